@@ -1,0 +1,56 @@
+/* A snapshot: one thread at one moment. Every source produces these and the walker reads them. */
+#ifndef SB_CAPTURE_SNAPSHOT_H
+#define SB_CAPTURE_SNAPSHOT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Registers are indexed by their DWARF numbers; the PC comes last. */
+#if defined(__x86_64__)
+enum { SB_REG_FP = 6, SB_REG_SP = 7, SB_REG_PC = 16, SB_REG_COUNT = 17, SB_RED_ZONE_BYTES = 128 };
+#elif defined(__aarch64__)
+enum {
+    SB_REG_FP = 29,
+    SB_REG_LR = 30,
+    SB_REG_SP = 31,
+    SB_REG_PC = 32,
+    SB_REG_COUNT = 33,
+    SB_RED_ZONE_BYTES = 0
+};
+#endif
+
+#define SB_REG_BIT(number) (UINT64_C(1) << (number))
+#define SB_REG_ALL (SB_REG_BIT(SB_REG_COUNT) - 1)
+
+struct sb_registers {
+    uint64_t value[SB_REG_COUNT];
+    uint64_t known; /* SB_REG_BIT of each valid value: a blocked thread gives few */
+};
+
+/* A copy of the thread's memory at [address, address + size_bytes). Pointers in it are not
+ * rewritten. It may sit in memory that an untrusted process still writes. */
+struct sb_stack_copy {
+    uint64_t address;
+    size_t size_bytes;
+    const unsigned char *bytes;
+};
+
+enum { SB_THREAD_NAME_BYTES = 16, SB_SNAPSHOT_STACKS = 2 };
+
+struct sb_snapshot {
+    uint64_t time_ns;   /* CLOCK_MONOTONIC */
+    uint64_t weight_ns; /* the time that this sample stands for */
+    uint32_t tid;
+    bool blocked;
+    char thread_name[SB_THREAD_NAME_BYTES]; /* NUL-terminated */
+    struct sb_registers registers;
+    /* The stack that SP is on; then, inside a handler on an alternate stack, the stack that the
+     * handler interrupted. An unused one has size 0. */
+    struct sb_stack_copy stacks[SB_SNAPSHOT_STACKS];
+    /* What the capture hook wrote: metadata and the state of auxiliary unwinders. */
+    const void *extra;
+    size_t extra_bytes;
+};
+
+#endif

@@ -1,0 +1,16 @@
+/* The subcommands. Each takes its own name as argv[0] and returns the exit status. */
+#ifndef SB_CLI_COMMAND_H
+#define SB_CLI_COMMAND_H
+
+enum { SB_EXIT_FAILURE = 1, SB_EXIT_USAGE = 2 };
+
+/* Prints "stackbeat: " and a line on stderr. */
+void sb_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+struct sb_command {
+    const char *name;
+    const char *purpose; /* one line of `stackbeat --help` */
+    int (*run)(int argc, char **argv);
+};
+
+#endif

@@ -1,0 +1,67 @@
+#include "base/array.h"
+#include "cli/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct sb_command commands[] = {
+    { "record", "profile a command or a running process", NULL },
+
+    { "report", "show profiles, or merge and convert them", NULL },
+
+    { "diff", "show what grew and shrank between two profiles", NULL },
+
+    { "symbolize", "add names and lines to a profile from debug files", NULL },
+
+    { "upload", "send a spool of profiles to Pyroscope", NULL },
+
+    { "doctor", "say what works on this machine, and how to get the rest", NULL },
+};
+
+void sb_complain(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    fputs("stackbeat: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+}
+
+static void print_help(FILE *stream)
+{
+    fputs("Examples:\n"
+          "  stackbeat record -- ./my-program --its-option\n"
+          "  stackbeat report stackbeat.pb.gz\n"
+          "\n"
+          "Usage: stackbeat COMMAND [OPTION]...\n"
+          "\n"
+          "Commands:\n",
+          stream);
+    for (size_t i = 0; i < SB_COUNT_OF(commands); i++)
+        fprintf(stream, "  %-11s%s\n", commands[i].name, commands[i].purpose);
+    fputs("\n`stackbeat COMMAND --help` lists a command's options.\n", stream);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return SB_EXIT_USAGE;
+    }
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_help(stdout);
+        return 0;
+    }
+    if (!strcmp(argv[1], "--version")) {
+        puts("stackbeat " SB_VERSION);
+        return 0;
+    }
+    for (size_t i = 0; i < SB_COUNT_OF(commands); i++)
+        if (!strcmp(argv[1], commands[i].name) && commands[i].run)
+            return commands[i].run(argc - 1, argv + 1);
+    sb_complain("unknown command '%s'; `stackbeat --help` lists the commands", argv[1]);
+    return SB_EXIT_USAGE;
+}

@@ -1,0 +1,34 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+
+# Builds each *_test.c of the current folder as a cmocka program linked to the given libraries.
+function(sb_add_unit_tests)
+  get_filename_component(area ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  sb_glob_sources(sources *_test.c)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${area}_${name} ${source})
+    sb_configure(${area}_${name})
+    target_link_libraries(${area}_${name} PRIVATE ${ARGN} PkgConfig::CMOCKA)
+    add_test(NAME ${area}/${name} COMMAND ${area}_${name})
+    set_tests_properties(${area}/${name} PROPERTIES TIMEOUT 120 LABELS unit)
+  endforeach()
+endfunction()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+foreach(area ${areas})
+  get_filename_component(area ${area} DIRECTORY)
+  add_subdirectory(${area})
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(script ${scripts})
+  string(REGEX REPLACE "\\.py$" "" name ${script})
+  add_test(NAME ${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${script}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 400 LABELS end-to-end
+                       ENVIRONMENT "STACKBEAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()
