@@ -1,6 +1,9 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
+# The unit tests and fuzzers: all that the sanitized build needs.
+add_custom_target(c_tests)
+
 # Builds each *_test.c of the current folder as a cmocka program linked to the given libraries.
 function(sb_add_unit_tests)
   get_filename_component(area ${CMAKE_CURRENT_SOURCE_DIR} NAME)
@@ -10,6 +13,7 @@ function(sb_add_unit_tests)
     add_executable(${area}_${name} ${source})
     sb_configure(${area}_${name})
     target_link_libraries(${area}_${name} PRIVATE ${ARGN} PkgConfig::CMOCKA)
+    add_dependencies(c_tests ${area}_${name})
     add_test(NAME ${area}/${name} COMMAND ${area}_${name})
     set_tests_properties(${area}/${name} PROPERTIES TIMEOUT 120 LABELS unit)
   endforeach()
