@@ -36,4 +36,11 @@ void sb_walker_destroy(struct sb_walker *walker);
 int sb_walker_walk(struct sb_walker *walker, struct sb_address_space *space,
                    const struct sb_snapshot *snapshot, struct sb_walk *out);
 
+struct sb_unwinder_chain; /* see unwinder.h */
+
+/* The same, with auxiliary unwinders ahead of the native one. `chain` may be NULL. */
+int sb_walker_walk_chain(struct sb_walker *walker, struct sb_address_space *space,
+                         const struct sb_unwinder_chain *chain, const struct sb_snapshot *snapshot,
+                         struct sb_walk *out);
+
 #endif
