@@ -7,7 +7,10 @@
 struct sb_builder;
 struct sb_profile;
 
-enum sb_profile_kind { SB_PROFILE_CPU, SB_PROFILE_WALL };
+enum sb_profile_kind {
+    SB_PROFILE_CPU,
+    SB_PROFILE_WALL
+};
 
 /* A text label if `text` is set, otherwise a number. The builder copies the strings. */
 struct sb_label_value {
@@ -42,6 +45,11 @@ int sb_builder_add_sample(struct sb_builder *builder, uint32_t stack, uint32_t s
 /* Adds time that no sample covers, under [unsampled]. */
 int sb_builder_add_unsampled(struct sb_builder *builder, uint32_t source, uint64_t time_ns,
                              uint64_t weight_ns);
+
+/* Gives the label to the samples already added whose times are in [start_ns, end_ns): those of
+ * thread `tid`, or of every thread if it is 0. It replaces any label of that name. */
+int sb_builder_label_period(struct sb_builder *builder, uint64_t start_ns, uint64_t end_ns,
+                            uint32_t tid, const struct sb_label_value *label);
 
 /* The profile so far, which the builder owns. Its mappings point to their modules, so the module
  * cache must outlive its naming. */
