@@ -1,0 +1,45 @@
+"""What one sample of `stackbeat record` costs, beside the kernel's floor and the peers."""
+
+import functools
+from collections.abc import Iterator
+
+from harness import Row
+from probe import costs
+from profilers import floor, ours, peers
+
+PAUSE = "Time taken from the thread per sample"
+ALL_CPU = "All CPU per sample, to named stacks"
+
+
+def bench_record() -> Iterator[Row]:
+    found = costs({"floor": floor, "ours": ours}, hz=4000)
+    floor_us, cost = found["floor"].pause_us, found["ours"]
+    yield Row(PAUSE, cost.pause_us, "empty handler", floor_us, "us", at_most=1.15)
+    yield Row(ALL_CPU, cost.all_us, "empty handler", floor_us, "us", at_most=1.8)
+    cores = 1000 / cost.elsewhere_us
+    yield Row(
+        "Busy cores that one core records at 1 kHz", cores, "wanted", 128, "cores", at_least=1
+    )
+
+
+def bench_peers() -> Iterator[Row]:
+    found = costs({"floor": floor, **peers()}, hz=4000, rounds=3)
+    floor_us = found.pop("floor").pause_us
+    for name, cost in found.items():
+        yield Row(f"{name}: {PAUSE.lower()}", cost.pause_us, "empty handler", floor_us, "us")
+        if name != "gperftools":
+            yield Row(f"{name}: a{ALL_CPU[1:]}", cost.all_us, "empty handler", floor_us, "us")
+
+
+def bench_large_stack() -> Iterator[Row]:
+    copying_floor = functools.partial(floor, copy_bytes=1 << 20)
+    seconds = 2
+    found = costs({"floor": copying_floor, "ours": ours}, hz=1000, seconds=seconds, stack_kib=1024)
+    floor_us, cost = found["floor"].pause_us, found["ours"]
+    stacks = cost.last.stacks()
+    yield Row("1 MB stack: pause", cost.pause_us, "floor and a copy", floor_us, "us", at_most=1)
+    yield Row("1 MB stack: pauses", cost.pause_share * 100, "thread's time", 100, "%", at_most=0.05)
+    complete = stacks.total - stacks.under("[truncated]") - stacks.under("[unsampled]")
+    yield Row("1 MB stack: complete", complete, "all", stacks.total, "ms", at_least=0.97)
+    weight_s = stacks.under("main") / 1000
+    yield Row("1 MB stack: weight", weight_s, "CPU time", seconds, "s", at_least=0.97, at_most=1.03)
