@@ -1,3 +1,6 @@
+if(NOT TARGET sb_profile OR NOT TARGET sb_unwind)
+  return()
+endif()
 pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
 find_library(LIBIBERTY iberty REQUIRED)
 

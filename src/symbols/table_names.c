@@ -84,7 +84,8 @@ static int intern_symbol(struct sb_module_names *names, struct known_functions *
 {
     uint32_t hash = sb_hash_pair((uintptr_t)symbol.name, symbol.is_stub);
 
-    SB_HASH_INDEX_FOR_EACH (id, &known->index, hash) {
+    SB_HASH_INDEX_FOR_EACH(id, &known->index, hash)
+    {
         const struct known_function *entry = &known->list.items[id];
 
         if (entry->symbol.name == symbol.name && entry->symbol.is_stub == symbol.is_stub) {
