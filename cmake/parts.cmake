@@ -49,3 +49,10 @@ function(sb_add_part name)
   sb_configure(${name})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
+
+# Marks sources that run in the signal handler, so that the compiler adds no calls to them.
+function(sb_handler_sources)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS
+    "-O2;-fno-sanitize=all;-fno-builtin;-fno-stack-protector;-U_FORTIFY_SOURCE")
+  set_property(GLOBAL APPEND PROPERTY SB_HANDLER_SOURCES ${ARGN})
+endfunction()

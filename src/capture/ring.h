@@ -1,0 +1,122 @@
+/* The ring carries records from signal handlers, in any number of threads and processes, to one
+ * reader. It is a row of lanes. A writer locks the first lane with room, or gives up: it never
+ * waits. A lane starts over once it has been read, so only the pages in use are ever touched.
+ *
+ * The reader trusts nothing in the shared memory. */
+#ifndef SB_CAPTURE_RING_H
+#define SB_CAPTURE_RING_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    SB_RING_ALIGNMENT = 64,
+    SB_RING_LANE_BYTES = 256 << 10,
+    /* Records above SB_RING_LARGE_RECORD_BYTES go to the two wide lanes. */
+    SB_RING_LARGE_RECORD_BYTES = 128 << 10,
+    SB_RING_WIDE_LANES = 2,
+    SB_RING_WIDE_LANE_BYTES = 9 << 20,
+    SB_RING_MAX_LANES = 1024,
+    SB_RING_SETTINGS_BYTES = 64,
+};
+
+struct sb_record {
+    uint32_t size_bytes; /* this header included */
+    uint32_t type;
+    uint64_t time_ns;
+};
+
+struct sb_lane {
+    _Alignas(64) _Atomic uint64_t locked_at_ns; /* 0 if no one is writing */
+    _Atomic uint64_t offsets;                   /* low half: written up to; high half: read up to */
+};
+
+struct sb_ring_shared {
+    _Atomic uint32_t first_lane; /* those before it have filled since the last drain */
+    _Atomic uint32_t wakeups;    /* a futex */
+    _Atomic uint32_t paused;     /* handlers take no samples while it is set */
+    /* How much to copy of a stack whose end is unknown; the reader raises it if walks run out. */
+    _Atomic uint32_t foreign_stack_bytes;
+    _Atomic uint64_t lost_samples;
+    /* Time of ended threads that none of their samples covered; see target_handler.c. */
+    _Atomic int64_t carried_ns;
+    _Alignas(64) unsigned char settings[SB_RING_SETTINGS_BYTES]; /* the creator's to define */
+    struct sb_lane lanes[];
+};
+
+/* One process's private view. */
+struct sb_ring {
+    struct sb_ring_shared *shared;
+    unsigned char *data;
+    size_t size_bytes;
+    uint32_t lane_count; /* the wide ones, which come last, included */
+};
+
+/* The size of a ring that suits this machine. */
+size_t sb_ring_size_bytes(void);
+
+/* Maps a ring: the file `fd`, of `size_bytes`, or private memory if fd is -1. Zeroed memory is an
+ * empty ring. Returns 0 or a negative errno. */
+int sb_ring_map(int fd, size_t size_bytes, struct sb_ring *out);
+void sb_ring_unmap(struct sb_ring *ring);
+
+static inline bool sb_ring_is_wide(const struct sb_ring *ring, uint32_t lane)
+{
+    return lane >= ring->lane_count - SB_RING_WIDE_LANES;
+}
+
+static inline uint32_t sb_ring_lane_bytes(const struct sb_ring *ring, uint32_t lane)
+{
+    return sb_ring_is_wide(ring, lane) ? SB_RING_WIDE_LANE_BYTES : SB_RING_LANE_BYTES;
+}
+
+static inline unsigned char *sb_ring_lane_data(const struct sb_ring *ring, uint32_t lane)
+{
+    size_t wide_before = lane == ring->lane_count - 1 ? 1 : 0;
+
+    return ring->data + (lane - wide_before) * SB_RING_LANE_BYTES +
+           wide_before * SB_RING_WIDE_LANE_BYTES;
+}
+
+static inline size_t sb_ring_align(size_t bytes)
+{
+    return (bytes + SB_RING_ALIGNMENT - 1) & ~(size_t)(SB_RING_ALIGNMENT - 1);
+}
+
+/* Writing. All of it is async-signal-safe. */
+
+struct sb_ring_slot {
+    struct sb_record *record;
+    struct sb_lane *lane;
+    uint64_t time_ns;
+    bool wake; /* whether committing wakes the reader; a writer may set it */
+};
+
+/* Finds room for a record of at most `max_bytes`. Returns false if there is none. */
+bool sb_ring_reserve(const struct sb_ring *ring, size_t max_bytes, uint64_t time_ns,
+                     struct sb_ring_slot *out);
+
+/* Publishes the record, or withdraws it if `size_bytes` is 0. */
+void sb_ring_commit(const struct sb_ring *ring, const struct sb_ring_slot *slot, uint32_t type,
+                    size_t size_bytes);
+
+void sb_ring_wake(const struct sb_ring *ring);
+
+/* Reading. One thread at a time. */
+
+/* `header` is a checked copy. `bytes` is the whole record, in memory that a writer may scribble on,
+ * valid during the call. */
+typedef void sb_ring_visitor(void *context, const struct sb_record *header, const void *bytes);
+
+/* Visits, in time order, the records stamped before this call. Returns the bytes read. */
+size_t sb_ring_drain(const struct sb_ring *ring, sb_ring_visitor *visit, void *context);
+
+/* Sleeps until `deadline_ns`, a signal, or a wake-up after `wakeups` was read from the ring. */
+void sb_ring_wait(const struct sb_ring *ring, uint32_t wakeups, uint64_t deadline_ns);
+
+/* Gives the pages of the idle wide lanes of a private ring back to the kernel. */
+void sb_ring_trim(const struct sb_ring *ring);
+
+#endif
