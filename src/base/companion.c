@@ -5,9 +5,9 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <stdlib.h>
 
 int sb_companion_path(const char *name, char out[PATH_MAX])
 {
@@ -15,7 +15,8 @@ int sb_companion_path(const char *name, char out[PATH_MAX])
     char folder[PATH_MAX], candidate[2 * PATH_MAX];
 
     /* The second name serves where /proc is not mounted. */
-    if (!realpath("/proc/self/exe", folder) && !realpath((const char *)getauxval(AT_EXECFN), folder))
+    if (!realpath("/proc/self/exe", folder) &&
+        !realpath((const char *)getauxval(AT_EXECFN), folder))
         return sb_fail(errno, "cannot find this program's own folder: %s", strerror(errno));
     *strrchr(folder, '/') = '\0';
     for (size_t i = 0; i < SB_COUNT_OF(folders); i++) {

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 enum {
@@ -19,7 +20,7 @@ _Static_assert(sizeof(struct sb_ring_shared) + SB_RING_MAX_LANES * sizeof(struct
                    HEADER_BYTES,
                "the header holds every lane");
 
-size_t sb_ring_size_bytes(void)
+static size_t size_for_this_machine(void)
 {
     long lanes = LANES_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
 
@@ -27,30 +28,66 @@ size_t sb_ring_size_bytes(void)
     return FIXED_BYTES + (size_t)lanes * SB_RING_LANE_BYTES;
 }
 
-int sb_ring_map(int fd, size_t size_bytes, struct sb_ring *out)
+static size_t narrow_lanes_in(size_t size_bytes)
 {
-    size_t narrow_lanes = (size_bytes - FIXED_BYTES) / SB_RING_LANE_BYTES;
+    return (size_bytes - FIXED_BYTES) / SB_RING_LANE_BYTES;
+}
 
-    if (narrow_lanes < MIN_NARROW_LANES || narrow_lanes > MAX_NARROW_LANES)
-        return -EINVAL;
-    int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
-    unsigned char *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
+/* Zeroed memory is an empty ring. */
+static int adopt_memory(struct sb_ring *ring, void *memory, size_t size_bytes)
+{
     if (memory == MAP_FAILED)
         return -errno;
     /* Copies of stacks, other processes' among them, do not belong in a core file. */
     madvise(memory, size_bytes, MADV_DONTDUMP);
-    if (fd < 0)
-        madvise(memory, size_bytes, MADV_NOHUGEPAGE);
-    *out = (struct sb_ring){
-        .shared = (struct sb_ring_shared *)memory,
-        .data = memory + HEADER_BYTES,
+    *ring = (struct sb_ring){
+        .shared = memory,
+        .data = (unsigned char *)memory + HEADER_BYTES,
         .size_bytes = size_bytes,
-        .lane_count = (uint32_t)narrow_lanes + SB_RING_WIDE_LANES,
+        .lane_count = (uint32_t)narrow_lanes_in(size_bytes) + SB_RING_WIDE_LANES,
     };
     return 0;
 }
 
-void sb_ring_unmap(struct sb_ring *ring)
+int sb_ring_init(struct sb_ring *ring)
+{
+    size_t size_bytes = size_for_this_machine();
+    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (memory != MAP_FAILED)
+        madvise(memory, size_bytes, MADV_NOHUGEPAGE);
+    return adopt_memory(ring, memory, size_bytes);
+}
+
+int sb_ring_init_shared(struct sb_ring *ring, int *out_id)
+{
+    size_t size_bytes = size_for_this_machine();
+    int id = shmget(IPC_PRIVATE, size_bytes, IPC_CREAT | SHM_NORESERVE | 0600);
+
+    if (id < 0)
+        return -errno;
+    int result = adopt_memory(ring, shmat(id, NULL, 0), size_bytes);
+    /* Linux lets processes attach a removed segment for as long as one has it attached. */
+    shmctl(id, IPC_RMID, NULL);
+    *out_id = id;
+    return result;
+}
+
+int sb_ring_attach(struct sb_ring *ring, int id, int *out_creator_pid)
+{
+    struct shmid_ds segment;
+
+    if (shmctl(id, IPC_STAT, &segment) != 0)
+        return -errno;
+    size_t narrow_lanes = narrow_lanes_in(segment.shm_segsz);
+    if (narrow_lanes < MIN_NARROW_LANES || narrow_lanes > MAX_NARROW_LANES)
+        return -EINVAL;
+    *out_creator_pid = segment.shm_cpid;
+    return adopt_memory(ring, shmat(id, NULL, 0), segment.shm_segsz);
+}
+
+void sb_ring_deinit(struct sb_ring *ring)
 {
     if (ring->shared)
         munmap(ring->shared, ring->size_bytes);

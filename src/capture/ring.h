@@ -54,13 +54,19 @@ struct sb_ring {
     uint32_t lane_count; /* the wide ones, which come last, included */
 };
 
-/* The size of a ring that suits this machine. */
-size_t sb_ring_size_bytes(void);
+/* These three return 0 or a negative errno. */
 
-/* Maps a ring: the file `fd`, of `size_bytes`, or private memory if fd is -1. Zeroed memory is an
- * empty ring. Returns 0 or a negative errno. */
-int sb_ring_map(int fd, size_t size_bytes, struct sb_ring *out);
-void sb_ring_unmap(struct sb_ring *ring);
+/* A ring in this process's private memory. */
+int sb_ring_init(struct sb_ring *ring);
+
+/* A ring that other processes of this user can attach by `*out_id`. It is System V shared memory,
+ * which takes no descriptor, no /proc and no /tmp, and goes away with its last process. */
+int sb_ring_init_shared(struct sb_ring *ring, int *out_id);
+
+/* `*out_creator_pid` is 0 if the creator is outside this process's PID namespace. */
+int sb_ring_attach(struct sb_ring *ring, int id, int *out_creator_pid);
+
+void sb_ring_deinit(struct sb_ring *ring);
 
 static inline bool sb_ring_is_wide(const struct sb_ring *ring, uint32_t lane)
 {

@@ -5,7 +5,10 @@
 
 #include <sys/mman.h>
 
-enum { FUTEX_WAIT_UNTIL = 9, FUTEX_ANY_WAKER = -1 };
+enum {
+    FUTEX_WAIT_UNTIL = 9,
+    FUTEX_ANY_WAKER = -1
+};
 
 /* A writer holds a lane for microseconds, unless it was killed while it did. */
 #define ABANDONED_AFTER_NS (5 * SB_NS_PER_S)
@@ -103,12 +106,14 @@ void sb_ring_wait(const struct sb_ring *ring, uint32_t wakeups, uint64_t deadlin
 
 void sb_ring_trim(const struct sb_ring *ring)
 {
-    for (uint32_t index = ring->lane_count - SB_RING_WIDE_LANES; index < ring->lane_count; index++) {
+    for (uint32_t index = ring->lane_count - SB_RING_WIDE_LANES; index < ring->lane_count;
+         index++) {
         struct sb_lane *lane = &ring->shared->lanes[index];
         uint64_t unlocked = 0;
 
-        if (lane->offsets == 0 || !atomic_compare_exchange_strong(&lane->locked_at_ns, &unlocked,
-                                                                  sb_vdso_clock_ns(CLOCK_MONOTONIC)))
+        if (lane->offsets == 0 ||
+            !atomic_compare_exchange_strong(&lane->locked_at_ns, &unlocked,
+                                            sb_vdso_clock_ns(CLOCK_MONOTONIC)))
             continue;
         uint64_t offsets = lane->offsets;
         if ((uint32_t)offsets == offsets >> 32) {

@@ -1,9 +1,15 @@
 #include "capture/cpu.h"
 #include "capture/ring.h"
 
-enum { FUTEX_WAKE_SHARED = 1 };
+enum {
+    FUTEX_WAKE_SHARED = 1
+};
 
-enum attempt { RESERVED, BUSY, FULL };
+enum attempt {
+    RESERVED,
+    BUSY,
+    FULL
+};
 
 static enum attempt try_lane(const struct sb_ring *ring, uint32_t index, size_t bytes,
                              struct sb_ring_slot *slot)
@@ -50,10 +56,12 @@ static bool reserve_narrow(const struct sb_ring *ring, size_t bytes, struct sb_r
 
 static bool reserve_wide(const struct sb_ring *ring, size_t bytes, struct sb_ring_slot *slot)
 {
-    for (uint32_t index = ring->lane_count - SB_RING_WIDE_LANES; index < ring->lane_count; index++) {
+    for (uint32_t index = ring->lane_count - SB_RING_WIDE_LANES; index < ring->lane_count;
+         index++) {
         if (try_lane(ring, index, bytes, slot) != RESERVED)
             continue;
-        size_t end = (size_t)((unsigned char *)slot->record - sb_ring_lane_data(ring, index)) + bytes;
+        size_t end =
+            (size_t)((unsigned char *)slot->record - sb_ring_lane_data(ring, index)) + bytes;
         slot->wake = end > SB_RING_WIDE_LANE_BYTES / 4;
         return true;
     }

@@ -11,7 +11,8 @@ struct sb_sampler_entry;
 
 /* Starts sampling thread `tid` into capture->ring, with `tag` on each sample. The first call
  * installs the handler, for good; the process must have created a thread by then.
- * Failure: a negative errno; -EINVAL or -ESRCH if the thread has ended, -EAGAIN if timers are short. */
+ * Failure: a negative errno; -EINVAL or -ESRCH if the thread has ended, -EAGAIN if timers are
+ * short. */
 int sb_sampler_add(const struct sb_capture *capture, uint32_t tid, uint64_t tag,
                    struct sb_sampler_entry **out);
 

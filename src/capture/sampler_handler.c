@@ -2,7 +2,9 @@
 #include "capture/sampler_table.h"
 
 /* How far below its thread pointer a thread's own stack may reach. */
-enum { THREAD_STACK_MAX_BYTES = 256 << 20 };
+enum {
+    THREAD_STACK_MAX_BYTES = 256 << 20
+};
 
 struct sb_sampler_entry *_Atomic sb_sampler_chunks[SB_SAMPLER_CHUNKS];
 struct sb_signal_action sb_sampler_displaced;

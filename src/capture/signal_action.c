@@ -2,13 +2,16 @@
 
 #include "capture/cpu.h"
 
-enum { FLAG_RESTORER = 0x04000000 };
+enum {
+    FLAG_RESTORER = 0x04000000
+};
 
 int sb_signal_take(int number, sb_signal_handler *handler, struct sb_signal_action *displaced)
 {
     const struct sb_signal_action action = {
         .handler = handler,
-        .flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | (sb_cpu_signal_restorer ? FLAG_RESTORER : 0),
+        .flags =
+            SA_SIGINFO | SA_ONSTACK | SA_RESTART | (sb_cpu_signal_restorer ? FLAG_RESTORER : 0),
         .restorer = sb_cpu_signal_restorer,
         .mask = UINT64_MAX,
     };
@@ -43,7 +46,8 @@ void sb_signal_forward(const struct sb_signal_action *action, int number, siginf
     } else if (!ignored) {
         uint64_t mask = *sb_signal_bits(&((ucontext_t *)context)->uc_sigmask) | action->mask;
 
-        sb_signal_mask(SIG_SETMASK, action->flags & SA_NODEFER ? mask : mask | SB_SIGNAL_BIT(number));
+        sb_signal_mask(SIG_SETMASK,
+                       action->flags & SA_NODEFER ? mask : mask | SB_SIGNAL_BIT(number));
         handler(number, info, context);
     }
 }

@@ -77,7 +77,8 @@ static struct sb_stack_span foreign_span(uintptr_t sp, const struct sb_foreign_s
         return span;
     }
     bool alone = &__libc_single_threaded && __libc_single_threaded;
-    uintptr_t reach = span.start + (alone ? limit_bytes : SB_MAX(limit_bytes, 2 * FOREIGN_MIN_BYTES));
+    uintptr_t reach =
+        span.start + (alone ? limit_bytes : SB_MAX(limit_bytes, 2 * FOREIGN_MIN_BYTES));
     uintptr_t end = readable_end(span.start, reach);
 
     if (end < reach)

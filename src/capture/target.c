@@ -41,8 +41,8 @@ uint64_t sb_tick_ns(void)
 
 void sb_main_stack_init(struct sb_thread_stack *stack)
 {
-    uintptr_t top = &__libc_stack_end ? (uintptr_t)__libc_stack_end + 2 * sizeof(void *)
-                                      : getauxval(AT_RANDOM);
+    uintptr_t top =
+        &__libc_stack_end ? (uintptr_t)__libc_stack_end + 2 * sizeof(void *) : getauxval(AT_RANDOM);
 
     sb_thread_stack_init(stack, top, MAIN_STACK_MAX_BYTES);
 }
@@ -62,7 +62,7 @@ static bool claim_timer(void)
 static uint64_t first_expiry_ns(const struct sb_capture *capture, uint32_t tid)
 {
     uint64_t noise = (sb_vdso_clock_ns(CLOCK_MONOTONIC) + tid) * UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t phase_ns = (noise >> 16) % capture->period_ns;
+    uint64_t phase_ns = (noise >> 16) % sb_capture_stride_ns(capture);
 
     return phase_ns - phase_ns % capture->tick_ns + 1;
 }
@@ -72,7 +72,7 @@ int sb_target_start(struct sb_target *target, const struct sb_capture *capture, 
 {
     const clockid_t clock = sb_thread_clock(tid, SB_CPU_TIME_EXACT);
     const struct thread_event event = { value, signal, SIGEV_THREAD_ID, (int)tid, { 0 } };
-    bool every_tick = capture->period_ns <= capture->tick_ns;
+    bool every_tick = sb_capture_stride_ns(capture) == capture->tick_ns;
     int timer = -1;
 
     *target = (struct sb_target){

@@ -20,12 +20,13 @@ typedef size_t sb_capture_hook(void *context, void *buffer, size_t room);
 struct sb_capture {
     struct sb_ring ring;
     uint64_t period_ns;
-    uint64_t tick_ns; /* sb_tick_ns() */
+    uint64_t tick_ns;      /* sb_tick_ns() */
     sb_capture_hook *hook; /* may be NULL */
     void *hook_context;
     uint32_t hook_max_bytes;
     bool kernel_copy_tested; /* see struct sb_foreign_stack_rules */
     bool measure_pauses;
+    bool perf_clock; /* threads may be given one */
 };
 
 struct sb_target {
@@ -62,6 +63,13 @@ uint64_t sb_tick_ns(void);
 static inline uint64_t sb_detuned_period_ns(uint64_t period_ns)
 {
     return period_ns - period_ns / 139;
+}
+
+/* The CPU time between two timer signals of a busy thread. */
+static inline uint64_t sb_capture_stride_ns(const struct sb_capture *capture)
+{
+    return capture->perf_clock || capture->period_ns < capture->tick_ns ? capture->tick_ns
+                                                                        : capture->period_ns;
 }
 
 /* Sets `stack` to that of the process's first thread. */

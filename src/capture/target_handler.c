@@ -7,8 +7,8 @@
 #include <sys/prctl.h>
 
 enum {
-    /* After so many ticks in user mode without a perf signal, the timer takes over again. */
-    PERF_SILENT_TICKS = 3,
+    /* After so long in user mode without a perf signal, the timer takes over again. */
+    PERF_SILENT_PERIODS = 3,
     /* A tick in the kernel stands for at most so many times the system time it brought. */
     MAX_SYSTEM_WEIGHT_FACTOR = 3,
     NAME_REFRESH_TICKS = 8,
@@ -17,12 +17,6 @@ enum {
     DEEP_COPY_SHARE = 36,
 };
 
-/* The CPU time between two timer signals of a busy thread. */
-static uint64_t stride_ns(const struct sb_capture *capture)
-{
-    return SB_MAX(capture->period_ns, capture->tick_ns);
-}
-
 /* Most short threads end before any tick finds them, and those that are found must stand for the
  * rest. So a first sample weighs a whole stride however young the thread is. That is right on
  * average; what each ending thread was over- or undercharged is carried to later first samples,
@@ -30,7 +24,7 @@ static uint64_t stride_ns(const struct sb_capture *capture)
 static uint64_t take_carried(const struct sb_capture *capture, uint64_t weight_ns)
 {
     _Atomic int64_t *carried_ns = &capture->ring.shared->carried_ns;
-    int64_t stride = (int64_t)stride_ns(capture);
+    int64_t stride = (int64_t)sb_capture_stride_ns(capture);
     int64_t share_ns = atomic_load_explicit(carried_ns, memory_order_relaxed) / 2;
 
     share_ns = SB_MIN(SB_MAX(share_ns, -stride / 2), stride);
@@ -43,7 +37,7 @@ void sb_target_settle(struct sb_target *target)
     const struct sb_capture *capture = target->capture;
     uint64_t used_ns = sb_vdso_clock_ns(CLOCK_THREAD_CPUTIME_ID) - target->start_cpu_ns;
     int64_t rest_ns = (int64_t)(used_ns - target->charged_ns);
-    int64_t stride = (int64_t)stride_ns(capture);
+    int64_t stride = (int64_t)sb_capture_stride_ns(capture);
 
     /* More than this was missed for some other reason, and stays unsampled. */
     if (rest_ns > -2 * stride && rest_ns < 2 * stride && !capture->ring.shared->paused)
@@ -71,10 +65,12 @@ static uint64_t weigh_tick_beside_perf(struct sb_target *target)
     target->perf_samples_to_skip =
         unseen_ns < 0 ? (uint32_t)((uint64_t)-unseen_ns / target->capture->period_ns) : 0;
     if (growth_ns >= (int64_t)target->capture->tick_ns / 2)
-        return unseen_ns > 0 ? (uint64_t)SB_MIN(unseen_ns, MAX_SYSTEM_WEIGHT_FACTOR * growth_ns) : 0;
-    if (++target->ticks_since_perf > PERF_SILENT_TICKS && unseen_ns > 0) {
+        return unseen_ns > 0 ? (uint64_t)SB_MIN(unseen_ns, MAX_SYSTEM_WEIGHT_FACTOR * growth_ns)
+                             : 0;
+    uint64_t silence_ns = ++target->ticks_since_perf * target->capture->tick_ns;
+    if (silence_ns > PERF_SILENT_PERIODS * SB_MAX(target->capture->period_ns, target->capture->tick_ns) && unseen_ns > 0) {
         target->on_perf_clock = false;
-        return (uint64_t)SB_MIN(unseen_ns, PERF_SILENT_TICKS * (int64_t)target->capture->tick_ns);
+        return SB_MIN((uint64_t)unseen_ns, silence_ns);
     }
     return 0;
 }
@@ -88,7 +84,7 @@ uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info)
     if (tick < NAME_REFRESH_TICKS || tick % NAME_REFRESH_TICKS == 0)
         SB_SYSCALL(SYS_prctl, PR_GET_NAME, target->name);
     if (tick == 0)
-        weight_ns = SB_MAX(weight_ns, stride_ns(target->capture));
+        weight_ns = SB_MAX(weight_ns, sb_capture_stride_ns(target->capture));
     else if (target->on_perf_clock)
         weight_ns = weigh_tick_beside_perf(target);
     target->charged_ns += weight_ns;
@@ -204,7 +200,8 @@ bool sb_target_capture(struct sb_target *target, const ucontext_t *context, uint
         weight_ns = weigh_deep_stack(target, stack_bytes, weight_ns);
     if (weight_ns == 0)
         return false;
-    if (!sb_ring_reserve(ring, sizeof(struct sb_sample_record) + stack_bytes + capture->hook_max_bytes,
+    if (!sb_ring_reserve(ring,
+                         sizeof(struct sb_sample_record) + stack_bytes + capture->hook_max_bytes,
                          time_ns, &slot)) {
         atomic_fetch_add_explicit(&ring->shared->lost_samples, 1, memory_order_relaxed);
         return false;

@@ -1,0 +1,35 @@
+/* The processes of a recording. An exec ends one and starts another with the same pid. */
+#ifndef SB_RECORD_PROCESS_H
+#define SB_RECORD_PROCESS_H
+
+#include "capture/snapshot.h"
+#include "unwind/module.h"
+
+struct sb_recording;
+struct sb_source;
+
+struct sb_process {
+    int pid; /* in the recorder's PID namespace; 0 if it is not known there */
+    char name[SB_THREAD_NAME_BYTES];
+    struct sb_address_space *space;
+    const struct sb_source *owner; /* the source that samples its CPU time */
+    uint64_t cpu_before_ns;        /* its CPU time that is not the recording's, as when attaching */
+    uint64_t maps_read_ns;         /* when code in no known module last sent us to /proc */
+};
+
+/* Adds a process with no modules, in place of any with that pid. */
+int sb_process_add(struct sb_recording *recording, int pid, const char *name,
+                   const struct sb_source *owner, struct sb_process **out);
+
+struct sb_process *sb_process_find(const struct sb_recording *recording, int pid);
+
+/* Tells the sources and frees the process. Its owner calls this once it has no more samples. */
+void sb_process_remove(struct sb_recording *recording, struct sb_process *process);
+
+/* Whether the process still runs: it is neither gone nor a zombie. */
+bool sb_process_is_running(const struct sb_process *process);
+
+/* CPU time of the process and of the children that it has waited for. Returns false if it is gone. */
+bool sb_process_cpu_ns(int pid, uint64_t *out_ns);
+
+#endif

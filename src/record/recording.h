@@ -1,0 +1,85 @@
+/* A recording: the processes being sampled, the sources of their snapshots, and the profile of the
+ * current window. All of it belongs to the recorder's main thread. */
+#ifndef SB_RECORD_RECORDING_H
+#define SB_RECORD_RECORDING_H
+
+#include "base/array.h"
+#include "profile/builder.h"
+#include "record/process.h"
+#include "record/source.h"
+
+/* A walked snapshot. The ids are the builder's, and hold while `window` is the recording's. */
+struct sb_walked {
+    uint32_t stack, source;
+    uint64_t window;
+    enum sb_walk_end end;
+};
+
+/* Sees each running sample before it is added, and may change its weight. */
+typedef void sb_sample_observer(void *context, struct sb_process *process, uint32_t tid,
+                                const struct sb_walked *walked, uint64_t *weight_ns);
+
+struct sb_recording {
+    enum sb_profile_kind kind;
+    uint64_t period_ns;
+    struct sb_module_cache *modules;
+    struct sb_walker *walker;
+    SB_ARRAY(struct sb_process *) processes;
+    SB_ARRAY(struct sb_source *) sources;
+    SB_ARRAY(struct sb_label_value) labels; /* given to every sample */
+    sb_sample_observer *observer;
+    void *observer_context;
+    bool paused; /* sources take no samples; see sb_recording_pause() */
+    bool ended;  /* set it to leave sb_recording_run() */
+
+    /* The current window. */
+    struct sb_builder *builder;
+    uint64_t window;
+    uint64_t sample_count, lost_samples;
+    uint64_t sampled_ns;     /* weight added so far */
+    uint64_t overcharged_ns; /* how much of that is known to be too much; sources set it on flush */
+    const char *clock;       /* what drives the sampling, for the summary; a literal */
+
+    /* The kernel's account of CPU time. */
+    uint64_t reaped_cpu_ns;    /* of children that the recorder waited for */
+    uint64_t accounted_cpu_ns; /* in earlier windows, or spent while paused */
+    uint64_t paused_at_cpu_ns;
+    SB_ARRAY(int) helpers; /* the recorder's own children, whose time is not the program's */
+};
+
+int sb_recording_create(enum sb_profile_kind kind, uint64_t period_ns, struct sb_recording **out);
+void sb_recording_destroy(struct sb_recording *recording);
+
+/* The recording owns the source from now on, even if this fails. */
+int sb_recording_add_source(struct sb_recording *recording, struct sb_source *source);
+
+/* Serves the sources until `ended` is set or one fails. */
+int sb_recording_run(struct sb_recording *recording);
+
+/* Offers the process to each source. Returns whether one took it. */
+bool sb_recording_hand_over(struct sb_recording *recording, int pid);
+
+/* Walks a snapshot and stores its stack and labels, but adds no sample. */
+int sb_recording_walk(struct sb_recording *recording, struct sb_process *process,
+                      const struct sb_snapshot *snapshot, struct sb_walked *out);
+
+/* Adds a sample of a walked stack, which may be repeated. */
+int sb_recording_add_walked(struct sb_recording *recording, const struct sb_walked *walked,
+                            uint64_t time_ns, uint64_t weight_ns);
+
+/* Walks, calls the observer and adds. `out` may be NULL. */
+int sb_recording_add_snapshot(struct sb_recording *recording, struct sb_process *process,
+                              const struct sb_snapshot *snapshot, struct sb_walked *out);
+
+/* `process` may be NULL, and `tid` 0. */
+int sb_recording_add_unsampled(struct sb_recording *recording, const struct sb_process *process,
+                               uint32_t tid, uint64_t time_ns, uint64_t weight_ns);
+
+/* Stops or resumes sampling. CPU time spent while paused is in no profile. */
+void sb_recording_pause(struct sb_recording *recording, bool paused);
+
+/* Flushes the sources, squares a CPU profile with the kernel's account, and starts the next window
+ * at the same instant. The caller owns *out, whose profile has no names yet. */
+int sb_recording_close_window(struct sb_recording *recording, struct sb_builder **out);
+
+#endif
