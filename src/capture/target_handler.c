@@ -68,7 +68,9 @@ static uint64_t weigh_tick_beside_perf(struct sb_target *target)
         return unseen_ns > 0 ? (uint64_t)SB_MIN(unseen_ns, MAX_SYSTEM_WEIGHT_FACTOR * growth_ns)
                              : 0;
     uint64_t silence_ns = ++target->ticks_since_perf * target->capture->tick_ns;
-    if (silence_ns > PERF_SILENT_PERIODS * SB_MAX(target->capture->period_ns, target->capture->tick_ns) && unseen_ns > 0) {
+    if (silence_ns >
+            PERF_SILENT_PERIODS * SB_MAX(target->capture->period_ns, target->capture->tick_ns) &&
+        unseen_ns > 0) {
         target->on_perf_clock = false;
         return SB_MIN((uint64_t)unseen_ns, silence_ns);
     }

@@ -29,7 +29,8 @@ void sb_process_remove(struct sb_recording *recording, struct sb_process *proces
 /* Whether the process still runs: it is neither gone nor a zombie. */
 bool sb_process_is_running(const struct sb_process *process);
 
-/* CPU time of the process and of the children that it has waited for. Returns false if it is gone. */
+/* CPU time of the process and of the children that it has waited for. Returns false if it is gone.
+ */
 bool sb_process_cpu_ns(int pid, uint64_t *out_ns);
 
 #endif
