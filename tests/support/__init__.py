@@ -2,7 +2,7 @@
 
 from .paths import BUILD, ROOT, built, open_directory, stackbeat
 from .processes import Outcome, Process, Setting, run
-from .profiles import Folded, Recording, pprof, read_folded, record
+from .profiles import Folded, Recording, pprof, read_folded, read_pprof, record
 from .programs import LIBRARY_FLAGS, compile_program, compile_text
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "open_directory",
     "pprof",
     "read_folded",
+    "read_pprof",
     "record",
     "run",
     "stackbeat",

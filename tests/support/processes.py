@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from .programs import compile_program
+from .programs import compile_program, compile_text
 
 Command = Sequence[str | int | float | Path]
 
@@ -145,3 +145,17 @@ def run(
             f"{outcome.stdout[-2000:]}{outcome.stderr[-4000:]}"
         )
     return outcome
+
+
+def perf_is_permitted(setting: Setting) -> bool:
+    source = """
+        #include <linux/perf_event.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int main(void) {
+            struct perf_event_attr clock = {
+                .size = sizeof clock, .type = PERF_TYPE_SOFTWARE, .exclude_kernel = 1 };
+            return syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0) < 0;
+        }
+    """
+    return run([compile_text(source)], setting=setting, status=None).status == 0

@@ -1,6 +1,7 @@
 """Records profiles and reads them back."""
 
 import functools
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,3 +79,14 @@ def _pprof_program() -> str:
 def pprof(*arguments: str | Path) -> str:
     """Runs Go's pprof, which may use only the names in the file, and returns its output."""
     return run([_pprof_program(), "-symbolize=none", *arguments]).stdout
+
+
+def read_pprof(path: Path) -> Folded:
+    """Reads a pprof file through Go's pprof. Weights are milliseconds."""
+    nanoseconds: Counter[tuple[str, ...]] = Counter()
+    for trace in pprof("-traces", "-unit=ns", path).split("-----------+")[1:]:
+        # A trace is a rule, its labels, the value beside the leaf, and the callers.
+        if found := re.search(r"^ *(\d+)ns +(.*)", trace, re.MULTILINE | re.DOTALL):
+            frames = [line.strip().removesuffix(" (inline)") for line in found[2].splitlines()]
+            nanoseconds[tuple(reversed(frames))] += int(found[1])
+    return Folded(Counter({stack: round(ns / 1e6) for stack, ns in nanoseconds.items()}))

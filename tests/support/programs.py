@@ -31,6 +31,7 @@ def compile_program(
     return output
 
 
+@functools.cache
 def compile_text(
     text: str, *flags: str | Path, file: str = "program.c", compiler: str | None = None
 ) -> Path:

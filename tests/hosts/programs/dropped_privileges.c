@@ -1,0 +1,45 @@
+/* A server's start: load a plugin by relative path, leave the folder, drop rights, fork a worker.
+ * With a second thread running, glibc changes the user by signalling it. */
+#include "plugin.h"
+
+#include <sys/prctl.h>
+
+FRAME static void *background(void *unused)
+{
+    spent("background;hot", hot(120));
+    return unused;
+}
+
+FRAME static void worker(void)
+{
+    spent("main;worker;hot", hot(80));
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1) {
+        worker();
+        return 0;
+    }
+    struct plugin plugin = load_plugin("./plugin_a.so");
+    pthread_t thread = start_thread(background, NULL);
+    char *self = realpath(argv[0], NULL);
+
+    CHECK(chdir("/") == 0);
+    if (geteuid() == 0)
+        CHECK(setgid(65534) == 0 && setuid(65534) == 0);
+    CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+    spent("main;work_a", plugin.work(120));
+    join(thread);
+
+    pid_t child = checked_fork();
+
+    if (child == 0) {
+        worker();
+        execl(self, self, "worker", NULL);
+        _exit(1);
+    }
+    await_success(child);
+    free(self);
+    return finish();
+}

@@ -1,0 +1,15 @@
+/* A library to load and unload. -DWORK names its function and -DFRAME_BYTES sizes that frame. */
+#include "burn.h"
+
+__thread volatile int calls;
+
+FRAME static double WORK(double ms)
+{
+    volatile char locals[FRAME_BYTES];
+
+    locals[0] = 0;
+    calls++;
+    return burn_ms(ms) + locals[0];
+}
+
+double (*const plugin_work)(double ms) = WORK;

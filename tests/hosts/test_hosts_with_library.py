@@ -1,0 +1,21 @@
+"""Every awkward host can profile itself with stackbeat_start() and stackbeat_stop()."""
+
+import pytest
+
+from catalogue import HOSTS
+from host import FULL, LIBRARY_PERIOD_MS, Claims, check_behaviour, check_times, check_whole
+from host import through_library
+from support import Setting
+
+# The library makes none of the filtered calls, so the quick run takes the harshest setting.
+SETTINGS = list(Setting) if FULL else [Setting.KILLED]
+
+
+@pytest.mark.parametrize("setting", SETTINGS, ids=str)
+@pytest.mark.parametrize("host", [host for host in HOSTS if not host.no_library], ids=str)
+def test_cpu_profile(host, setting):
+    outcome, profile = through_library(host, setting)
+    check_behaviour(host, setting, outcome)
+    unsampled = host.unsampled + host.unsampled_by_library
+    check_times(Claims(outcome.stdout), profile, LIBRARY_PERIOD_MS, unsampled, host.in_children)
+    check_whole(profile, host.truncated, LIBRARY_PERIOD_MS)

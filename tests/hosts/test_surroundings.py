@@ -1,0 +1,224 @@
+"""What goes on around the host: debuggers, daemons, a recorder in trouble, other users."""
+
+import os
+import re
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from host import FULL, TICK_MS, Claims, build, check_times
+from support import Process, Setting, compile_text, read_folded, record, run, stackbeat
+
+SETTINGS = [Setting.PLAIN, Setting.USER, Setting.DENIED]
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")
+
+# Prints its pid, waits for the file "go", works, and leaves the file "finished".
+WAITER = """
+#include "burn.h"
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+FRAME static void hot(double ms) { char deep[200000]; __asm__("" : : "r"(deep)); burn_ms(ms); }
+int main(void) {
+    hot(50);
+    printf("%d ready\\n", getpid());
+    fflush(stdout);
+    for (int i = 0; i < 6000 && access("go", F_OK) != 0; i++)
+        usleep(10000);
+    hot(400);
+    return creat("finished", 0600) < 0;
+}
+"""
+
+DAEMON = """
+#include "burn.h"
+#include <fcntl.h>
+#include <unistd.h>
+FRAME static void serve(void) { burn_ms(200); }
+int main(void) {
+    if (fork() || setsid() < 0 || fork())
+        return 0;
+    closefrom(0);
+    usleep(500000);
+    serve();
+    return creat("finished", 0600) < 0;
+}
+"""
+
+
+def await_file(path):
+    deadline = time.monotonic() + 30
+    while not path.exists():
+        assert time.monotonic() < deadline, f"{path} never appeared"
+        time.sleep(0.02)
+
+
+def check_plain_host(stdout, profile):
+    check_times(Claims(stdout), profile, TICK_MS)
+
+
+def start_waiter(work, setting=Setting.PLAIN):
+    command = [stackbeat(), "record", "-o", "profile.folded", "--", compile_text(WAITER)]
+    return Process(command, cwd=work, setting=setting)
+
+
+@pytest.mark.parametrize("setting", SETTINGS, ids=str)
+def test_program_outlives_a_killed_recorder(work, setting):
+    with start_waiter(work, setting) as recorder:
+        recorder.wait_for_output("ready")
+        os.kill(recorder.pid, signal.SIGKILL)
+        (work / "go").touch()
+        await_file(work / "finished")
+
+
+@pytest.mark.parametrize("setting", SETTINGS, ids=str)
+def test_program_outruns_a_stalled_recorder(work, setting):
+    with start_waiter(work, setting) as recorder:
+        recorder.wait_for_output("ready")
+        os.kill(recorder.pid, signal.SIGSTOP)
+        (work / "go").touch()
+        await_file(work / "finished")
+        os.kill(recorder.pid, signal.SIGCONT)
+        assert recorder.wait().status == 0
+    assert read_folded(work / "profile.folded").total == pytest.approx(450, rel=0.08)
+
+
+def test_time_spent_stopped_is_not_counted(work):
+    with start_waiter(work) as recorder:
+        pid = int(recorder.wait_for_output("ready").split()[0])
+        (work / "go").touch()
+        time.sleep(0.1)
+        os.kill(pid, signal.SIGSTOP)
+        time.sleep(0.3)
+        os.kill(pid, signal.SIGCONT)
+        assert recorder.wait().status == 0
+    assert read_folded(work / "profile.folded").under("hot") == pytest.approx(450, rel=0.08)
+
+
+def test_daemon_left_behind_is_mentioned_and_unharmed(work):
+    recording = record([compile_text(DAEMON)], cwd=work)
+    await_file(work / "finished")
+    assert "--wait" in recording.stderr
+
+
+@pytest.mark.parametrize("setting", SETTINGS, ids=str)
+def test_daemon_can_be_waited_for(work, setting):
+    recording = record([compile_text(DAEMON)], "--wait", cwd=work, setting=setting)
+    assert (work / "finished").exists()
+    assert recording.folded.under("main", "serve") == pytest.approx(200, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(200 if FULL else 12))
+def test_scribbling_on_the_ring_stops_neither_side(seed):
+    recording = record([build("scribbler.c"), seed], setting=SETTINGS[seed % 3], timeout=30)
+    assert recording.pprof_path.stat().st_size > 0
+
+
+@needs_root
+def test_ring_is_closed_to_other_users(work):
+    intruder = compile_text(
+        """
+        #include <errno.h>
+        #include <stdlib.h>
+        #include <sys/shm.h>
+        int main(int argc, char **argv) {
+            return shmat(atoi(argv[1]), 0, SHM_RDONLY) != (void *)-1 || errno != EACCES;
+        }
+        """
+    )
+    with start_waiter(work) as recorder:
+        pid = int(recorder.wait_for_output("ready").split()[0])
+        maps = Path(f"/proc/{pid}/maps").read_text()
+        # For System V memory, the inode column holds the segment's id.
+        shared = re.findall(r" r.-s \S+ \S+ (\d+) +(.*)", maps)
+        assert shared and all(name.startswith("/SYSV") for _, name in shared), maps
+        for segment, _ in shared:
+            run([intruder, segment], setting=Setting.USER)
+
+
+def test_program_holds_no_extra_descriptor():
+    listing = ["sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done; ls /proc/$$/fd"]
+    assert record(listing).stdout == run(listing).stdout
+
+
+@pytest.mark.parametrize("setting", [Setting.PLAIN, Setting.USER], ids=str)
+def test_debugger_inside_record(setting):
+    gdb = ["gdb", "-nx", "-batch", "-ex", "run", build("plain.c")]
+    recording = record(gdb, setting=setting, env={"SHELL": "/bin/sh"})
+    assert "exited normally" in recording.stdout and "received signal" not in recording.stdout
+    check_plain_host(recording.stdout, recording.folded)
+
+
+@pytest.mark.parametrize("setting", [Setting.PLAIN, Setting.USER], ids=str)
+def test_strace_inside_record(setting):
+    strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=openat", "-o", "/dev/null"]
+    recording = record([*strace, build("plain.c")], setting=setting)
+    check_plain_host(recording.stdout, recording.folded)
+
+
+def test_record_inside_strace(work):
+    strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=openat", "-o", "/dev/null"]
+    command = [stackbeat(), "record", "-o", "profile.folded", "--", build("plain.c")]
+    outcome = run([*strace, *command], cwd=work)
+    check_plain_host(outcome.stdout, read_folded(work / "profile.folded"))
+
+
+def test_record_inside_record(work):
+    inner = [stackbeat(), "record", "-o", "inner.folded", "--", build("plain.c")]
+    check_plain_host(record(inner, cwd=work).stdout, read_folded(work / "inner.folded"))
+
+
+def test_filter_that_kills_on_profiling_calls():
+    recording = record([build("plain.c")], setting=Setting.KILLED)
+    check_plain_host(recording.stdout, recording.folded)
+
+
+def test_mask_inherited_from_the_caller(work):
+    block_all = (
+        "import os, signal, sys;"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals());"
+        "os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    command = [stackbeat(), "record", "-o", "profile.folded", "--", build("plain.c")]
+    outcome = run([sys.executable, "-c", block_all, *command], cwd=work)
+    check_plain_host(outcome.stdout, read_folded(work / "profile.folded"))
+
+
+def test_standard_descriptors_closed(work):
+    script = 'exec "$0" record -o profile.folded -- "$1" <&- >&- 2>&-'
+    (work / "go").touch()
+    run(["sh", "-c", script, stackbeat(), compile_text(WAITER)], cwd=work)
+    assert read_folded(work / "profile.folded").under("hot") == pytest.approx(450, rel=0.08)
+
+
+def in_own_mounts(script, *arguments):
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if run([*unshare, "true"], status=None).status != 0:
+        pytest.skip("user namespaces are not permitted")
+    return [*unshare, "sh", "-ec", script, *arguments]
+
+
+def test_no_writable_temporary_folder(work):
+    script = """
+        mount --bind . .; cd "$PWD"
+        mount --rbind /tmp /tmp; mount -o remount,bind,ro /tmp
+        mount -t tmpfs -o ro none /dev/shm
+        exec "$0" record -o profile.folded -- "$1"
+    """
+    outcome = run(in_own_mounts(script, stackbeat(), build("plain.c")), cwd=work)
+    check_plain_host(outcome.stdout, read_folded(work / "profile.folded"))
+
+
+def test_program_without_proc():
+    recording = record(in_own_mounts('mount -t tmpfs none /proc; exec "$0"', build("plain.c")))
+    check_plain_host(recording.stdout, recording.folded)
+
+
+def test_program_in_namespaces_of_its_own():
+    script = 'exec unshare --pid --fork --ipc --net --mount-proc "$0"'
+    recording = record(in_own_mounts(script, build("plain.c")))
+    claimed_ms = sum(map(sum, Claims(recording.stdout).pieces_ms.values()))
+    assert recording.folded.under("hot") + recording.folded.under("[unsampled]") > 0.9 * claimed_ms
