@@ -2,12 +2,14 @@
  * items that have it, and the caller compares them. A zeroed index is empty.
  *
  *     SB_HASH_INDEX_FOR_EACH (id, &index, hash)
- *         if (items[id] == wanted)
+ *         if (array.items[id] == wanted)
  *             return id;
- *     ... append the item, then sb_hash_index_add(&index, hash, new_id) ...
+ *     error = SB_HASH_INDEX_APPEND(&index, hash, &array, wanted, &new_id);
  */
 #ifndef SB_BASE_HASH_INDEX_H
 #define SB_BASE_HASH_INDEX_H
+
+#include "base/array.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -60,5 +62,19 @@ static inline bool sb_hash_index_next(const struct sb_hash_index *index, uint32_
 #define SB_HASH_INDEX_FOR_EACH(id, index, hash)                  \
     for (uint32_t id, id##_hash = (hash), id##_slot = id##_hash; \
          sb_hash_index_next(index, id##_hash, &id##_slot, &id);)
+
+/* Appends `item` to an SB_ARRAY, indexes it, and stores its id in `*out`.
+ * Failure: as for sb_hash_index_add(), with nothing changed. */
+#define SB_HASH_INDEX_APPEND(index, hash, array, item, out)             \
+    __extension__({                                                     \
+        int appended_ = SB_ARRAY_RESERVE(array, 1);                     \
+        if (appended_ == 0)                                             \
+            appended_ = sb_hash_index_add(index, hash, (array)->count); \
+        if (appended_ == 0) {                                           \
+            *(out) = (uint32_t)(array)->count;                          \
+            (array)->items[(array)->count++] = (item);                  \
+        }                                                               \
+        appended_;                                                      \
+    })
 
 #endif

@@ -22,6 +22,8 @@ static inline uint32_t sb_location_frame_count(const struct sb_location *locatio
     return location->line_count ? location->line_count : 1;
 }
 
+#define SB_NAME_UNKNOWN "[unknown]"
+
 enum {
     SB_FRAME_NAME_BYTES = 288
 };
@@ -35,6 +37,9 @@ bool sb_profile_is_blocked(const struct sb_profile *profile, uint32_t label_set)
 
 /* Whether the weights are nanoseconds. */
 bool sb_profile_weighs_time(const struct sb_profile *profile);
+
+/* The time between samples that was asked for; 0 if the period is unknown or not a time. */
+int64_t sb_profile_period_ns(const struct sb_profile *profile);
 
 /* The index of the type with this name, or -1. The type "samples" counts real samples. */
 int sb_profile_find_type(const struct sb_profile *profile, const char *name);

@@ -129,8 +129,10 @@ struct sb_profile {
     SB_ARRAY(uint32_t) comments;        /* strings */
     uint32_t clock;                     /* string: what drove the sampling, such as "timer" */
     uint64_t lost_samples;
+    int64_t time_resolution_ns; /* 0 unless the times of samples have been coarsened */
 
     /* Private. */
+    int64_t magnitude; /* the sum of every absolute value */
     SB_ARRAY(char *) text_blocks;
     char *free_text;
     size_t free_text_bytes;
@@ -172,7 +174,8 @@ int sb_profile_set_lines(struct sb_profile *profile, uint32_t location, const st
 
 /* Add every type before the first sample. The last one added becomes the weight. */
 int sb_profile_add_type(struct sb_profile *profile, const char *name, const char *unit);
-/* `values` holds one value of each type. */
+/* `values` holds one value of each type. Failure: -EOVERFLOW keeps every sum of a profile's values
+ * within int64_t. */
 int sb_profile_add_sample(struct sb_profile *profile, const struct sb_sample *sample,
                           const int64_t *values);
 /* A comment that is already there is not added again. */

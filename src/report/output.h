@@ -26,6 +26,9 @@ void sb_output_print_formats(FILE *stream);
 /* Refuses an unknown format or a path that cannot be written. Changes nothing. */
 int sb_output_check(const char *output);
 
+/* The same for a differential flame graph, which only some formats can hold. */
+int sb_output_check_differential(const char *output);
+
 /* Writes atomically. `options` may be NULL. */
 int sb_output_write(const char *output, const struct sb_profile *profile,
                     const struct sb_output_options *options);

@@ -1,0 +1,49 @@
+/* The functions that a profile's locations show as. Inlined calls are frames of their own, and all
+ * the addresses of a function are one frame. */
+#ifndef SB_REPORT_FRAMES_H
+#define SB_REPORT_FRAMES_H
+
+#include "profile/inspect.h"
+
+/* When two frames are the same. */
+enum sb_frame_identity {
+    SB_SAME_NAME_AND_MODULE,
+    SB_SAME_NAME,
+    SB_SAME_STABLE_NAME, /* and they take that name: see sb_name_stable() */
+};
+
+struct sb_named_frame {
+    const char *name, *module; /* the module is a file's name without its folder, or empty */
+    enum sb_frame_kind kind;
+};
+
+struct sb_frames {
+    SB_ARRAY(struct sb_named_frame) frames;
+    /* The frames of a location, innermost first, are ids.items[first[location]] up to
+     * ids.items[first[location + 1]]. Location 0 stands for an empty stack, and is "[unknown]". */
+    uint32_t *first;
+    SB_ARRAY(uint32_t) ids;
+
+    /* Private. */
+    struct sb_profile *names;
+    struct sb_hash_index index;
+};
+
+/* Release with sb_frames_deinit(), even after a failure. */
+int sb_frames_init(struct sb_frames *frames, const struct sb_profile *profile,
+                   enum sb_frame_identity identity);
+void sb_frames_deinit(struct sb_frames *frames);
+
+/* Returns the id of the frame, or -1. The module is empty unless it is part of the identity. */
+int64_t sb_frames_find(const struct sb_frames *frames, const char *name, const char *module);
+
+/* A sample counts once toward a frame's total, however often the frame recurs in it. */
+struct sb_frame_sum {
+    int64_t self, total;
+};
+
+/* Adds up one type of value for each frame. Release *out with free(). */
+int sb_frames_sum(const struct sb_frames *frames, const struct sb_profile *profile, size_t type,
+                  struct sb_frame_sum **out);
+
+#endif

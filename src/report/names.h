@@ -1,0 +1,14 @@
+/* Other spellings of a function's name. Each result is NULL without memory; release it with free().
+ */
+#ifndef SB_REPORT_NAMES_H
+#define SB_REPORT_NAMES_H
+
+/* For where there is little room: "std::vector<int>::push_back(int const&)" becomes
+ * "std::vector<>::push_back()". */
+char *sb_name_short(const char *name);
+
+/* Without what changes from build to build: the suffixes of compilers' clones, such as ".isra.0"
+ * and " [clone .cold]", Rust's hashes, and the address in the name of a stripped function. */
+char *sb_name_stable(const char *name);
+
+#endif
