@@ -1,4 +1,5 @@
 # The front door. CMake does the building; scripts/install-packages fetches what is missing.
+# docs/testing.md describes the goals and their variables.
 BUILD ?= build
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
@@ -6,40 +7,59 @@ FUZZ_SECONDS ?= 60
 MAKEFLAGS += --no-print-directory
 export STACKBEAT_BUILD = $(abspath $(BUILD))
 export PYTHONDONTWRITEBYTECODE = 1
-CTEST = ctest --output-on-failure --no-tests=error
+CONFIGURE = cmake -S . $(if $(PREFIX),-DCMAKE_INSTALL_PREFIX=$(abspath $(PREFIX))) $(CMAKE_FLAGS)
+CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
+NODE_TOOLS = node_modules/.package-lock.json
 
-.PHONY: all install test test-programs sanitized-programs fuzz bench clean
+.PHONY: all install demo test fuzz stress lint bench clean test-programs sanitized-programs
 .NOTPARALLEL:
 
 all:
 	@scripts/install-packages build
-	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
+	$(CONFIGURE) -B $(BUILD)
 	cmake --build $(BUILD) -j $(JOBS)
 
 install: all
 	cmake --install $(BUILD)
 
-test-programs:
-	@scripts/install-packages build demo test
-	cmake -S . -B $(BUILD) -DSTACKBEAT_TESTS=ON $(CMAKE_FLAGS)
-	cmake --build $(BUILD) -j $(JOBS)
+demo:
+	@scripts/install-packages build demo
+	@$(MAKE) all
+	@scripts/demo $(BUILD)
 
-sanitized-programs:
-	@scripts/install-packages build test
-	cmake -S . -B $(BUILD)/sanitized -DSTACKBEAT_TESTS=ON -DCMAKE_C_COMPILER=clang \
-	    -DSTACKBEAT_SANITIZE=address,undefined,fuzzer-no-link $(CMAKE_FLAGS)
-	cmake --build $(BUILD)/sanitized -j $(JOBS) --target c_tests
-
-test: test-programs sanitized-programs
-	cd $(BUILD)/sanitized && $(CTEST) -j $(JOBS) -L 'unit|fuzz'
-	cd $(BUILD) && $(CTEST) -j $(JOBS)
+test: test-programs sanitized-programs $(NODE_TOOLS)
+	cd $(BUILD)/sanitized && $(CTEST) -L 'unit|fuzz' -R '$(ONLY)' --no-tests=ignore
+	cd $(BUILD) && $(CTEST) -R '$(ONLY)'
 
 fuzz: sanitized-programs
-	cd $(BUILD)/sanitized && FUZZ_SECONDS=$(FUZZ_SECONDS) $(CTEST) -j $(JOBS) -L fuzz -R '$(ONLY)'
+	cd $(BUILD)/sanitized && FUZZ_SECONDS=$(FUZZ_SECONDS) $(CTEST) -L fuzz -R '$(ONLY)'
 
-bench: test-programs
+stress: test-programs
+	@scripts/install-packages stress
+	cd tests && HOSTS_FULL=1 pytest-3 -s -p no:cacheprovider -k '$(ONLY)' hosts stress/stress_*.py
+
+lint: test-programs $(NODE_TOOLS)
+	@scripts/install-packages lint
+	scripts/lint $(BUILD) $(ONLY)
+
+bench: test-programs $(NODE_TOOLS)
 	@scripts/install-packages bench
 	python3 bench/run.py $(ONLY)
 
 clean:
 	rm -rf $(BUILD)
+
+test-programs:
+	@scripts/install-packages build demo test
+	$(CONFIGURE) -B $(BUILD) -DSTACKBEAT_TESTS=ON
+	cmake --build $(BUILD) -j $(JOBS)
+
+sanitized-programs:
+	@scripts/install-packages build test
+	$(CONFIGURE) -B $(BUILD)/sanitized -DSTACKBEAT_TESTS=ON -DCMAKE_C_COMPILER=clang \
+	    -DSTACKBEAT_SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build $(BUILD)/sanitized -j $(JOBS) --target c_tests
+
+$(NODE_TOOLS): package-lock.json
+	@echo "Installing the Node packages of package.json into node_modules/"
+	npm ci --no-audit --no-fund --ignore-scripts

@@ -28,6 +28,9 @@ foreach(area ${areas})
   add_subdirectory(${area})
 endforeach()
 
+get_property(handler_sources GLOBAL PROPERTY SB_HANDLER_SOURCES)
+file(WRITE ${PROJECT_BINARY_DIR}/handler_sources.txt "${handler_sources}")
+
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(script ${scripts})
   string(REGEX REPLACE "\\.py$" "" name ${script})

@@ -1,6 +1,11 @@
 /* A library to load and unload. -DWORK names its function and -DFRAME_BYTES sizes that frame. */
 #include "burn.h"
 
+#ifndef WORK
+#define WORK work
+#define FRAME_BYTES 100
+#endif
+
 __thread volatile int calls;
 
 FRAME static double WORK(double ms)

@@ -31,15 +31,13 @@ static void *brief(void *argument)
 
     pthread_setspecific(key, &key);
     if (ending == IS_CANCELLED_AT_ONCE)
-        pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL); // NOLINT: it is the point
+        pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
     sem_post(&began);
     spin(50000);
     if (ending == EXITS)
         pthread_exit(NULL);
-    if (ending == IS_CANCELLED)
+    if (ending >= IS_CANCELLED)
         pause();
-    while (ending == IS_CANCELLED_AT_ONCE)
-        usleep(1000);
     return NULL;
 }
 

@@ -1,0 +1,52 @@
+"""How much of a real program's time gets a whole stack, and how near the total is to the kernel's."""
+
+from collections.abc import Iterator
+
+from harness import Row
+from profilers import gperftools, ours, peers
+from support import Folded, open_directory
+from support.workloads import WORKLOADS, with_cpu_time
+
+# Every profiler is judged alike: a whole stack has, among its first frames, the C library's start
+# of a process or a thread, or the dynamic loader's. Some of the names come from libc6-dbg.
+ENTRY_POINTS = ("__libc_start_", "start_thread", "_dl_start", "_dl_init")
+HZ = 1000
+
+
+def whole_and_sampled(profile: Folded) -> tuple[int, int]:
+    whole = sum(
+        weight
+        for stack, weight in profile.stacks.items()
+        if stack[0] != "[truncated]" and any(name.startswith(ENTRY_POINTS) for name in stack[:4])
+    )
+    return whole, profile.total - profile.under("[unsampled]")
+
+
+def bench_record() -> Iterator[Row]:
+    for name, workload in WORKLOADS.items():
+        command, cpu_s_of = with_cpu_time(workload(open_directory(), 6))
+        profiled = ours(command, HZ)
+        profile, kernel_ms = profiled.stacks(), cpu_s_of(profiled.outcome) * 1000
+        whole, sampled = whole_and_sampled(profile)
+        yield Row(f"{name}: whole stacks", whole, "sampled", sampled, "ms", at_least=0.995)
+        yield Row(f"{name}: total", profile.total, "getrusage", kernel_ms, "ms", 1.03, 0.97)
+        yield Row(f"{name}: sampled", sampled, "getrusage", kernel_ms, "ms")
+
+
+def bench_peers() -> Iterator[Row]:
+    """A peer's row is for the program on which it does worst."""
+    for peer, profiler in peers().items():
+        rows = []
+        for name, workload in WORKLOADS.items():
+            if profiler is not gperftools:
+                profiled = profiler(workload(open_directory(), 2), HZ)
+                whole, sampled = whole_and_sampled(profiled.stacks())
+                rows.append(
+                    Row(f"{peer}: whole stacks of {name}", whole, "all", sampled, "samples")
+                )
+        if rows:
+            yield min(rows, key=lambda row: row.ratio)
+
+    profiled = gperftools(WORKLOADS["sqlite3"](open_directory(), 6), HZ)
+    kernel_ms = profiled.outcome.cpu_s * 1000
+    yield Row("gperftools: total of sqlite3", profiled.samples, "getrusage", kernel_ms, "ms")
