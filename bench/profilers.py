@@ -102,7 +102,8 @@ def async_profiler(command: Command, hz: int) -> Profiled:
     options = f"start,event=cpu,interval={10**9 // hz},cstack=dwarf,collapsed,file={directory}/%p"
     settings = {"LD_PRELOAD": os.environ["ASYNC_PROFILER"], "ASPROF_COMMAND": options}
     outcome = run(command, env=settings, timeout=TIMEOUT_S)
-    stacks = read_folded("".join(path.read_text() for path in directory.iterdir()))
+    texts = [path.read_text() for path in directory.iterdir()]
+    stacks = read_folded("".join(text for text in texts if "No samples were collected" not in text))
     return Profiled(outcome, stacks.total, lambda: stacks)
 
 
