@@ -42,6 +42,11 @@ struct sb_builder {
     SB_ARRAY(struct sb_label) labels;      /* scratch */
 };
 
+static int64_t unix_time_of(uint64_t time_ns)
+{
+    return (int64_t)(sb_clock_ns(CLOCK_REALTIME) - sb_now_ns() + time_ns);
+}
+
 int sb_builder_create(enum sb_profile_kind kind, uint64_t period_ns, uint64_t start_ns,
                       struct sb_builder **out)
 {
@@ -62,7 +67,7 @@ int sb_builder_create(enum sb_profile_kind kind, uint64_t period_ns, uint64_t st
     profile = builder->profile;
     profile->period_type = profile->types.items[profile->weight_type];
     profile->period = (int64_t)period_ns;
-    profile->start_unix_ns = (int64_t)(sb_clock_ns(CLOCK_REALTIME) - sb_now_ns() + start_ns);
+    profile->start_unix_ns = unix_time_of(start_ns);
     *out = builder;
     return 0;
 }
@@ -94,6 +99,8 @@ static int64_t since_start(const struct sb_builder *builder, uint64_t time_ns)
 
 void sb_builder_finish(struct sb_builder *builder, uint64_t end_ns)
 {
+    /* The wall clock may have been stepped meanwhile. */
+    builder->profile->start_unix_ns = unix_time_of(builder->start_ns);
     builder->profile->duration_ns = since_start(builder, end_ns);
 }
 
@@ -101,7 +108,9 @@ void sb_builder_finish(struct sb_builder *builder, uint64_t end_ns)
 
 static int intern_jit_mapping(struct sb_profile *profile, const char *name, uint32_t *out)
 {
-    struct sb_profile_mapping mapping = { .limit = UINT64_MAX, .flags = SB_MAPPING_HAS_FUNCTIONS };
+    struct sb_profile_mapping mapping = { .limit = UINT64_MAX,
+                                          .flags = SB_MAPPING_HAS_FUNCTIONS,
+                                          .file_addresses = true };
     char path[NAME_MAX + sizeof SB_JIT_PATH_PREFIX ":]"] = SB_JIT_PATH_PREFIX "]";
 
     if (name && *name && strcmp(name, path) != 0)

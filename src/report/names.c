@@ -87,9 +87,6 @@ static size_t unstable_length(const char *text)
     case '[':
         digits = strspn(text + 1, HEX_DIGITS);
         return digits >= RUST_CRATE_MIN_DIGITS && text[1 + digits] == ']' ? digits + 2 : 0;
-    case '+':
-        return starts_with(text, "+0x") ? strlen("+0x") + strspn(text + strlen("+0x"), HEX_DIGITS)
-                                        : 0;
     default:
         return 0;
     }

@@ -8,7 +8,7 @@
 char *sb_name_short(const char *name);
 
 /* Without what changes from build to build: the suffixes of compilers' clones, such as ".isra.0"
- * and " [clone .cold]", Rust's hashes, and the address in the name of a stripped function. */
+ * and " [clone .cold]", and Rust's hashes. */
 char *sb_name_stable(const char *name);
 
 #endif

@@ -10,10 +10,12 @@
 #include <stdio.h>
 
 struct sb_output_options {
-    const char *title; /* NULL for none */
-    bool embed_source; /* put the text of hot source lines in the page */
+    const char *title;         /* NULL for none */
+    bool embed_source;         /* put the text of hot source lines in the page */
+    const char *source_folder; /* for sb_source_read(); may be NULL */
     /* For a differential flame graph: the earlier profile. The written one is the later. */
     const struct sb_profile *baseline;
+    bool normalize; /* scale the baseline to the same total */
 };
 
 /* A format's writer. `options` is never NULL. The caller checks the stream for write errors. */
