@@ -24,7 +24,7 @@ include(cmake/parts.cmake)
 
 sb_add_directories(src/base src/capture src/unwind src/profile src/symbols src/profiler)
 if(STACKBEAT_COMMAND)
-  sb_add_directories(src/agent src/report src/fleet src/record src/cli)
+  sb_add_directories(src/preload src/agent src/report src/fleet src/record src/cli)
 endif()
 if(STACKBEAT_TESTS)
   enable_testing()

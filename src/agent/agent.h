@@ -1,0 +1,154 @@
+/* The agent is preloaded into every program under `stackbeat record`. It starts a timer on each
+ * thread, copies snapshots into the recorder's ring, and wraps the libc functions through which a
+ * program could disturb that or be disturbed by it. It has no thread and keeps no descriptor. */
+#ifndef SB_AGENT_AGENT_H
+#define SB_AGENT_AGENT_H
+
+#include "capture/signal_action.h"
+#include "capture/target.h"
+#include "preload/environment.h"
+#include "preload/protocol.h"
+
+#include <dlfcn.h>
+
+#define SB_EXPORT __attribute__((visibility("default")))
+
+enum {
+    SB_MODULE_TABLE_BYTES = 1 << 20
+};
+
+struct sb_agent {
+    _Atomic bool sampling;
+    /* A seccomp filter would kill the process for our system calls, so we make none. */
+    _Atomic bool retired;
+    /* SIGTRAP is the perf clock's; what the program does with it is simulated. */
+    bool owns_trap;
+    _Atomic bool perf_requested, perf_dropped;
+    bool in_other_pid_namespace;
+    int pid, ring_id, recorder_pid;
+    uint32_t image;
+    uint64_t proof;
+    char name[SB_THREAD_NAME_BYTES];
+    struct sb_capture capture;
+    struct sb_preload preload;
+
+    /* Epoch e is in module table e % 2. */
+    _Atomic uint32_t epoch, epoch_being_written, epoch_sent;
+    _Atomic size_t module_table_bytes[2];
+    size_t (*_Atomic write_labels)(void *buffer, size_t room);
+
+    /* What the program believes is installed, where the kernel has a handler of ours instead. */
+    struct sb_signal_action program_actions[_NSIG];
+};
+
+struct sb_agent_thread {
+    struct sb_target target; /* its capture is NULL if the thread is not followed */
+    stack_t our_signal_stack, program_signal_stack;
+    uint64_t trap_witness; /* see masks.c */
+    bool perf_requested;
+    int exit_rounds;
+};
+
+extern struct sb_agent sb_agent;
+extern __thread struct sb_agent_thread sb_thread __attribute__((tls_model("initial-exec")));
+extern uint64_t sb_module_tables[2][SB_MODULE_TABLE_BYTES / sizeof(uint64_t)];
+
+/* SB_WRAPS(f) declares that a file calls SB_NEXT(f), the definition of f that the agent hides.
+ * The first SB_NEXT(f) looks it up, which is not async-signal-safe. */
+#define SB_WRAPS(function) static void *_Atomic next_##function
+#define SB_NEXT(function)                                        \
+    ((__typeof__(&(function)))(next_##function ? next_##function \
+                                               : (next_##function = dlsym(RTLD_NEXT, #function))))
+
+/* start.c */
+
+/* Attaches to the recorder, unless that has been tried. */
+void sb_agent_start(void);
+
+/* False in a child of vfork() or of a raw clone(), which must leave the agent's state alone. */
+bool sb_agent_is_own_process(void);
+
+/* Call before the process exits or execs. */
+void sb_agent_settle(void);
+
+/* handler.c */
+
+void sb_agent_handle_timer(int number, siginfo_t *info, void *context);
+void sb_agent_handle_trap(int number, siginfo_t *info, void *context);
+
+/* Stands in for each SA_ONSTACK handler of the program. */
+void sb_agent_enter_program_handler(int number, siginfo_t *info, void *context);
+
+/* messages.c; async-signal-safe */
+
+/* Sends the image, with its modules or without. Returns the epoch sent; 0 for none. */
+uint32_t sb_agent_send_image(bool with_modules);
+
+/* Sends a request and waits, briefly, for the recorder to serve it. */
+void sb_agent_request(enum sb_request request, int pid);
+
+/* Has the recorder stop this process's perf clocks, for good. */
+void sb_agent_drop_perf(void);
+
+/* modules.c */
+
+void sb_agent_update_modules(void);
+
+/* threads.c */
+
+void sb_agent_follow_first_thread(void);
+void sb_agent_start_timer(const struct sb_thread_stack *stack);
+
+/* signal_stacks.c */
+
+void sb_agent_prepare_signal_stacks(void);
+
+/* Returns NULL if there is no memory. */
+void *sb_signal_stack_take(void);
+void sb_signal_stack_give_back(void *memory);
+void sb_signal_stack_install(void *memory);
+void sb_signal_stack_remove(void);
+
+static inline bool sb_stack_holds(const stack_t *stack, uintptr_t address)
+{
+    return address - (uintptr_t)stack->ss_sp < stack->ss_size;
+}
+
+/* actions.c and masks.c */
+
+void sb_agent_prepare_actions(void);
+void sb_agent_prepare_masks(void);
+
+/* Turns a real block of SIGTRAP on this thread into a simulated one. */
+void sb_agent_adopt_mask(void);
+
+/* Takes SIGTRAP out of a change to the mask. Returns the set to give the kernel. */
+uint64_t sb_trap_mask_filter(int how, uint64_t set);
+
+/* After that change: notes it, and returns the mask before it as the program knows it. */
+uint64_t sb_trap_mask_changed(int how, const uint64_t *set, uint64_t real_before);
+
+/* Whether the program believes that SIGTRAP is blocked, given the thread's real mask. */
+static inline bool sb_trap_seems_blocked(uint64_t real_mask)
+{
+    return (sb_thread.trap_witness & (real_mask | SB_SIGNAL_BIT(SIGTRAP))) != 0;
+}
+
+/* Whether the kernel has our handler for this signal in place of the program's action. */
+bool sb_agent_holds_signal(int number);
+
+/* Changes the program's action for such a signal. Either pointer may be NULL. */
+void sb_agent_swap_action(int number, const struct sb_signal_action *action,
+                          struct sb_signal_action *before);
+
+/* exec.c and system_calls.c */
+
+void sb_agent_prepare_exec(void);
+void sb_agent_prepare_system_calls(void);
+
+/* sandbox.c */
+
+/* Call before a seccomp mode is set. `filter` is a struct sock_fprog, or NULL for strict mode. */
+void sb_agent_check_sandbox(const void *filter);
+
+#endif

@@ -1,0 +1,217 @@
+/* Carries the agent into each new program, whatever environment that is given, and leaves it out
+ * where the loader would complain. These wrappers run after vfork(), so they use only the stack. */
+#include "agent/agent.h"
+#include "capture/cpu.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+/* A larger environment is passed on as it is, rather than risk a small stack. */
+enum {
+    ENVIRONMENT_MAX_BYTES = 32 << 10
+};
+
+enum call {
+    EXECVE,
+    EXECVPE,
+    EXECVEAT,
+    SPAWN,
+    SPAWNP
+};
+
+struct launch {
+    enum call call;
+    const char *path;
+    char *const *arguments;
+    int folder, flags;
+    pid_t *out_pid;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+};
+
+SB_WRAPS(execve);
+SB_WRAPS(execvpe);
+SB_WRAPS(posix_spawn);
+SB_WRAPS(posix_spawnp);
+
+void sb_agent_prepare_exec(void)
+{
+    SB_NEXT(execve);
+    SB_NEXT(execvpe);
+}
+
+static int call_libc(const struct launch *launch, char *const environment[])
+{
+    switch (launch->call) {
+    case EXECVE:
+        return SB_NEXT(execve)(launch->path, launch->arguments, environment);
+    case EXECVPE:
+        return SB_NEXT(execvpe)(launch->path, launch->arguments, environment);
+    case EXECVEAT:
+        errno = (int)-SB_SYSCALL(SYS_execveat, launch->folder, launch->path, launch->arguments,
+                                 environment, launch->flags);
+        return -1;
+    default:
+        return (launch->call == SPAWN ? SB_NEXT(posix_spawn) : SB_NEXT(posix_spawnp))(
+            launch->out_pid, launch->path, launch->actions, launch->attributes, launch->arguments,
+            environment);
+    }
+}
+
+/* After a change of user, root or namespace, the new program could not load or attach. */
+static bool is_out_of_reach(void)
+{
+    struct shmid_ds ring;
+
+    return sb_agent.retired ||
+           SB_SYSCALL(SYS_faccessat, AT_FDCWD, sb_agent.preload.agent_path, R_OK) != 0 ||
+           SB_SYSCALL(SYS_shmctl, sb_agent.ring_id, IPC_STAT, &ring) != 0;
+}
+
+/* Kept out of line, so that its buffer is off the stack again before the environment goes on. */
+__attribute__((noinline)) static enum sb_program_kind inspect_on_path(const char *name)
+{
+    char path[PATH_MAX];
+
+    return sb_program_find(name, path) == 0 ? sb_program_inspect(AT_FDCWD, path)
+                                            : SB_PROGRAM_ENTERABLE;
+}
+
+static enum sb_program_kind inspect(const struct launch *launch)
+{
+    if (is_out_of_reach())
+        return SB_PROGRAM_FOREIGN;
+    if (launch->call == EXECVPE || launch->call == SPAWNP)
+        return inspect_on_path(launch->path);
+    return sb_program_inspect(launch->call == EXECVEAT ? launch->folder : AT_FDCWD, launch->path);
+}
+
+/* The new program must inherit the mask that this one believes it has. */
+static bool block_trap_for_real(void)
+{
+    if (!sb_thread.trap_witness || sb_agent.retired)
+        return false;
+    uint64_t mask = sb_signal_mask(SIG_BLOCK, 0);
+    if (!sb_trap_seems_blocked(mask) || (mask & SB_SIGNAL_BIT(SIGTRAP)))
+        return false;
+    sb_signal_mask(SIG_BLOCK, SB_SIGNAL_BIT(SIGTRAP));
+    return true;
+}
+
+static int launch_program(const struct launch *launch, char *const environment[])
+{
+    bool spawns = launch->call >= SPAWN;
+
+    if (!sb_agent.pid || !launch->path)
+        return call_libc(launch, environment);
+    size_t size_bytes = sb_environment_size_bytes(environment, &sb_agent.preload);
+    bool fits = size_bytes <= ENVIRONMENT_MAX_BYTES;
+    enum sb_program_kind kind = inspect(launch);
+    bool hand_over = !sb_program_is_enterable(kind) && !sb_agent.retired;
+    char *buffer[fits ? size_bytes / sizeof(char *) + 1 : 1];
+
+    if (fits)
+        environment = sb_environment_build(environment, &sb_agent.preload, kind, buffer);
+    if (!spawns) {
+        sb_agent_settle();
+        /* A perf signal between the block and the exec would stay pending in the new program. */
+        if (sb_thread.trap_witness && sb_agent_is_own_process())
+            sb_agent_drop_perf();
+        if (hand_over)
+            sb_agent_request(SB_REQUEST_HAND_OVER, (int)SB_SYSCALL(SYS_getpid));
+    }
+    bool blocked = block_trap_for_real();
+    int result = call_libc(launch, environment);
+    if (blocked)
+        sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(SIGTRAP));
+    if (spawns && result == 0 && hand_over)
+        sb_agent_request(SB_REQUEST_HAND_OVER, *launch->out_pid);
+    return result;
+}
+
+SB_EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    return launch_program(&(struct launch){ EXECVE, path, .arguments = arguments }, environment);
+}
+
+SB_EXPORT int execvpe(const char *name, char *const arguments[], char *const environment[])
+{
+    return launch_program(&(struct launch){ EXECVPE, name, .arguments = arguments }, environment);
+}
+
+SB_EXPORT int execveat(int folder, const char *path, char *const arguments[],
+                       char *const environment[], int flags)
+{
+    return launch_program(&(struct launch){ EXECVEAT, path, arguments, folder, .flags = flags },
+                          environment);
+}
+
+SB_EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
+{
+    if (descriptor < 0) {
+        errno = EINVAL;
+        return -1;
+    }
+    return execveat(descriptor, "", arguments, environment, AT_EMPTY_PATH);
+}
+
+SB_EXPORT int execv(const char *path, char *const arguments[])
+{
+    return execve(path, arguments, environ);
+}
+
+SB_EXPORT int execvp(const char *name, char *const arguments[])
+{
+    return execvpe(name, arguments, environ);
+}
+
+static int exec_list(enum call call, const char *path, const char *first, va_list rest,
+                     bool has_environment)
+{
+    size_t count = 0;
+    va_list counted;
+
+    va_copy(counted, rest);
+    for (const char *next = first; next; next = va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+
+    char *arguments[count + 1];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        arguments[i] = va_arg(rest, char *);
+    return launch_program(&(struct launch){ call, path, .arguments = arguments },
+                          has_environment ? va_arg(rest, char **) : environ);
+}
+
+#define WRAP_EXEC_LIST(function, call, has_environment)                   \
+    SB_EXPORT int function(const char *path, const char *first, ...)      \
+    {                                                                     \
+        va_list rest;                                                     \
+        va_start(rest, first);                                            \
+        int result = exec_list(call, path, first, rest, has_environment); \
+        va_end(rest);                                                     \
+        return result;                                                    \
+    }
+
+WRAP_EXEC_LIST(execl, EXECVE, false)
+WRAP_EXEC_LIST(execle, EXECVE, true)
+WRAP_EXEC_LIST(execlp, EXECVPE, false)
+
+#define WRAP_SPAWN(function, call)                                                               \
+    SB_EXPORT int function(                                                                      \
+        pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,                 \
+        const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) \
+    {                                                                                            \
+        pid_t unwanted;                                                                          \
+        return launch_program(&(struct launch){ call, path, arguments, 0, 0,                     \
+                                                pid ? pid : &unwanted, actions, attributes },    \
+                              environment);                                                      \
+    }
+
+WRAP_SPAWN(posix_spawn, SPAWN)
+WRAP_SPAWN(posix_spawnp, SPAWNP)

@@ -1,0 +1,24 @@
+/* The environment of a program that is about to run, with the agent put in or taken out.
+ * Everything here is async-signal-safe and fit for a vfork() child. */
+#ifndef SB_PRELOAD_ENVIRONMENT_H
+#define SB_PRELOAD_ENVIRONMENT_H
+
+#include "preload/program_file.h"
+
+#include <stddef.h>
+
+struct sb_preload {
+    const char *agent_path;
+    const char *ring_entry; /* the whole "NAME=VALUE" */
+};
+
+/* The size of the buffer that sb_environment_build() needs. `environment` may be NULL. */
+size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload);
+
+/* Returns the new environment, built in the pointer-aligned `buffer`. A static program keeps the
+ * agent for its dynamic children; one whose loader would complain of it loses it. A ring that the
+ * environment already names stays, so that one recording can run inside another. */
+char **sb_environment_build(char *const environment[], const struct sb_preload *preload,
+                            enum sb_program_kind kind, void *buffer);
+
+#endif
