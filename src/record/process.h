@@ -14,7 +14,10 @@ struct sb_process {
     struct sb_address_space *space;
     const struct sb_source *owner; /* the source that samples its CPU time */
     uint64_t cpu_before_ns;        /* its CPU time that is not the recording's, as when attaching */
-    uint64_t maps_read_ns;         /* when code in no known module last sent us to /proc */
+    /* Code in no known module is looked up in /proc, unless the process has unloaded modules: then
+     * what is mapped now says nothing of what was mapped when the sample was taken. */
+    bool has_unloaded;
+    uint64_t next_maps_read_ns, maps_read_interval_ns;
 };
 
 /* Adds a process with no modules, in place of any with that pid. */
@@ -25,6 +28,9 @@ struct sb_process *sb_process_find(const struct sb_recording *recording, int pid
 
 /* Tells the sources and frees the process. Its owner calls this once it has no more samples. */
 void sb_process_remove(struct sb_recording *recording, struct sb_process *process);
+
+/* Whether there is such a process, if only as a zombie. Much cheaper than the next. */
+bool sb_process_exists(int pid);
 
 /* Whether the process still runs: it is neither gone nor a zombie. */
 bool sb_process_is_running(const struct sb_process *process);

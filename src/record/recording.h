@@ -4,6 +4,7 @@
 #define SB_RECORD_RECORDING_H
 
 #include "base/array.h"
+#include "capture/metadata_format.h"
 #include "profile/builder.h"
 #include "record/process.h"
 #include "record/source.h"
@@ -27,10 +28,12 @@ struct sb_recording {
     SB_ARRAY(struct sb_process *) processes;
     SB_ARRAY(struct sb_source *) sources;
     SB_ARRAY(struct sb_label_value) labels; /* given to every sample */
+    struct sb_decoded_metadata *metadata;   /* scratch space */
     sb_sample_observer *observer;
     void *observer_context;
     bool paused; /* sources take no samples; see sb_recording_pause() */
     bool ended;  /* set it to leave sb_recording_run() */
+    uint64_t unentered_count; /* programs that no source could sample */
 
     /* The current window. */
     struct sb_builder *builder;
@@ -44,6 +47,8 @@ struct sb_recording {
     uint64_t reaped_cpu_ns;    /* of children that the recorder waited for */
     uint64_t accounted_cpu_ns; /* in earlier windows, or spent while paused */
     uint64_t paused_at_cpu_ns;
+    /* Its pid and name, while there has been one process; after that the pid is -1. */
+    struct sb_process only_process;
     SB_ARRAY(int) helpers; /* the recorder's own children, whose time is not the program's */
 };
 
@@ -53,7 +58,10 @@ void sb_recording_destroy(struct sb_recording *recording);
 /* The recording owns the source from now on, even if this fails. */
 int sb_recording_add_source(struct sb_recording *recording, struct sb_source *source);
 
-/* Serves the sources until `ended` is set or one fails. */
+/* Ends all sampling. The modules stay, for naming. */
+void sb_recording_remove_sources(struct sb_recording *recording);
+
+/* Serves the sources until `ended` is set. Returns the first failure of any. */
 int sb_recording_run(struct sb_recording *recording);
 
 /* Offers the process to each source. Returns whether one took it. */

@@ -9,8 +9,8 @@ struct sb_recording;
 
 #define SB_NEVER UINT64_MAX
 
-/* Embed it as the first member of the source's own struct. Every function may be NULL. A negative
- * errno from one ends the sampling; the program runs on, and the profile so far is written. */
+/* Embed it as the first member of the source's own struct. Every function may be NULL. A source
+ * whose `serve` fails is not served again; the recording goes on, and reports the failure at its end. */
 struct sb_source {
     int descriptor;   /* `serve` is called when it is readable; -1 for none */
     uint64_t next_ns; /* and at this time */
@@ -18,6 +18,9 @@ struct sb_source {
 
     /* Adds all that it holds, because a window closes. Sources are flushed in the order added. */
     int (*flush)(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns);
+
+    /* The recording's `paused` has changed. */
+    void (*pause)(struct sb_source *source, struct sb_recording *recording);
 
     /* The process has ended or become another program, and is about to be freed. */
     void (*forget)(struct sb_source *source, struct sb_recording *recording,

@@ -1,0 +1,294 @@
+#include "record/agent_source.h"
+
+#include "base/clock.h"
+#include "base/companion.h"
+#include "base/error.h"
+#include "base/probe.h"
+#include "capture/target.h"
+#include "capture/vdso_clock.h"
+#include "record/perf_clock.h"
+#include "record/ring_bell.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* Drains are as rare as the ring allows: waking costs more than a walk, and a batch runs warm. */
+#define MIN_DRAIN_INTERVAL_NS (2 * SB_NS_PER_MS)
+#define MAX_DRAIN_INTERVAL_NS (64 * SB_NS_PER_MS)
+#define SWEEP_INTERVAL_NS (200 * SB_NS_PER_MS)
+
+struct sb_agent_source {
+    struct sb_source source;
+    struct sb_recording *recording;
+    struct sb_ring ring;
+    struct sb_ring_bell bell;
+    struct sb_images images;
+    struct sb_perf_clocks perf_clocks;
+    bool may_use_perf, was_entered;
+    uint64_t start_ns, drain_interval_ns, next_sweep_ns;
+    int failure; /* of the drain under way */
+    struct sb_preload preload;
+    char agent_path[PATH_MAX], ring_entry[64];
+};
+
+/* The ring is the target's to write, and a process in a time namespace has another clock. */
+static bool make_plausible(const struct sb_agent_source *agent, struct sb_snapshot *snapshot,
+                           uint64_t now_ns)
+{
+    if (snapshot->time_ns < agent->start_ns || snapshot->time_ns > now_ns)
+        snapshot->time_ns = now_ns;
+    return snapshot->weight_ns <= now_ns - agent->start_ns + 2 * agent->recording->period_ns + SB_NS_PER_S / 10;
+}
+
+static int read_sample(struct sb_agent_source *agent, const struct sb_record *header,
+                       const void *bytes)
+{
+    struct sb_recording *recording = agent->recording;
+    struct sb_sample_info info;
+    struct sb_snapshot snapshot;
+    struct sb_walked walked;
+    const struct sb_image *image = NULL;
+
+    if (sb_sample_record_read(header, bytes, &info, &snapshot) &&
+        make_plausible(agent, &snapshot, sb_now_ns()))
+        image = sb_images_find(&agent->images, (uint32_t)(info.tag >> 32));
+    /* Against other modules than its own, a sample could get wrong names. */
+    if (!image || info.tag != sb_image_tag(image->id, image->epoch)) {
+        recording->lost_samples++;
+        return 0;
+    }
+    if ((info.flags & SB_SAMPLE_WANTS_PERF) && agent->may_use_perf && !recording->ended)
+        sb_perf_clocks_add(&agent->perf_clocks, image, snapshot.tid);
+    if ((info.flags & SB_SAMPLE_PERF_CLOCK) && strcmp(recording->clock, "timer") == 0)
+        recording->clock = "perf";
+    int result = sb_recording_add_snapshot(recording, image->process, &snapshot, &walked);
+    if (result == 0 && walked.end == SB_WALK_STACK_CUT && (info.flags & SB_SAMPLE_FOREIGN_STACK))
+        sb_sample_record_copy_more(&agent->ring, &snapshot);
+    return result;
+}
+
+static void serve_request(struct sb_agent_source *agent, const struct sb_record *header,
+                          const void *bytes)
+{
+    struct sb_agent_settings *settings = sb_agent_settings(&agent->ring);
+
+    if (header->size_bytes < sizeof(struct sb_request_record))
+        return;
+    struct sb_request_record record = *(const volatile struct sb_request_record *)bytes;
+    if (record.request == SB_REQUEST_HAND_OVER && record.pid > 0)
+        sb_recording_hand_over(agent->recording, record.pid);
+    else if (record.request == SB_REQUEST_DROP_PERF)
+        sb_perf_clocks_remove(&agent->perf_clocks, record.pid);
+    /* Tickets may arrive out of order, so the count of those served is what releases a waiter. */
+    settings->requests_served++;
+    settings->recorder_is_slow = false;
+    syscall(SYS_futex, &settings->requests_served, FUTEX_WAKE, INT_MAX);
+}
+
+static void read_record(void *context, const struct sb_record *header, const void *bytes)
+{
+    struct sb_agent_source *agent = context;
+    int result = 0;
+
+    if (header->type == SB_RECORD_IMAGE) {
+        agent->was_entered = true;
+        result = sb_images_read_record(&agent->images, agent->recording, header, bytes);
+    } else if (header->type == SB_RECORD_REQUEST) {
+        serve_request(agent, header, bytes);
+    } else {
+        result = read_sample(agent, header, bytes);
+    }
+    if (result != 0)
+        agent->failure = result;
+}
+
+static size_t drain(struct sb_agent_source *agent)
+{
+    agent->failure = 0;
+    size_t read_bytes = sb_ring_drain(&agent->ring, read_record, agent);
+
+    agent->recording->lost_samples += (uint32_t)atomic_exchange(&agent->ring.shared->lost_samples, 0);
+    return read_bytes;
+}
+
+static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+{
+    struct sb_agent_source *agent = (struct sb_agent_source *)source;
+    /* A writer wakes us when a quarter of the lanes are full; aim well below that. */
+    size_t batch_bytes = agent->ring.lane_count * (size_t)SB_RING_LANE_BYTES / 8;
+    bool sweep = now_ns >= agent->next_sweep_ns;
+
+    sb_ring_bell_silence(&agent->bell);
+    if (sweep)
+        sb_images_mark_ended(&agent->images);
+    size_t read_bytes = drain(agent);
+    if (sweep) {
+        sb_images_remove_ended(&agent->images, recording);
+        sb_perf_clocks_sweep(&agent->perf_clocks);
+        agent->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
+    }
+    if (read_bytes > batch_bytes)
+        agent->drain_interval_ns = SB_MAX(agent->drain_interval_ns / 2, MIN_DRAIN_INTERVAL_NS);
+    else if (read_bytes < batch_bytes / 2 && now_ns >= source->next_ns)
+        agent->drain_interval_ns = SB_MIN(agent->drain_interval_ns * 2, MAX_DRAIN_INTERVAL_NS);
+    source->next_ns = now_ns + agent->drain_interval_ns;
+    return agent->failure;
+}
+
+static int flush(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+{
+    struct sb_agent_source *agent = (struct sb_agent_source *)source;
+    int64_t carried_ns = agent->ring.shared->carried_ns;
+
+    (void)now_ns;
+    drain(agent);
+    /* The window is about to be squared with the kernel's total, which settles what was carried. */
+    agent->ring.shared->carried_ns -= carried_ns;
+    if (carried_ns < 0)
+        recording->overcharged_ns += -(uint64_t)carried_ns;
+    return agent->failure;
+}
+
+static void pause_sampling(struct sb_source *source, struct sb_recording *recording)
+{
+    struct sb_agent_source *agent = (struct sb_agent_source *)source;
+
+    agent->ring.shared->paused = recording->paused;
+    sb_perf_clocks_pause(&agent->perf_clocks, recording->paused);
+}
+
+static void forget(struct sb_source *source, struct sb_recording *recording,
+                   struct sb_process *process)
+{
+    struct sb_agent_source *agent = (struct sb_agent_source *)source;
+
+    (void)recording;
+    if (process->owner != source)
+        return;
+    sb_perf_clocks_remove(&agent->perf_clocks, process->pid);
+    sb_images_forget(&agent->images, process);
+}
+
+static void destroy(struct sb_source *source)
+{
+    struct sb_agent_source *agent = (struct sb_agent_source *)source;
+
+    /* A daemon that is left behind stops copying its stack, and waits for no answer. */
+    if (agent->ring.shared) {
+        agent->ring.shared->paused = true;
+        sb_agent_settings(&agent->ring)->recorder_is_slow = true;
+    }
+    sb_perf_clocks_deinit(&agent->perf_clocks);
+    sb_ring_bell_deinit(&agent->bell);
+    sb_images_deinit(&agent->images);
+    sb_ring_deinit(&agent->ring);
+    free(agent);
+}
+
+static int find_agent_file(char out[PATH_MAX])
+{
+    int result = sb_companion_path(SB_AGENT_FILE, out);
+
+    /* LD_PRELOAD cannot spell such a path, so name a descriptor that stays open instead. */
+    if (result == 0 && strpbrk(out, " :$")) {
+        int descriptor = open(out, O_RDONLY | O_CLOEXEC);
+
+        if (descriptor < 0)
+            return sb_fail(errno, "cannot open %s: %s", out, strerror(errno));
+        snprintf(out, PATH_MAX, "/proc/%d/fd/%d", getpid(), descriptor);
+    }
+    return result;
+}
+
+static int try_kernel_copy(void)
+{
+    char byte = 0, copy;
+    const struct iovec to = { &copy, 1 }, from = { &byte, 1 };
+
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 ? 0 : -errno;
+}
+
+static int create_ring(struct sb_agent_source *agent)
+{
+    int id, result = sb_ring_init_shared(&agent->ring, &id);
+
+    if (result != 0)
+        return sb_fail(-result, "cannot create System V shared memory for the samples: %s",
+                       strerror(-result));
+    struct sb_agent_settings *settings = sb_agent_settings(&agent->ring);
+
+    agent->images.cookie = agent->start_ns * (uint64_t)getpid();
+    settings->cookie = agent->images.cookie;
+    settings->period_ns = agent->recording->period_ns;
+    settings->tick_ns = sb_tick_ns();
+    settings->perf_clock = agent->may_use_perf;
+    settings->eager_modules = agent->recording->kind == SB_PROFILE_WALL;
+    settings->kernel_copy_tested = sb_probe(try_kernel_copy) == 0;
+    snprintf(agent->ring_entry, sizeof agent->ring_entry, SB_RING_VARIABLE "=%d:%" PRIu64, id,
+             agent->images.cookie);
+    return 0;
+}
+
+static int choose_clock(struct sb_agent_source *agent, enum sb_clock_choice clock)
+{
+    bool above_tick = agent->recording->period_ns < sb_tick_ns();
+
+    if (clock == SB_CLOCK_TIMER || (clock == SB_CLOCK_AUTO && !above_tick))
+        return 0;
+    int result = sb_perf_clock_check();
+    agent->may_use_perf = result == 0;
+    return clock == SB_CLOCK_PERF ? result : 0;
+}
+
+int sb_agent_source_add(struct sb_recording *recording, enum sb_clock_choice clock,
+                        struct sb_agent_source **out)
+{
+    struct sb_agent_source *agent = calloc(1, sizeof *agent);
+
+    if (!agent)
+        return sb_fail_no_memory();
+    *agent = (struct sb_agent_source){
+        .source = { .serve = serve, .flush = flush, .pause = pause_sampling, .forget = forget, .destroy = destroy },
+        .recording = recording,
+        .bell.descriptor = -1,
+        .images.owner = &agent->source,
+        .perf_clocks.period_ns = recording->period_ns,
+        .start_ns = sb_now_ns(),
+        .drain_interval_ns = MIN_DRAIN_INTERVAL_NS,
+        .preload = { agent->agent_path, agent->ring_entry },
+    };
+    sb_vdso_clock_init(getauxval(AT_SYSINFO_EHDR));
+    int result = find_agent_file(agent->agent_path);
+    if (result == 0)
+        result = choose_clock(agent, clock);
+    if (result == 0)
+        result = create_ring(agent);
+    if (result == 0)
+        result = sb_ring_bell_init(&agent->bell, &agent->ring);
+    if (result != 0) {
+        destroy(&agent->source);
+        return result;
+    }
+    agent->source.descriptor = agent->bell.descriptor;
+    *out = agent;
+    return sb_recording_add_source(recording, &agent->source);
+}
+
+const struct sb_preload *sb_agent_source_preload(const struct sb_agent_source *agent)
+{
+    return &agent->preload;
+}
+
+bool sb_agent_source_was_entered(const struct sb_agent_source *agent)
+{
+    return agent->was_entered;
+}

@@ -1,0 +1,156 @@
+#include "record/perf_clock.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/probe.h"
+#include "base/procfs.h"
+#include "capture/target.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* Descriptors left for module files and outputs. */
+enum { SPARE_DESCRIPTORS = 256 };
+
+static int open_clock(uint32_t tid, uint64_t period_ns)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof attributes,
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_period = sb_detuned_period_ns(period_ns),
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .remove_on_exec = 1,
+        .sigtrap = 1,
+        .sig_data = SB_PERF_SIGNAL_DATA,
+    };
+    long descriptor = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+    return descriptor < 0 ? -errno : (int)descriptor;
+}
+
+/* The kernel checks permission before it looks for the thread. Opening a real clock would show the
+ * same, but the machine's first takes tens of milliseconds. */
+static int try_clock(void)
+{
+    int result = open_clock(INT32_MAX, SB_NS_PER_S);
+
+    return result == -ESRCH ? 0 : result;
+}
+
+/* Before Linux 5.18 a perf signal that was blocked, if only for an instant, killed the process. */
+static bool kernel_is_safe(void)
+{
+    struct utsname system;
+    unsigned major = 0, minor = 0;
+
+    if (uname(&system) == 0)
+        sscanf(system.release, "%u.%u", &major, &minor);
+    return major > 5 || (major == 5 && minor >= 18);
+}
+
+int sb_perf_clock_check(void)
+{
+    if (!kernel_is_safe())
+        return sb_fail(ENOTSUP, "the perf clock needs Linux 5.18 or later; use --clock timer");
+    int result = sb_probe(try_clock);
+    if (result == 0)
+        return 0;
+    return sb_fail(-result,
+                   "perf_event_open is refused (%s): it needs kernel.perf_event_paranoid at 2 or "
+                   "less and no seccomp filter against it; use --clock timer",
+                   strerror(-result));
+}
+
+/* A debugger stops at every SIGTRAP. */
+static bool is_traced(int pid, uint32_t tid)
+{
+    char status[512];
+
+    return sb_procfs_read(pid, tid, "status", status, sizeof status) >= 0 &&
+           !strstr(status, "\nTracerPid:\t0\n");
+}
+
+static bool has_descriptors_left(int descriptor)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)descriptor + SB_MIN(SPARE_DESCRIPTORS, limit.rlim_cur / 2) < limit.rlim_cur;
+}
+
+void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *image, uint32_t tid)
+{
+    int pid = image->process->pid;
+
+    if (tid == 0 || pid == 0 || image->in_other_pid_namespace || is_traced(pid, tid))
+        return;
+    int descriptor = open_clock(tid, clocks->period_ns);
+    if (descriptor < 0)
+        return;
+    /* An exec from now on removes the clock. One before now would have put it on a program with no
+     * handler, so it starts only if the image is still there. */
+    if (has_descriptors_left(descriptor) && sb_image_is_running_in(image, pid, tid) &&
+        SB_ARRAY_PUSH(&clocks->list, (struct sb_perf_clock){ descriptor, pid, tid }) == 0)
+        ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0);
+    else
+        close(descriptor);
+}
+
+static void remove_at(struct sb_perf_clocks *clocks, size_t index)
+{
+    /* A forked helper may hold a copy of the descriptor. */
+    ioctl(clocks->list.items[index].descriptor, PERF_EVENT_IOC_DISABLE, 0);
+    close(clocks->list.items[index].descriptor);
+    clocks->list.items[index] = clocks->list.items[--clocks->list.count];
+}
+
+void sb_perf_clocks_remove(struct sb_perf_clocks *clocks, int pid)
+{
+    for (size_t i = clocks->list.count; i-- > 0;)
+        if (clocks->list.items[i].pid == pid)
+            remove_at(clocks, i);
+}
+
+void sb_perf_clocks_sweep(struct sb_perf_clocks *clocks)
+{
+    int checked_pid = 0;
+    bool traced = false;
+
+    for (size_t i = clocks->list.count; i-- > 0;) {
+        const struct sb_perf_clock *clock = &clocks->list.items[i];
+        /* Signal 0 only asks whether the thread exists. */
+        bool ended = syscall(SYS_tgkill, clock->pid, clock->tid, 0) != 0 && errno == ESRCH;
+
+        if (!ended && clock->pid != checked_pid) {
+            checked_pid = clock->pid;
+            traced = is_traced(clock->pid, clock->tid);
+        }
+        if (ended || traced)
+            remove_at(clocks, i);
+    }
+}
+
+void sb_perf_clocks_pause(const struct sb_perf_clocks *clocks, bool paused)
+{
+    for (size_t i = 0; i < clocks->list.count; i++)
+        ioctl(clocks->list.items[i].descriptor,
+              paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void sb_perf_clocks_deinit(struct sb_perf_clocks *clocks)
+{
+    while (clocks->list.count > 0)
+        remove_at(clocks, clocks->list.count - 1);
+    free(clocks->list.items);
+}

@@ -1,0 +1,35 @@
+/* Gives threads of the target a perf clock that sends SIGTRAP, for rates above the kernel's tick.
+ * The recorder holds the descriptors, so the program cannot close them and they die with us.
+ *
+ * The clock counts user time only. Its signal is then always handled before the thread's next
+ * instruction, so it can neither interrupt a system call nor outlive an exec. */
+#ifndef SB_RECORD_PERF_CLOCK_H
+#define SB_RECORD_PERF_CLOCK_H
+
+#include "record/images.h"
+
+struct sb_perf_clock {
+    int descriptor, pid;
+    uint32_t tid;
+};
+
+struct sb_perf_clocks {
+    uint64_t period_ns;
+    SB_ARRAY(struct sb_perf_clock) list;
+};
+
+/* Says whether this machine permits such clocks; if not, the failure names the cause and cure. */
+int sb_perf_clock_check(void);
+
+/* Does nothing unless it is safe: a thread that goes without keeps its timer. */
+void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *image, uint32_t tid);
+
+void sb_perf_clocks_remove(struct sb_perf_clocks *clocks, int pid);
+
+/* Closes the clocks of threads that have ended, or that a debugger has attached to. */
+void sb_perf_clocks_sweep(struct sb_perf_clocks *clocks);
+
+void sb_perf_clocks_pause(const struct sb_perf_clocks *clocks, bool paused);
+void sb_perf_clocks_deinit(struct sb_perf_clocks *clocks);
+
+#endif

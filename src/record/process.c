@@ -1,0 +1,109 @@
+#include "record/process.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/procfs.h"
+#include "record/recording.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int sb_process_add(struct sb_recording *recording, int pid, const char *name,
+                   const struct sb_source *owner, struct sb_process **out)
+{
+    struct sb_process *earlier = sb_process_find(recording, pid);
+    struct sb_process *process = calloc(1, sizeof *process);
+
+    if (!process)
+        return sb_fail_no_memory();
+    *process = (struct sb_process){ .pid = pid, .owner = owner };
+    snprintf(process->name, sizeof process->name, "%s", name);
+    if (earlier) {
+        process->cpu_before_ns = earlier->cpu_before_ns;
+        sb_process_remove(recording, earlier);
+    }
+    int result = sb_address_space_create(recording->modules, &process->space);
+    if (result == 0)
+        result = SB_ARRAY_PUSH(&recording->processes, process);
+    if (result != 0) {
+        sb_address_space_destroy(process->space);
+        free(process);
+        return result;
+    }
+    bool is_only = recording->only_process.pid == 0 || recording->only_process.pid == pid;
+    recording->only_process = is_only && pid ? *process : (struct sb_process){ .pid = -1 };
+    *out = process;
+    return 0;
+}
+
+struct sb_process *sb_process_find(const struct sb_recording *recording, int pid)
+{
+    for (size_t i = recording->processes.count; pid != 0 && i-- > 0;)
+        if (recording->processes.items[i]->pid == pid)
+            return recording->processes.items[i];
+    return NULL;
+}
+
+void sb_process_remove(struct sb_recording *recording, struct sb_process *process)
+{
+    for (size_t i = 0; i < recording->sources.count; i++) {
+        struct sb_source *source = recording->sources.items[i];
+
+        if (source->forget)
+            source->forget(source, recording, process);
+    }
+    /* The order stays, so that parents come before their children. */
+    struct sb_process **processes = recording->processes.items;
+    size_t index = recording->processes.count - 1;
+    while (processes[index] != process)
+        index--;
+    memmove(processes + index, processes + index + 1,
+            (--recording->processes.count - index) * sizeof *processes);
+    sb_address_space_destroy(process->space);
+    free(process);
+}
+
+/* The fields of /proc/PID/stat from the third, the state; a name may hold any character. */
+static const char *read_stat_fields(int pid, char *text, size_t size)
+{
+    const char *name_end = sb_procfs_read(pid, 0, "stat", text, size) < 0 ? NULL : strrchr(text, ')');
+
+    return name_end && name_end[1] ? name_end + 2 : NULL;
+}
+
+bool sb_process_exists(int pid)
+{
+    clockid_t clock;
+
+    return pid > 0 && clock_getcpuclockid(pid, &clock) == 0;
+}
+
+bool sb_process_is_running(const struct sb_process *process)
+{
+    char text[512];
+
+    if (!sb_process_exists(process->pid))
+        return false;
+    const char *fields = read_stat_fields(process->pid, text, sizeof text);
+    /* A process whose first thread has ended looks like a zombie too. */
+    return !fields || fields[0] != 'Z' || sb_procfs_count_threads(process->pid) > 1;
+}
+
+bool sb_process_cpu_ns(int pid, uint64_t *out_ns)
+{
+    unsigned long long user_ticks = 0, system_ticks = 0;
+    clockid_t clock;
+    char text[512];
+
+    if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0)
+        return false;
+    const char *fields = read_stat_fields(pid, text, sizeof text);
+    if (fields)
+        sscanf(fields, "%*c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu %llu", &user_ticks,
+               &system_ticks);
+    *out_ns = sb_clock_ns(clock) +
+              (user_ticks + system_ticks) * (SB_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    return true;
+}

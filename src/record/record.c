@@ -1,0 +1,134 @@
+#include "record/record.h"
+
+#include "base/clock.h"
+#include "base/complain.h"
+#include "base/error.h"
+#include "record/status_line.h"
+#include "record/summary.h"
+#include "record/supervisor.h"
+#include "symbols/table_names.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct session {
+    const struct sb_record_options *options;
+    struct sb_recording *recording;
+    struct sb_agent_source *agent;
+    struct sb_program program;
+    bool failed; /* something went wrong after the program started */
+};
+
+/* Otherwise one of our descriptors could become stderr. The program still finds them closed. */
+static void fill_standard_descriptors(void)
+{
+    int descriptor;
+
+    do
+        descriptor = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    close(descriptor);
+}
+
+/* Each sampled thread and each module may cost a descriptor. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int start_program(struct session *session)
+{
+    struct sb_program *program = &session->program;
+    struct sb_recording *recording = session->recording;
+    int result = sb_agent_source_add(recording, session->options->clock, &session->agent);
+
+    if (result == 0)
+        result = sb_supervisor_add(recording, program, session->options->wait_for_all);
+    if (result == 0)
+        result = sb_program_fork(program, sb_agent_source_preload(session->agent));
+    if (result != 0)
+        return result;
+    if (!sb_program_is_enterable(program->kind) && !sb_recording_hand_over(recording, program->pid))
+        sb_explain_unentered(program);
+    return sb_program_release(program);
+}
+
+static int start(struct session *session)
+{
+    const struct sb_record_options *options = session->options;
+    int result = sb_program_init(&session->program, options->command);
+
+    if (result != 0)
+        return result;
+    fill_standard_descriptors();
+    raise_descriptor_limit();
+    sb_supervisor_prepare();
+    result = sb_recording_create(options->kind, SB_NS_PER_S / options->hz, &session->recording);
+    if (result == 0 && !options->quiet)
+        result = sb_status_line_add(session->recording);
+    return result ? result : start_program(session);
+}
+
+/* Returns whether the step succeeded. */
+static bool check(struct session *session, int result)
+{
+    if (result != 0) {
+        sb_complain("%s", sb_last_error());
+        session->failed = true;
+    }
+    return result == 0;
+}
+
+static void write_outputs(struct session *session, struct sb_profile *profile)
+{
+    const struct sb_record_options *options = session->options;
+    const char *written[options->outputs.count + 1];
+    size_t written_count = 0;
+
+    /* Samples without names are still worth having. */
+    check(session, sb_name_profile(profile));
+    for (size_t i = 0; i < options->outputs.count; i++)
+        if (check(session, sb_output_write(options->outputs.items[i], profile, &options->output)))
+            written[written_count++] = options->outputs.items[i];
+    if (!options->quiet)
+        sb_summary_print(profile, written, written_count);
+}
+
+static void finish(struct session *session)
+{
+    struct sb_recording *recording = session->recording;
+    struct sb_builder *builder = NULL;
+    struct sb_left_behind left_behind;
+
+    check(session, sb_recording_close_window(recording, &builder));
+    bool agent_is_missing = sb_program_is_enterable(session->program.kind) &&
+                            !sb_agent_source_was_entered(session->agent);
+    sb_supervisor_find_left_behind(recording, &left_behind);
+    sb_recording_remove_sources(recording);
+    if (builder)
+        write_outputs(session, sb_builder_profile(builder));
+    if (agent_is_missing)
+        sb_explain_unentered(&session->program);
+    else if (sb_program_is_enterable(session->program.kind))
+        sb_explain_unentered_children(recording->unentered_count);
+    sb_explain_left_behind(&left_behind);
+    sb_builder_destroy(builder);
+}
+
+int sb_record(const struct sb_record_options *options)
+{
+    struct session session = { .options = options };
+
+    if (check(&session, start(&session))) {
+        check(&session, sb_recording_run(session.recording));
+        finish(&session);
+    }
+    sb_recording_destroy(session.recording);
+    return session.failed && session.program.exit_status == 0 ? EXIT_FAILURE
+                                                              : session.program.exit_status;
+}

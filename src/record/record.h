@@ -1,0 +1,22 @@
+/* `stackbeat record`, once its options are parsed. */
+#ifndef SB_RECORD_RECORD_H
+#define SB_RECORD_RECORD_H
+
+#include "record/agent_source.h"
+#include "report/output.h"
+
+struct sb_record_options {
+    char *const *command;
+    enum sb_profile_kind kind;
+    uint32_t hz;
+    enum sb_clock_choice clock;
+    SB_ARRAY(const char *) outputs;
+    struct sb_output_options output;
+    bool wait_for_all;
+    bool quiet;
+};
+
+/* Prints its own messages, and returns the exit status. */
+int sb_record(const struct sb_record_options *options);
+
+#endif

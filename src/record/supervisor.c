@@ -1,0 +1,172 @@
+#include "record/supervisor.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/procfs.h"
+#include "record/group_witness.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct supervisor {
+    struct sb_source source;
+    struct sb_program *program;
+    bool wait_for_all;
+    struct sb_group_witness witness;
+};
+
+static sigset_t watched_signals(void)
+{
+    static const int numbers[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,
+                                   SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < SB_COUNT_OF(numbers); i++)
+        sigaddset(&set, numbers[i]);
+    return set;
+}
+
+void sb_supervisor_prepare(void)
+{
+    sigset_t watched = watched_signals();
+
+    sigprocmask(SIG_BLOCK, &watched, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    /* The program may take the terminal, and the summary must not stop us. */
+    signal(SIGTTOU, SIG_IGN);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+static bool is_helper(const struct sb_recording *recording, int pid)
+{
+    for (size_t i = 0; i < recording->helpers.count; i++)
+        if (recording->helpers.items[i] == pid)
+            return true;
+    return false;
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * SB_NS_PER_S + (uint64_t)time.tv_usec * SB_NS_PER_US;
+}
+
+/* Returns whether any child is left. */
+static bool reap_children(struct sb_program *program, struct sb_recording *recording)
+{
+    struct rusage usage;
+    int status, pid;
+
+    while ((pid = wait4(-1, &status, WNOHANG | __WNOTHREAD, &usage)) > 0) {
+        if (WIFSTOPPED(status) || is_helper(recording, pid))
+            continue;
+        recording->reaped_cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
+        if (pid == program->pid) {
+            program->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            program->pid = 0;
+        }
+    }
+    return pid == 0;
+}
+
+static void pass_on(const struct supervisor *supervisor, const struct signalfd_siginfo *signal)
+{
+    int pid = supervisor->program->pid;
+    bool sent_to_group = sb_group_witness_saw(&supervisor->witness, (int)signal->ssi_signo);
+
+    if ((int)signal->ssi_pid != pid && (!sent_to_group || getpgid(pid) != getpgrp()))
+        kill(pid, (int)signal->ssi_signo);
+}
+
+void sb_supervisor_find_left_behind(const struct sb_recording *recording, struct sb_left_behind *out)
+{
+    *out = (struct sb_left_behind){ 0 };
+    for (size_t i = 0; i < recording->processes.count; i++) {
+        const struct sb_process *process = recording->processes.items[i];
+
+        if (sb_process_is_running(process) && out->count++ == 0) {
+            out->pid = process->pid;
+            memcpy(out->name, process->name, sizeof out->name);
+        }
+    }
+}
+
+/* Every descendant has a child of ours as its ancestor, but our helpers are children too. */
+static bool has_descendants(const struct sb_recording *recording)
+{
+    char text[4096];
+
+    if (recording->helpers.count == 0 ||
+        sb_procfs_read(0, (uint32_t)getpid(), "children", text, sizeof text) < 0)
+        return true;
+    for (char *next = text; *next >= '1' && *next <= '9'; next += *next == ' ') {
+        int pid = (int)strtol(next, &next, 10);
+        siginfo_t info;
+
+        /* Helpers without an exit signal are listed, but cannot be waited for in this way. */
+        if (!is_helper(recording, pid) &&
+            waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+{
+    struct supervisor *supervisor = (struct supervisor *)source;
+    struct sb_program *program = supervisor->program;
+    struct signalfd_siginfo signal;
+
+    (void)now_ns;
+    while (read(source->descriptor, &signal, sizeof signal) == sizeof signal) {
+        if (signal.ssi_signo == SIGCHLD)
+            continue;
+        if (program && program->pid)
+            pass_on(supervisor, &signal);
+        else if (signal.ssi_signo != SIGUSR1 && signal.ssi_signo != SIGUSR2)
+            recording->ended = true;
+    }
+    if (!program)
+        return 0;
+    bool has_children = reap_children(program, recording);
+    if (program->pid == 0 && !(supervisor->wait_for_all && has_children && has_descendants(recording)))
+        recording->ended = true;
+    return 0;
+}
+
+static void destroy(struct sb_source *source)
+{
+    struct supervisor *supervisor = (struct supervisor *)source;
+
+    sb_group_witness_deinit(&supervisor->witness);
+    close(source->descriptor);
+    free(supervisor);
+}
+
+int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program, bool wait_for_all)
+{
+    sigset_t watched = watched_signals();
+    int descriptor = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    if (descriptor < 0)
+        return sb_fail(errno, "cannot create a signalfd: %s", strerror(errno));
+    struct supervisor *supervisor = malloc(sizeof *supervisor);
+    if (!supervisor) {
+        close(descriptor);
+        return sb_fail_no_memory();
+    }
+    *supervisor = (struct supervisor){
+        .source = { .descriptor = descriptor, .next_ns = SB_NEVER, .serve = serve, .destroy = destroy },
+        .program = program,
+        .wait_for_all = wait_for_all,
+    };
+    if (program)
+        sb_group_witness_init(&supervisor->witness);
+    return sb_recording_add_source(recording, &supervisor->source);
+}
