@@ -8,3 +8,4 @@ foreach(part sb_record sb_fleet sb_report sb_source_names sb_symbols sb_profile 
   endif()
 endforeach()
 install(TARGETS stackbeat_command)
+add_dependencies(stackbeat_command stackbeat-agent)

@@ -2,10 +2,12 @@
 #ifndef SB_CLI_COMMAND_H
 #define SB_CLI_COMMAND_H
 
-enum { SB_EXIT_FAILURE = 1, SB_EXIT_USAGE = 2 };
+#include "base/complain.h"
 
-/* Prints "stackbeat: " and a line on stderr. */
-void sb_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+enum {
+    SB_EXIT_FAILURE = 1,
+    SB_EXIT_USAGE = 2
+};
 
 struct sb_command {
     const char *name;

@@ -1,12 +1,12 @@
 #include "base/array.h"
 #include "cli/command.h"
+#include "cli/record_command.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 static const struct sb_command commands[] = {
-    { "record", "profile a command or a running process", NULL },
+    { "record", "profile a command or a running process", sb_record_command },
 
     { "report", "show profiles, or merge and convert them", NULL },
 
@@ -18,17 +18,6 @@ static const struct sb_command commands[] = {
 
     { "doctor", "say what works on this machine, and how to get the rest", NULL },
 };
-
-void sb_complain(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    fputs("stackbeat: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-}
 
 static void print_help(FILE *stream)
 {

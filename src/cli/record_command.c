@@ -9,7 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_HZ = 1000, MAX_HZ = 20000 };
+enum {
+    DEFAULT_HZ = 1000,
+    MAX_HZ = 20000
+};
 
 enum {
     OPTION_CLOCK = 256,
@@ -61,7 +64,8 @@ static int parse_hz(const char *text, uint32_t *out)
     long hz = strtol(text, &end, 10);
 
     if (*end || hz < 1 || hz > MAX_HZ)
-        return sb_fail(EINVAL, "the rate '%s' is not a whole number of Hz from 1 to %d", text, MAX_HZ);
+        return sb_fail(EINVAL, "the rate '%s' is not a whole number of Hz from 1 to %d", text,
+                       MAX_HZ);
     *out = (uint32_t)hz;
     return 0;
 }
@@ -127,7 +131,10 @@ int sb_record_command(int argc, char **argv)
     struct sb_record_options options = { .kind = SB_PROFILE_CPU };
     int option, result = 0, status = SB_EXIT_USAGE;
 
-    for (int word = optind; result == 0 && (option = getopt_long(argc, argv, "+:F:o:qh", long_options, NULL)) != -1 && option != 'h'; word = optind)
+    for (int word = optind;
+         result == 0 && (option = getopt_long(argc, argv, "+:F:o:qh", long_options, NULL)) != -1 &&
+         option != 'h';
+         word = optind)
         result = apply_option(option, argv[word], &options);
     options.command = argv + optind;
     if (result == 0 && option == 'h') {

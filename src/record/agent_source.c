@@ -46,7 +46,8 @@ static bool make_plausible(const struct sb_agent_source *agent, struct sb_snapsh
 {
     if (snapshot->time_ns < agent->start_ns || snapshot->time_ns > now_ns)
         snapshot->time_ns = now_ns;
-    return snapshot->weight_ns <= now_ns - agent->start_ns + 2 * agent->recording->period_ns + SB_NS_PER_S / 10;
+    return snapshot->weight_ns <=
+           now_ns - agent->start_ns + 2 * agent->recording->period_ns + SB_NS_PER_S / 10;
 }
 
 static int read_sample(struct sb_agent_source *agent, const struct sb_record *header,
@@ -116,7 +117,8 @@ static size_t drain(struct sb_agent_source *agent)
     agent->failure = 0;
     size_t read_bytes = sb_ring_drain(&agent->ring, read_record, agent);
 
-    agent->recording->lost_samples += (uint32_t)atomic_exchange(&agent->ring.shared->lost_samples, 0);
+    agent->recording->lost_samples +=
+        (uint32_t)atomic_exchange(&agent->ring.shared->lost_samples, 0);
     return read_bytes;
 }
 
@@ -257,7 +259,11 @@ int sb_agent_source_add(struct sb_recording *recording, enum sb_clock_choice clo
     if (!agent)
         return sb_fail_no_memory();
     *agent = (struct sb_agent_source){
-        .source = { .serve = serve, .flush = flush, .pause = pause_sampling, .forget = forget, .destroy = destroy },
+        .source = { .serve = serve,
+                    .flush = flush,
+                    .pause = pause_sampling,
+                    .forget = forget,
+                    .destroy = destroy },
         .recording = recording,
         .bell.descriptor = -1,
         .images.owner = &agent->source,

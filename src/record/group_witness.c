@@ -10,7 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ANSWER_TIMEOUT_MS = 1000, SIGNAL_DELAY_NS = 20000000 };
+enum {
+    ANSWER_TIMEOUT_MS = 1000,
+    SIGNAL_DELAY_NS = 20000000
+};
 
 /* `pkill stackbeat` must miss the witness, or the program would not be told. */
 static void change_name(void)
@@ -75,6 +78,6 @@ bool sb_group_witness_saw(const struct sb_group_witness *witness, int signal)
     bool seen = false;
 
     return witness->pid != 0 && send(witness->socket, &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&
-           poll(&answer, 1, ANSWER_TIMEOUT_MS) == 1 && read(witness->socket, &seen, sizeof seen) > 0 &&
-           seen;
+           poll(&answer, 1, ANSWER_TIMEOUT_MS) == 1 &&
+           read(witness->socket, &seen, sizeof seen) > 0 && seen;
 }

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 /* Those whose pid is unknown cannot be seen to end, so only the latest are kept. */
-enum { MAX_IMAGES_WITHOUT_PID = 1024 };
+enum {
+    MAX_IMAGES_WITHOUT_PID = 1024
+};
 
 void sb_images_deinit(struct sb_images *images)
 {
@@ -101,7 +103,8 @@ static int push_mapping(struct sb_images *images, struct sb_recording *recording
         .device = entry->device,
         .inode = entry->inode,
     };
-    struct sb_mapping mapping = { entry->module.start, entry->module.end, entry->module.load_bias, NULL };
+    struct sb_mapping mapping = { entry->module.start, entry->module.end, entry->module.load_bias,
+                                  NULL };
 
     memcpy(identity.build_id, entry->module.build_id, identity.build_id_bytes);
     /* No process has the highest pid, so an unknown one leaves only the path to try. */

@@ -18,7 +18,9 @@
 #include <unistd.h>
 
 /* Descriptors left for module files and outputs. */
-enum { SPARE_DESCRIPTORS = 256 };
+enum {
+    SPARE_DESCRIPTORS = 256
+};
 
 static int open_clock(uint32_t tid, uint64_t period_ns)
 {

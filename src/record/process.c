@@ -68,7 +68,8 @@ void sb_process_remove(struct sb_recording *recording, struct sb_process *proces
 /* The fields of /proc/PID/stat from the third, the state; a name may hold any character. */
 static const char *read_stat_fields(int pid, char *text, size_t size)
 {
-    const char *name_end = sb_procfs_read(pid, 0, "stat", text, size) < 0 ? NULL : strrchr(text, ')');
+    const char *name_end =
+        sb_procfs_read(pid, 0, "stat", text, size) < 0 ? NULL : strrchr(text, ')');
 
     return name_end && name_end[1] ? name_end + 2 : NULL;
 }

@@ -15,8 +15,8 @@ int sb_recording_create(enum sb_profile_kind kind, uint64_t period_ns, struct sb
         return sb_fail_no_memory();
     *recording = (struct sb_recording){ .kind = kind, .period_ns = period_ns, .clock = "timer" };
     recording->metadata = malloc(sizeof *recording->metadata);
-    int result = recording->metadata ? sb_module_cache_create(&recording->modules)
-                                     : sb_fail_no_memory();
+    int result =
+        recording->metadata ? sb_module_cache_create(&recording->modules) : sb_fail_no_memory();
     if (result == 0)
         result = sb_walker_create(&recording->walker);
     if (result == 0)

@@ -31,8 +31,8 @@ struct sb_recording {
     struct sb_decoded_metadata *metadata;   /* scratch space */
     sb_sample_observer *observer;
     void *observer_context;
-    bool paused; /* sources take no samples; see sb_recording_pause() */
-    bool ended;  /* set it to leave sb_recording_run() */
+    bool paused;              /* sources take no samples; see sb_recording_pause() */
+    bool ended;               /* set it to leave sb_recording_run() */
     uint64_t unentered_count; /* programs that no source could sample */
 
     /* The current window. */

@@ -2,7 +2,6 @@
 #include "base/clock.h"
 #include "record/recording.h"
 
-
 #define MIN_MAPS_INTERVAL_NS (20 * SB_NS_PER_MS)
 #define MAX_MAPS_INTERVAL_NS (2 * SB_NS_PER_S)
 
@@ -54,7 +53,8 @@ static int intern_source(struct sb_recording *recording, struct sb_sample_source
         const struct stackbeat_item *item = &metadata->items[i];
 
         labels[source.label_count++] =
-            (struct sb_label_value){ sb_metadata_label_name(item, names[i]), item->text, item->number };
+            (struct sb_label_value){ sb_metadata_label_name(item, names[i]), item->text,
+                                     item->number };
     }
     source.labels = labels;
     return sb_builder_intern_source(recording->builder, &source, out);
@@ -102,8 +102,10 @@ int sb_recording_add_snapshot(struct sb_recording *recording, struct sb_process 
     if (out)
         *out = walked;
     if (recording->observer && !snapshot->blocked)
-        recording->observer(recording->observer_context, process, snapshot->tid, &walked, &weight_ns);
-    return weight_ns ? sb_recording_add_walked(recording, &walked, snapshot->time_ns, weight_ns) : 0;
+        recording->observer(recording->observer_context, process, snapshot->tid, &walked,
+                            &weight_ns);
+    return weight_ns ? sb_recording_add_walked(recording, &walked, snapshot->time_ns, weight_ns)
+                     : 0;
 }
 
 int sb_recording_add_unsampled(struct sb_recording *recording, const struct sb_process *process,

@@ -10,7 +10,8 @@ struct sb_recording;
 #define SB_NEVER UINT64_MAX
 
 /* Embed it as the first member of the source's own struct. Every function may be NULL. A source
- * whose `serve` fails is not served again; the recording goes on, and reports the failure at its end. */
+ * whose `serve` fails is not served again; the recording goes on, and reports the failure at its
+ * end. */
 struct sb_source {
     int descriptor;   /* `serve` is called when it is readable; -1 for none */
     uint64_t next_ns; /* and at this time */

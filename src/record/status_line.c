@@ -57,10 +57,13 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
         return 0;
     }
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-    snprintf(text, sizeof text, "stackbeat: recording for %.1f s, %" PRIu64 " samples, %" PRIu64 " lost",
+    snprintf(text, sizeof text,
+             "stackbeat: recording for %.1f s, %" PRIu64 " samples, %" PRIu64 " lost",
              (double)(now_ns - status->start_ns) / SB_NS_PER_S, recording->sample_count,
              recording->lost_samples);
-    fprintf(stderr, "%s" SAVE_CURSOR SCROLL_ALL_ROWS CLEAR_BOTTOM_ROW "%.*s" SCROLL_ABOVE_ROW RESTORE_CURSOR,
+    fprintf(stderr,
+            "%s" SAVE_CURSOR SCROLL_ALL_ROWS CLEAR_BOTTOM_ROW
+            "%.*s" SCROLL_ABOVE_ROW RESTORE_CURSOR,
             status->shown ? "" : LEAVE_BOTTOM_ROW, (size.ws_col ? size.ws_col : 80) - 1, text,
             (size.ws_row ? size.ws_row : 24) - 1);
     status->shown = true;
@@ -83,7 +86,10 @@ int sb_status_line_add(struct sb_recording *recording)
     if (!status)
         return sb_fail_no_memory();
     *status = (struct status_line){
-        .source = { .descriptor = -1, .next_ns = sb_now_ns() + UPDATE_INTERVAL_NS, .serve = serve, .destroy = destroy },
+        .source = { .descriptor = -1,
+                    .next_ns = sb_now_ns() + UPDATE_INTERVAL_NS,
+                    .serve = serve,
+                    .destroy = destroy },
         .start_ns = sb_now_ns(),
     };
     return sb_recording_add_source(recording, &status->source);

@@ -84,7 +84,8 @@ static void pass_on(const struct supervisor *supervisor, const struct signalfd_s
         kill(pid, (int)signal->ssi_signo);
 }
 
-void sb_supervisor_find_left_behind(const struct sb_recording *recording, struct sb_left_behind *out)
+void sb_supervisor_find_left_behind(const struct sb_recording *recording,
+                                    struct sb_left_behind *out)
 {
     *out = (struct sb_left_behind){ 0 };
     for (size_t i = 0; i < recording->processes.count; i++) {
@@ -135,7 +136,8 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
     if (!program)
         return 0;
     bool has_children = reap_children(program, recording);
-    if (program->pid == 0 && !(supervisor->wait_for_all && has_children && has_descendants(recording)))
+    if (program->pid == 0 &&
+        !(supervisor->wait_for_all && has_children && has_descendants(recording)))
         recording->ended = true;
     return 0;
 }
@@ -162,7 +164,10 @@ int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program
         return sb_fail_no_memory();
     }
     *supervisor = (struct supervisor){
-        .source = { .descriptor = descriptor, .next_ns = SB_NEVER, .serve = serve, .destroy = destroy },
+        .source = { .descriptor = descriptor,
+                    .next_ns = SB_NEVER,
+                    .serve = serve,
+                    .destroy = destroy },
         .program = program,
         .wait_for_all = wait_for_all,
     };

@@ -11,7 +11,8 @@ void sb_supervisor_prepare(void);
 
 /* The recording ends with the program or, if `wait_for_all`, with its last descendant. Once there
  * is no program to pass it to, or if `program` is NULL, a signal such as SIGINT ends it. */
-int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program, bool wait_for_all);
+int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program,
+                      bool wait_for_all);
 
 /* The processes of the recording that still run: how many, and the oldest. */
 struct sb_left_behind {
@@ -20,6 +21,7 @@ struct sb_left_behind {
     char name[SB_THREAD_NAME_BYTES];
 };
 
-void sb_supervisor_find_left_behind(const struct sb_recording *recording, struct sb_left_behind *out);
+void sb_supervisor_find_left_behind(const struct sb_recording *recording,
+                                    struct sb_left_behind *out);
 
 #endif

@@ -57,10 +57,12 @@ static int square_with_kernel(struct sb_recording *recording, uint64_t now_ns)
     leave_out_paused_time(recording, total_ns);
     uint64_t charged_ns = recording->accounted_cpu_ns + recording->sampled_ns;
     if (total_ns > charged_ns) {
-        result = sb_recording_add_unsampled(recording, recording->only_process.pid > 0 ? &recording->only_process : NULL,
-                                            0, now_ns, total_ns - charged_ns);
+        result = sb_recording_add_unsampled(
+            recording, recording->only_process.pid > 0 ? &recording->only_process : NULL, 0, now_ns,
+            total_ns - charged_ns);
     } else if (recording->overcharged_ns < recording->sampled_ns) {
-        uint64_t kept_ns = recording->sampled_ns - SB_MIN(charged_ns - total_ns, recording->overcharged_ns);
+        uint64_t kept_ns =
+            recording->sampled_ns - SB_MIN(charged_ns - total_ns, recording->overcharged_ns);
 
         scale_weights(sb_builder_profile(recording->builder),
                       (double)kept_ns / (double)recording->sampled_ns);
