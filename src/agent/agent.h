@@ -68,6 +68,9 @@ void sb_agent_start(void);
 /* False in a child of vfork() or of a raw clone(), which must leave the agent's state alone. */
 bool sb_agent_is_own_process(void);
 
+/* Call in a child that has its own copy of the memory. */
+void sb_agent_follow_child(void);
+
 /* Call before the process exits or execs. */
 void sb_agent_settle(void);
 

@@ -7,6 +7,8 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
@@ -37,6 +39,8 @@ SB_WRAPS(execve);
 SB_WRAPS(execvpe);
 SB_WRAPS(posix_spawn);
 SB_WRAPS(posix_spawnp);
+SB_WRAPS(system);
+SB_WRAPS(popen);
 
 void sb_agent_prepare_exec(void)
 {
@@ -215,3 +219,23 @@ WRAP_EXEC_LIST(execlp, EXECVPE, false)
 
 WRAP_SPAWN(posix_spawn, SPAWN)
 WRAP_SPAWN(posix_spawnp, SPAWNP)
+
+/* These two start a shell inside libc, with the process's own environment. That shell is dynamic,
+ * so all that can go wrong is that its loader complains of an agent that it cannot reach. */
+static void prepare_shell(void)
+{
+    if (sb_agent.pid && is_out_of_reach())
+        sb_environment_remove_agent(environ, &sb_agent.preload);
+}
+
+SB_EXPORT int system(const char *command)
+{
+    prepare_shell();
+    return SB_NEXT(system)(command);
+}
+
+SB_EXPORT FILE *popen(const char *command, const char *mode)
+{
+    prepare_shell();
+    return SB_NEXT(popen)(command, mode);
+}

@@ -82,7 +82,7 @@ static void begin_image(void)
     sb_agent.perf_requested = sb_agent.perf_dropped = sb_thread.perf_requested = false;
 }
 
-static void follow_forked_child(void)
+void sb_agent_follow_child(void)
 {
     if (!sb_agent.sampling)
         return;
@@ -108,7 +108,7 @@ static void start(const char *ring_address)
     begin_image();
     if (sb_signal_take(SB_AGENT_SIGNAL, sb_agent_handle_timer,
                        &sb_agent.program_actions[SB_AGENT_SIGNAL]) != 0 ||
-        pthread_atfork(NULL, NULL, follow_forked_child) != 0)
+        pthread_atfork(NULL, NULL, sb_agent_follow_child) != 0)
         return;
     if (sb_agent.capture.perf_clock)
         sb_agent.owns_trap =

@@ -1,7 +1,8 @@
-/* Programs also reach the kernel through syscall() and prctl(), past the other wrappers. */
+/* Programs also reach the kernel through syscall(), prctl() and clone(), past the other wrappers. */
 #include "agent/agent.h"
 #include "capture/cpu.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -16,7 +17,15 @@ enum {
 SB_EXPORT long sb_wrap_syscall(long number, long a, long b, long c, long d, long e,
                                long f) __asm__("syscall");
 SB_EXPORT int sb_wrap_prctl(int option, long a, long b, long c, long d) __asm__("prctl");
+SB_EXPORT int sb_wrap_clone(int (*routine)(void *), void *stack, int flags, void *argument,
+                            long a, long b, long c) __asm__("clone");
 
+struct clone_start {
+    int (*routine)(void *);
+    void *argument;
+};
+
+SB_WRAPS(clone);
 static long (*_Atomic next_syscall)(long, long, long, long, long, long, long);
 static int (*_Atomic next_prctl)(int, long, long, long, long);
 
@@ -24,6 +33,7 @@ void sb_agent_prepare_system_calls(void)
 {
     next_syscall = dlsym(RTLD_NEXT, "syscall");
     next_prctl = dlsym(RTLD_NEXT, "prctl");
+    SB_NEXT(clone);
 }
 
 /* Some callers pass a bad address on purpose, to probe memory or the kernel's features. */
@@ -49,8 +59,21 @@ static long change_mask(int how, const uint64_t *set, uint64_t *before)
     return 0;
 }
 
-__attribute__((noinline)) static bool simulate(long number, long a, long b, long c, long d,
-                                               long *result)
+static bool shares_nothing(long clone_flags)
+{
+    return !(clone_flags & (CLONE_VM | CLONE_SETTLS));
+}
+
+static bool is_plain_fork(long number, long flags, long stack)
+{
+#ifdef SYS_fork
+    if (number == SYS_fork)
+        return true;
+#endif
+    return number == SYS_clone && shares_nothing(flags) && stack == 0;
+}
+
+__attribute__((noinline)) static bool simulate(long number, long a, long b, long c, long d, long e, long *result)
 {
     bool whole_set = d == sizeof(uint64_t);
 
@@ -68,6 +91,11 @@ __attribute__((noinline)) static bool simulate(long number, long a, long b, long
                is_valid(c)) {
         *result = change_mask((int)a, (const void *)b, (void *)c);
         return true;
+    } else if (is_plain_fork(number, a, b)) {
+        *result = next_syscall(number, a, b, c, d, e, 0);
+        if (*result == 0)
+            sb_agent_follow_child();
+        return true;
     } else if (number == SYS_execve && sb_agent.sampling && is_valid(a) && is_valid(c)) {
         *result = execve((const char *)a, (char *const *)b, (char *const *)c);
         return true;
@@ -77,15 +105,15 @@ __attribute__((noinline)) static bool simulate(long number, long a, long b, long
 
 long sb_wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-    if (number == SYS_seccomp || number == SYS_prctl || number == SYS_rt_sigaction ||
-        number == SYS_rt_sigprocmask || number == SYS_execve) {
-        long result;
-
-        if (simulate(number, a, b, c, d, &result))
-            return result;
-    }
     if (!next_syscall)
         sb_agent_prepare_system_calls();
+    if (number == SYS_seccomp || number == SYS_prctl || number == SYS_rt_sigaction ||
+        number == SYS_rt_sigprocmask || number == SYS_execve || is_plain_fork(number, a, b)) {
+        long result;
+
+        if (simulate(number, a, b, c, d, e, &result))
+            return result;
+    }
     /* It must be a tail call: after clone() or vfork(), this frame may be gone. */
     return next_syscall(number, a, b, c, d, e, f);
 }
@@ -97,4 +125,23 @@ int sb_wrap_prctl(int option, long a, long b, long c, long d)
     if (!next_prctl)
         sb_agent_prepare_system_calls();
     return next_prctl(option, a, b, c, d);
+}
+
+static int run_clone(void *context)
+{
+    const struct clone_start *start = context;
+
+    sb_agent_follow_child();
+    return start->routine(start->argument);
+}
+
+int sb_wrap_clone(int (*routine)(void *), void *stack, int flags, void *argument, long a, long b,
+                  long c)
+{
+    /* The child reads its own copy of this frame. */
+    struct clone_start start = { routine, argument };
+
+    if (routine && shares_nothing(flags))
+        return SB_NEXT(clone)(run_clone, stack, flags, &start, a, b, c);
+    return SB_NEXT(clone)(routine, stack, flags, argument, a, b, c);
 }

@@ -92,3 +92,12 @@ char **sb_environment_build(char *const environment[], const struct sb_preload *
     *next = NULL;
     return entries;
 }
+
+void sb_environment_remove_agent(char *const environment[], const struct sb_preload *preload)
+{
+    /* The entry is the one that the process started with, so it can be written. */
+    char *agent = strstr(value_of(environment, PRELOAD), preload->agent_path);
+
+    if (agent)
+        memset(agent, ' ', strlen(preload->agent_path));
+}

@@ -21,4 +21,7 @@ size_t sb_environment_size_bytes(char *const environment[], const struct sb_prel
 char **sb_environment_build(char *const environment[], const struct sb_preload *preload,
                             enum sb_program_kind kind, void *buffer);
 
+/* Takes the agent out of an environment's LD_PRELOAD, in place. */
+void sb_environment_remove_agent(char *const environment[], const struct sb_preload *preload);
+
 #endif

@@ -1,0 +1,7 @@
+/* cmocka, with the headers that it expects before it. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
