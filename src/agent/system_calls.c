@@ -1,4 +1,5 @@
-/* Programs also reach the kernel through syscall(), prctl() and clone(), past the other wrappers. */
+/* Programs also reach the kernel through syscall(), prctl() and clone(), past the other wrappers.
+ */
 #include "agent/agent.h"
 #include "capture/cpu.h"
 
@@ -17,8 +18,8 @@ enum {
 SB_EXPORT long sb_wrap_syscall(long number, long a, long b, long c, long d, long e,
                                long f) __asm__("syscall");
 SB_EXPORT int sb_wrap_prctl(int option, long a, long b, long c, long d) __asm__("prctl");
-SB_EXPORT int sb_wrap_clone(int (*routine)(void *), void *stack, int flags, void *argument,
-                            long a, long b, long c) __asm__("clone");
+SB_EXPORT int sb_wrap_clone(int (*routine)(void *), void *stack, int flags, void *argument, long a,
+                            long b, long c) __asm__("clone");
 
 struct clone_start {
     int (*routine)(void *);
@@ -73,7 +74,8 @@ static bool is_plain_fork(long number, long flags, long stack)
     return number == SYS_clone && shares_nothing(flags) && stack == 0;
 }
 
-__attribute__((noinline)) static bool simulate(long number, long a, long b, long c, long d, long e, long *result)
+__attribute__((noinline)) static bool simulate(long number, long a, long b, long c, long d, long e,
+                                               long *result)
 {
     bool whole_set = d == sizeof(uint64_t);
 

@@ -10,7 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { WRITERS = 4, RECORDS_PER_WRITER = 5000, TEST_RECORD = 77 };
+enum {
+    WRITERS = 4,
+    RECORDS_PER_WRITER = 5000,
+    TEST_RECORD = 77
+};
 
 struct numbered {
     struct sb_record header;
@@ -201,7 +205,8 @@ static void another_process_attaches_by_id(void **state)
     (void)state;
     assert_int_equal(sb_ring_init_shared(&ring, &id), 0);
     if (fork() == 0)
-        _exit(sb_ring_attach(&ring, id, &creator) || creator != getppid() || !write_numbered(1, 0, 9));
+        _exit(sb_ring_attach(&ring, id, &creator) || creator != getppid() ||
+              !write_numbered(1, 0, 9));
     wait(&status);
     assert_int_equal(status, 0);
     sb_ring_drain(&ring, check_numbered, &tally);
@@ -213,11 +218,13 @@ static void another_process_attaches_by_id(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(each_writers_records_arrive_whole_and_in_order, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(each_writers_records_arrive_whole_and_in_order, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_full_ring_refuses_and_recovers, set_up, tear_down),
         cmocka_unit_test_setup_teardown(only_the_pages_in_use_stay_resident, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_dead_writers_lane_is_taken_back, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(scribbling_never_leads_the_reader_outside, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(scribbling_never_leads_the_reader_outside, set_up,
+                                        tear_down),
         cmocka_unit_test(another_process_attaches_by_id),
     };
 
