@@ -1,5 +1,6 @@
 #include "profile/spool.h"
 
+#include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "profile/spool_ledger.h"
@@ -72,15 +73,6 @@ static int list_everything(const struct sb_spool *spool, sb_spool_listing *listi
     return sb_spool_list(spool->directory, listing);
 }
 
-static bool drop(const struct sb_spool_entry *entry)
-{
-    char reason[PATH_MAX];
-
-    snprintf(reason, sizeof reason, "%s" SB_SPOOL_REASON_SUFFIX, entry->path);
-    unlink(reason);
-    return unlink(entry->path) == 0;
-}
-
 /* Brings the ledger in line with the directory, and drops old profiles until `needed_bytes` more
  * fit under the cap. Files that no spool writer named are neither counted nor dropped. */
 static int recount(const struct sb_spool *spool, uint64_t needed_bytes,
@@ -104,7 +96,7 @@ static int recount(const struct sb_spool *spool, uint64_t needed_bytes,
     for (size_t i = 0; i < listing.count && held_bytes + needed_bytes > goal_bytes; i++) {
         if (!listing.items[i].sequence)
             continue;
-        ledger->losses.dropped += drop(&listing.items[i]);
+        ledger->losses.dropped += sb_spool_remove(&listing.items[i]) == 0;
         held_bytes -= disk_bytes(listing.items[i].bytes);
     }
     ledger->held_bytes = held_bytes;
@@ -134,19 +126,12 @@ static int create_incoming(int directory_fd, struct incoming *file)
     return -EBUSY;
 }
 
-static int write_durably(int fd, const char *bytes, size_t size)
+static int write_durably(struct incoming *file, const void *bytes, size_t size)
 {
-    while (size > 0) {
-        ssize_t written = write(fd, bytes, size);
+    struct sb_atomic_file output = { .fd = file->fd, .path = file->name };
+    int result = sb_atomic_file_append(&output, bytes, size);
 
-        if (written < 0 && errno != EINTR)
-            return -errno;
-        if (written > 0) {
-            bytes += written;
-            size -= (size_t)written;
-        }
-    }
-    return fdatasync(fd) == 0 ? 0 : -errno;
+    return result == 0 && fdatasync(file->fd) != 0 ? -errno : result;
 }
 
 /* Gives the file its place in the order, under the cap. */
@@ -183,7 +168,7 @@ static int store(const struct sb_spool *spool, int directory_fd, const void *byt
                        spool->directory);
     int result = create_incoming(directory_fd, &file);
     if (result == 0) {
-        result = write_durably(file.fd, bytes, size);
+        result = write_durably(&file, bytes, size);
         if (result == 0)
             result = publish(spool, directory_fd, &file, disk_bytes(size));
         if (result < 0)

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -162,4 +163,18 @@ void sb_spool_listing_deinit(sb_spool_listing *listing)
         free(listing->items[i].path);
     free(listing->items);
     *listing = (sb_spool_listing){ 0 };
+}
+
+int sb_spool_remove(const struct sb_spool_entry *entry)
+{
+    static const char *const suffixes[] = { SB_SPOOL_PROGRESS_SUFFIX, SB_SPOOL_REASON_SUFFIX };
+    int result = unlink(entry->path) == 0 ? 0 : -errno;
+
+    for (size_t i = 0; i < SB_COUNT_OF(suffixes) && (result == 0 || result == -ENOENT); i++) {
+        char note[PATH_MAX];
+
+        snprintf(note, sizeof note, "%s%s", entry->path, suffixes[i]);
+        unlink(note);
+    }
+    return result;
 }

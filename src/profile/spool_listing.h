@@ -9,6 +9,8 @@
 /* The subdirectory for profiles that a backend refused, each with its reason beside it. */
 #define SB_SPOOL_REFUSED "refused"
 #define SB_SPOOL_REASON_SUFFIX ".reason"
+/* Beside a profile that is sent in parts: how many of them have been accepted. */
+#define SB_SPOOL_PROGRESS_SUFFIX ".sent"
 
 enum {
     SB_SPOOL_NAME_BYTES = 128
@@ -32,6 +34,9 @@ typedef SB_ARRAY(struct sb_spool_entry) sb_spool_listing;
  * Release the listing with sb_spool_listing_deinit(), even after a failure. */
 int sb_spool_list(const char *directory, sb_spool_listing *listing);
 void sb_spool_listing_deinit(sb_spool_listing *listing);
+
+/* Removes a profile and the notes beside it. Failure: the negative errno, with no sentence. */
+int sb_spool_remove(const struct sb_spool_entry *entry);
 
 /* The name for a file that is written now. `unique` tells simultaneous writers apart. */
 void sb_spool_make_name(uint64_t sequence, uint32_t unique, char out[SB_SPOOL_NAME_BYTES]);
