@@ -9,7 +9,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SB_BUILD_ID_MAX_BYTES = 32 };
+enum {
+    SB_BUILD_ID_MAX_BYTES = 32
+};
 
 struct sb_module;
 struct sb_module_cache;  /* owns modules, until it is destroyed; one thread at a time */
@@ -97,7 +99,8 @@ bool sb_module_function_bounds(struct sb_module *module, uint64_t file_address, 
 /* A module's contents, for libelf and libdw. */
 struct sb_module_elf {
     struct Elf *elf;
-    int descriptor; /* -1 if the contents are in memory */
+    int descriptor; /* -1 if the contents are in `memory` */
+    void *memory;
 };
 
 /* An image recovered from a process's memory has only the sections .dynsym and .dynstr.

@@ -1,0 +1,161 @@
+#include "unwind/guess.h"
+
+#include "unwind/call_check.h"
+
+enum {
+    ROOT_SEARCH_WORDS = 16
+};
+
+/* Makes the caller that returns to `return_address`. Of its registers only SP and PC are known. */
+static bool make_caller(const struct sb_stepper *stepper, uint64_t return_address, uint64_t sp,
+                        struct sb_position *out)
+{
+    *out = (struct sb_position){ 0 };
+    sb_register_set(&out->registers, SB_REG_SP, sp);
+    sb_register_set(&out->registers, SB_REG_PC, sb_strip_return_address(return_address));
+    return sb_step_arrive(stepper, out, false) == SB_STEP_MOVED;
+}
+
+static enum sb_step read_frame_record(const struct sb_stepper *stepper,
+                                      const struct sb_position *position,
+                                      struct sb_position *caller)
+{
+    const uint64_t fp = position->registers.value[SB_REG_FP];
+    struct sb_frame_record record;
+
+    if (!sb_register_is_known(&position->registers, SB_REG_FP) || fp % 8 != 0 ||
+        fp < position->registers.value[SB_REG_SP])
+        return SB_STEP_UNKNOWN_CODE;
+    if (!sb_stack_read(stepper->snapshot, fp, sizeof record, &record) ||
+        !make_caller(stepper, record.return_address, fp + sizeof record, caller))
+        return SB_STEP_UNKNOWN_CODE;
+    sb_register_set(&caller->registers, SB_REG_FP, record.frame_pointer);
+    /* Where a call pushes nothing, the record may be anywhere in its frame. */
+    caller->sp_is_estimate = SB_CALL_PUSH_BYTES == 0;
+    return SB_STEP_MOVED;
+}
+
+/* A caller whose code cannot be read is believed if its frame records lead to one that can. */
+static bool is_believable(struct sb_stepper *stepper, const struct sb_position *caller,
+                          const struct sb_position *callee)
+{
+    enum sb_evidence evidence = sb_call_evidence(caller, callee);
+    struct sb_position last = *caller, next;
+
+    while (evidence == SB_CALL_UNREADABLE) {
+        if (last.registers.value[SB_REG_SP] < stepper->trusted_chain)
+            return true;
+        if (read_frame_record(stepper, &last, &next) != SB_STEP_MOVED)
+            return false;
+        evidence = sb_call_evidence(&next, &last);
+        last = next;
+    }
+    if (evidence < SB_CALL_POSSIBLE)
+        return false;
+    stepper->trusted_chain = last.registers.value[SB_REG_SP];
+    return true;
+}
+
+static enum sb_step follow_frame_record(struct sb_stepper *stepper, struct sb_position *position)
+{
+    struct sb_position caller;
+
+    if (read_frame_record(stepper, position, &caller) != SB_STEP_MOVED ||
+        !is_believable(stepper, &caller, position))
+        return SB_STEP_UNKNOWN_CODE;
+    *position = caller;
+    return SB_STEP_MOVED;
+}
+
+/* A function that has no frame record yet, or never makes one, would lose its caller. */
+static bool leave_frameless(struct sb_stepper *stepper, struct sb_position *position)
+{
+    const struct sb_registers *registers = &position->registers;
+    uint64_t sp = registers->value[SB_REG_SP], word = registers->value[SB_RETURN_COLUMN];
+    struct sb_position caller, revisit;
+
+    if (SB_CALL_PUSH_BYTES) {
+        if (sb_stack_read(stepper->snapshot, sp, sizeof word, &word) &&
+            word == registers->value[SB_REG_FP])
+            sp += sizeof word;
+        if (!sb_stack_read(stepper->snapshot, sp, sizeof word, &word))
+            return false;
+    } else if (!sb_register_is_known(registers, SB_RETURN_COLUMN)) {
+        return false;
+    }
+    if (!make_caller(stepper, word, sp + SB_CALL_PUSH_BYTES, &caller))
+        return false;
+    if (sb_register_is_known(registers, SB_REG_FP))
+        sb_register_set(&caller.registers, SB_REG_FP, registers->value[SB_REG_FP]);
+    if (!sb_call_is_computed(&caller) || !sb_call_chain_holds(stepper, &caller, position, &revisit))
+        return false;
+    *position = caller;
+    return true;
+}
+
+enum sb_step sb_guess_by_frame_pointer(struct sb_stepper *stepper, struct sb_position *position)
+{
+    if (position->interrupted && leave_frameless(stepper, position))
+        return SB_STEP_MOVED;
+    return follow_frame_record(stepper, position);
+}
+
+/* The function that calls main() or a thread's routine never returns, and in musl it has neither
+ * CFI nor a frame pointer. It is left if the first return address above it is that of a root. */
+static enum sb_step find_root_above(struct sb_stepper *stepper, struct sb_position *position)
+{
+    uint64_t address = position->registers.value[SB_REG_SP], word;
+    struct sb_position caller;
+
+    for (int i = 0; i < ROOT_SEARCH_WORDS; i++, address += sizeof word) {
+        if (!sb_stack_read(stepper->snapshot, address, sizeof word, &word))
+            break;
+        if (!make_caller(stepper, word, address + sizeof word, &caller) ||
+            sb_call_evidence(&caller, position) < SB_CALL_POSSIBLE)
+            continue;
+        if (sb_position_rule(stepper, &caller)->kind != SB_RULE_ROOT)
+            break;
+        *position = caller;
+        return SB_STEP_MOVED;
+    }
+    return SB_STEP_UNKNOWN_CODE;
+}
+
+static enum sb_step step_by_trace(struct sb_stepper *stepper, struct sb_position *position,
+                                  const struct sb_rule *rule)
+{
+    struct sb_position caller = *position;
+    struct sb_cfi_row row;
+
+    sb_rule_row(rule, &row);
+
+    /* The trace follows no other register, so only a function without a frame has kept them. */
+    if (row.cfa_register != SB_REG_SP || row.cfa_offset != SB_CALL_PUSH_BYTES)
+        caller.registers.known &= SB_REG_BIT(SB_REG_SP) | SB_REG_BIT(SB_REG_PC) |
+                                  SB_REG_BIT(SB_REG_FP) | SB_REG_BIT(SB_RETURN_COLUMN);
+
+    enum sb_step step = sb_step_by_row(stepper, &caller, &row, NULL);
+
+    if (step != SB_STEP_MOVED)
+        return step;
+    if (!is_believable(stepper, &caller, position))
+        return SB_STEP_UNKNOWN_CODE;
+    *position = caller;
+    return SB_STEP_MOVED;
+}
+
+enum sb_step sb_guess_without_cfi(struct sb_stepper *stepper, struct sb_position *position,
+                                  const struct sb_rule *rule)
+{
+    if (rule->kind == SB_RULE_TRACED) {
+        enum sb_step step = step_by_trace(stepper, position, rule);
+
+        if (step == SB_STEP_MOVED || step == SB_STEP_STACK_CUT)
+            return step;
+    }
+    if (sb_guess_by_frame_pointer(stepper, position) == SB_STEP_MOVED)
+        return SB_STEP_MOVED;
+    if (position->interrupted || !sb_module_has_contents(position->mapping->module))
+        return SB_STEP_UNKNOWN_CODE;
+    return find_root_above(stepper, position);
+}

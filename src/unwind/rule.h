@@ -1,0 +1,51 @@
+/* A rule says how to leave the frame at an address. Rules are derived once and then cached. */
+#ifndef SB_UNWIND_RULE_H
+#define SB_UNWIND_RULE_H
+
+#include "unwind/abi.h"
+#include "unwind/module_internal.h"
+
+enum sb_rule_kind {
+    SB_RULE_FIXED,        /* the rule holds the whole row: nearly all compiled code */
+    SB_RULE_GENERAL,      /* the row does not fit, so the CFI is run each time */
+    SB_RULE_TRACED,       /* the row comes from the instructions */
+    SB_RULE_NONE,         /* nothing is known but what the frame pointer may tell */
+    SB_RULE_SIGNAL,       /* a signal trampoline */
+    SB_RULE_ROOT,         /* the entry of the program or a thread */
+    SB_RULE_FIBER_ROOT,   /* a return address that makecontext() planted */
+    SB_RULE_OPAQUE,       /* the caller is not on this stack */
+    SB_RULE_CORRUPT,      /* the CFI cannot be read */
+    SB_RULE_NOT_A_CALLER, /* no call returns here, so the frame before had wrong CFI */
+};
+
+enum {
+    SB_SLOT_SAME = 0xff,
+    SB_SLOT_UNKNOWN = 0xfe
+};
+enum {
+    SB_RULE_BLOCK_BYTES = 256,
+    SB_RULE_ADDRESS_BITS = 40
+};
+
+struct __attribute__((aligned(32))) sb_rule {
+    uint64_t key;        /* the module, and an aligned block of its code; 0 in an empty entry */
+    uint8_t first, last; /* the addresses within that block for which the rule holds */
+    uint8_t kind;
+    uint8_t cfa_register;
+    int32_t cfa_offset;
+    uint32_t saved_bytes;                  /* saved registers lie in so many bytes below the CFA, */
+    uint8_t slot[SB_SAVED_REGISTER_COUNT]; /* so many words from the bottom of those */
+};
+
+/* Sets all but the key. `file_address` is as in a frame: the last byte of a call, unless it was
+ * interrupted. */
+void sb_rule_derive(struct sb_module *module, uint64_t file_address, bool interrupted,
+                    struct sb_rule *out);
+
+/* The row of a fixed or traced rule. */
+void sb_rule_row(const struct sb_rule *rule, struct sb_cfi_row *out);
+
+/* Whether `return_address`, a file address, is one that libc or the kernel plants. */
+bool sb_is_planted_return(struct sb_module *module, uint64_t return_address);
+
+#endif

@@ -1,0 +1,219 @@
+#include "unwind/trace.h"
+
+#include "base/array.h"
+#include "unwind/abi.h"
+#include "unwind/instruction.h"
+
+enum {
+    MAX_PATHS = 96,
+    MAX_INSTRUCTIONS = 16384,
+    MAX_FRAME_BYTES = 1 << 30
+};
+
+/* A value in terms of the registers at the start of the trace. */
+struct value {
+    uint8_t base;   /* a register, or SB_CFA_UNSET if the value is unknown */
+    bool is_loaded; /* it is the word at base + offset, not that sum */
+    int64_t offset;
+};
+
+/* A register that the code may store and load again. */
+struct tracked {
+    struct value value, stored_at, stored_value;
+};
+
+struct path {
+    uint64_t address;
+    struct value sp;
+    struct value sp_at_call; /* at the latest call */
+    struct tracked fp, link;
+    unsigned calls;
+    bool is_finished;
+};
+
+struct trace {
+    struct sb_module *module;
+    struct path paths[MAX_PATHS];
+    size_t path_count;
+    unsigned instructions_left;
+    bool has_second_best;
+    struct sb_cfi_row *row;
+};
+
+static const struct value unknown = { .base = SB_CFA_UNSET };
+
+static struct value plus(struct value value, int64_t offset)
+{
+    value.offset += offset;
+    return value.is_loaded || value.base == SB_CFA_UNSET ? unknown : value;
+}
+
+static bool equal(struct value a, struct value b)
+{
+    return a.base == b.base && a.is_loaded == b.is_loaded && a.offset == b.offset;
+}
+
+static void access_stack(struct tracked *tracked, struct sb_stack_access access, struct value sp)
+{
+    struct value address = plus(sp, access.offset);
+
+    if (access.transfer == SB_TRANSFER_ADDRESS) {
+        tracked->value = address;
+    } else if (access.transfer == SB_TRANSFER_STORE && tracked->stored_at.base == SB_CFA_UNSET) {
+        tracked->stored_at = address;
+        tracked->stored_value = tracked->value;
+    } else if (access.transfer == SB_TRANSFER_LOAD) {
+        tracked->value = address;
+        tracked->value.is_loaded = true;
+        if (address.base != SB_CFA_UNSET && equal(address, tracked->stored_at)) {
+            tracked->value = tracked->stored_value;
+            tracked->stored_at = unknown;
+        }
+    }
+}
+
+static void execute(struct path *path, const struct sb_instruction *instruction)
+{
+    if (instruction->sp_source != SB_SP_FROM_SP)
+        path->sp = instruction->sp_source == SB_SP_FROM_FP ? path->fp.value : unknown;
+    access_stack(&path->fp, instruction->frame_pointer, path->sp);
+    access_stack(&path->link, instruction->link_register, path->sp);
+    path->sp = plus(path->sp, instruction->sp_change);
+    path->address += instruction->length;
+}
+
+static void pass_call(struct path *path)
+{
+    path->calls++;
+    path->sp_at_call = path->sp;
+    path->link.value = unknown;
+}
+
+static bool describe_register(struct sb_cfi_row *row, uint8_t number, struct value value,
+                              struct value cfa)
+{
+    const int64_t offset = value.offset - cfa.offset;
+
+    if (equal(value, (struct value){ .base = number }))
+        return true;
+    if (!value.is_loaded || value.base != cfa.base || offset >= 0 || offset < -MAX_FRAME_BYTES) {
+        row->place[number] = SB_PLACE_UNDEFINED;
+        return false;
+    }
+    row->place[number] = SB_PLACE_AT_OFFSET;
+    row->operand[number] = (int32_t)offset;
+    return true;
+}
+
+/* The path has left its function. */
+static bool describe_exit(const struct path *path, struct sb_cfi_row *out)
+{
+    const struct value cfa = plus(path->sp, SB_CALL_PUSH_BYTES);
+    const struct value pushed_address = { path->sp.base, true, path->sp.offset };
+    struct sb_cfi_row row = { .cfa_register = cfa.base, .cfa_offset = (int32_t)cfa.offset };
+
+    if (cfa.base == SB_CFA_UNSET || path->sp.offset < 0 || cfa.offset > MAX_FRAME_BYTES)
+        return false;
+    /* A function that calls has a frame. If the exit finds none, the call never returns and the
+     * path has run on into the next function. */
+    if (path->calls && path->sp_at_call.base == cfa.base &&
+        path->sp_at_call.offset >= path->sp.offset)
+        return false;
+    if (!describe_register(&row, SB_RETURN_COLUMN,
+                           SB_CALL_PUSH_BYTES ? pushed_address : path->link.value, cfa))
+        return false;
+    describe_register(&row, SB_REG_FP, path->fp.value, cfa);
+    *out = row;
+    return true;
+}
+
+static void add_path(struct trace *trace, const struct path *from, uint64_t address)
+{
+    for (size_t i = 0; i < trace->path_count; i++)
+        if (trace->paths[i].address == address)
+            return;
+    if (trace->path_count < MAX_PATHS) {
+        trace->paths[trace->path_count] = *from;
+        trace->paths[trace->path_count++].address = address;
+    }
+}
+
+static bool starts_function(struct sb_module *module, uint64_t file_address)
+{
+    struct sb_function function;
+
+    return sb_module_find_function(module, file_address, &function) &&
+           function.start == file_address;
+}
+
+/* Follows a path as far as a call or a jump. Returns true if it found the way out. */
+static bool follow(struct trace *trace, struct path path)
+{
+    struct sb_instruction instruction;
+    bool released_stack = false;
+
+    for (; trace->instructions_left > 0; trace->instructions_left--) {
+        if (!sb_instruction_decode(&trace->module->image, path.address, &instruction))
+            return false;
+        execute(&path, &instruction);
+        switch (instruction.flow) {
+        case SB_FLOW_NEXT:
+            released_stack |= instruction.sp_change > 0;
+            break;
+        case SB_FLOW_BRANCH:
+            add_path(trace, &path, instruction.target);
+            released_stack = false;
+            break;
+        case SB_FLOW_CALL:
+        case SB_FLOW_COMPUTED_CALL:
+            pass_call(&path);
+            add_path(trace, &path, path.address);
+            return false;
+        case SB_FLOW_JUMP:
+            if (starts_function(trace->module, instruction.target))
+                return describe_exit(&path, trace->row);
+            add_path(trace, &path, instruction.target);
+            return false;
+        case SB_FLOW_COMPUTED_JUMP: /* after an epilogue, it is probably a tail call */
+            if (released_stack && !trace->has_second_best)
+                trace->has_second_best = describe_exit(&path, trace->row);
+            return false;
+        case SB_FLOW_STUB_JUMP:
+        case SB_FLOW_RETURN:
+            return describe_exit(&path, trace->row);
+        case SB_FLOW_TRAP:
+            return false;
+        }
+    }
+    return false;
+}
+
+/* Any call may be one that never returns, so the path through the fewest is the safest. */
+static struct path *next_path(struct trace *trace)
+{
+    struct path *best = NULL;
+
+    for (size_t i = 0; i < trace->path_count; i++)
+        if (!trace->paths[i].is_finished && (!best || trace->paths[i].calls < best->calls))
+            best = &trace->paths[i];
+    return best;
+}
+
+bool sb_trace_to_return(struct sb_module *module, uint64_t file_address, bool interrupted,
+                        struct sb_cfi_row *out)
+{
+    struct trace trace = { .module = module, .instructions_left = MAX_INSTRUCTIONS, .row = out };
+    struct path start = {
+        .sp = { .base = SB_REG_SP },
+        .fp = { .value = { .base = SB_REG_FP }, .stored_at = unknown },
+        .link = { .value = { .base = SB_RETURN_COLUMN }, .stored_at = unknown },
+    };
+
+    if (!interrupted)
+        pass_call(&start);
+    add_path(&trace, &start, file_address);
+    for (struct path *path; (path = next_path(&trace)); path->is_finished = true)
+        if (follow(&trace, *path))
+            return true;
+    return trace.has_second_best;
+}

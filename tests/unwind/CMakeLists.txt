@@ -1,0 +1,10 @@
+sb_add_unit_tests(sb_unwind)
+
+add_executable(unwind_single_step single_step.c)
+sb_configure(unwind_single_step)
+target_link_libraries(unwind_single_step PRIVATE sb_unwind)
+pkg_check_modules(LIBUNWIND IMPORTED_TARGET libunwind-ptrace libunwind-generic)
+if(LIBUNWIND_FOUND)
+  target_compile_definitions(unwind_single_step PRIVATE HAVE_LIBUNWIND)
+  target_link_libraries(unwind_single_step PRIVATE PkgConfig::LIBUNWIND)
+endif()
