@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "profile/pprof.h"
 #include "report/folded.h"
+#include "report/html.h"
+#include "report/svg.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -33,6 +35,8 @@ struct format {
 
 /* The first that matches wins, so an extension comes before any shorter one that it ends in. */
 static const struct format formats[] = {
+    { "html", sb_html_write, true, "a page with a flame graph, timeline and function table" },
+    { "svg", sb_svg_write, true, "a flame graph as a picture" },
     { "pb.gz", write_pprof, false, "gzipped pprof, which keeps everything" },
     { "pprof", write_pprof, false, "the same" },
     { "folded", sb_folded_write, false, "one line of text for each stack" },

@@ -1,0 +1,57 @@
+// Small helpers for the document. Strings always become text, never markup.
+
+/** @typedef {Node | string | null | false} Content */
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * Replaces an element's contents, leaving out null and false.
+ * @param {Element} element
+ * @param {Content[]} contents
+ */
+export function fill(element, ...contents) {
+  element.replaceChildren(...contents.filter((item) => item !== null && item !== false));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string | Partial<HTMLElementTagNameMap[Tag]>} properties or only the class names
+ * @param {Content[]} contents
+ */
+export function make(tag, properties, ...contents) {
+  const element = document.createElement(tag);
+  Object.assign(element, typeof properties === "string" ? { className: properties } : properties);
+  fill(element, ...contents);
+  return element;
+}
+
+/**
+ * Clears a canvas and gives it a size in CSS pixels, in which its context then draws.
+ * @param {HTMLCanvasElement} canvas
+ * @param {number} width
+ * @param {number} height
+ */
+export function resetCanvas(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.width = `${width}px`;
+  canvas.style.height = `${height}px`;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return context;
+}
+
+/**
+ * Scrolls no further than it takes to show a row.
+ * @param {HTMLElement} scroller
+ * @param {number} top
+ * @param {number} height
+ */
+export function reveal(scroller, top, height) {
+  const least = top + height - scroller.clientHeight;
+  scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, least));
+}

@@ -1,0 +1,114 @@
+// The ways to split a profile's samples: by process, thread, state or any other label.
+
+/**
+ * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {Map<string, string>} Labels
+ * @typedef {{ key: string, name: string, note: string }} Choice `key` stands for it in the URL
+ * @typedef {Choice & { weight: number, running: number }} Option
+ * @typedef {{ name: string, options: Option[], optionOf: Option[] }} Facet
+ *   `options` is heaviest first, and `optionOf` is indexed by label set
+ */
+
+const BUILT_IN_LABELS = new Set(["process", "pid", "thread", "tid", "state"]);
+
+/** @param {Labels} labels */
+export function isBlocked(labels) {
+  return labels.get("state") === "blocked";
+}
+
+/** @param {Labels} labels */
+export function isBaseline(labels) {
+  return labels.has("baseline");
+}
+
+/**
+ * A process that calls exec keeps its id, so the name is part of the key.
+ * @param {Labels} labels
+ * @returns {Choice}
+ */
+function processOf(labels) {
+  const name = labels.get("process") ?? "";
+  const pid = labels.get("pid") ?? "";
+  return { key: `${pid}:${name}`, name: name || "process", note: pid };
+}
+
+/**
+ * A thread that renames itself stays one thread.
+ * @param {Labels} labels
+ * @returns {Choice}
+ */
+function threadOf(labels) {
+  const name = labels.get("thread") ?? labels.get("process") ?? "";
+  const tid = labels.get("tid") ?? "";
+  return { key: `${processOf(labels).key}:${tid || name}`, name: name || "thread", note: tid };
+}
+
+/**
+ * @param {string} name
+ * @returns {(labels: Labels) => Choice}
+ */
+function labelNamed(name) {
+  return (labels) => {
+    const value = labels.get(name);
+    return { key: value ?? "", name: value ?? "(not set)", note: "" };
+  };
+}
+
+/**
+ * @param {string} name
+ * @param {(labels: Labels) => Choice} choose
+ * @param {{ id: number, labels: Labels, weight: number }[]} sets heaviest first
+ * @returns {Facet}
+ */
+function makeFacet(name, choose, sets) {
+  /** @type {Map<string, Option>} */
+  const byKey = new Map();
+  const optionOf = new Array(sets.length);
+  for (const { id, labels, weight } of sets) {
+    const choice = choose(labels);
+    const option = byKey.get(choice.key) ?? { ...choice, weight: 0, running: 0 };
+    byKey.set(choice.key, option);
+    option.weight += weight;
+    if (!isBlocked(labels)) option.running += weight;
+    optionOf[id] = option;
+  }
+  const options = [...byKey.values()].filter((option) => option.weight > 0);
+  return { name, options: options.sort((a, b) => b.weight - a.weight), optionOf };
+}
+
+/**
+ * @param {Profile} profile
+ * @returns {Map<string, Facet>}
+ */
+export function findFacets({ comparison, labelSets, samples }) {
+  const weights = new Float64Array(labelSets.length);
+  for (let i = 0; i < samples.count; i++) weights[samples.labelSet[i]] += samples.weight[i];
+  const sets = labelSets
+    .map((labels, id) => ({ id, labels, weight: weights[id] }))
+    .sort((a, b) => b.weight - a.weight);
+
+  const names = new Set(comparison ? [] : labelSets.flatMap((labels) => [...labels.keys()]));
+  const custom = [...names].filter((name) => !BUILT_IN_LABELS.has(name)).sort();
+  const facets = [
+    makeFacet("process", processOf, sets),
+    makeFacet("thread", threadOf, sets),
+    ...["state", ...custom].map((name) => makeFacet(name, labelNamed(name), sets)),
+  ];
+  return new Map(facets.map((facet) => [facet.name, facet]));
+}
+
+/**
+ * Marks the label sets that pass every filter.
+ * @param {Profile} profile
+ * @param {Map<string, Facet>} facets
+ * @param {Map<string, Set<string>>} filters the chosen keys of each facet that is restricted
+ */
+export function allowedLabelSets({ labelSets }, facets, filters) {
+  const allowed = new Uint8Array(labelSets.length).fill(1);
+  for (const [name, keys] of filters) {
+    facets.get(name)?.optionOf.forEach((option, id) => {
+      if (!keys.has(option.key)) allowed[id] = 0;
+    });
+  }
+  return allowed;
+}

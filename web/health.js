@@ -1,0 +1,104 @@
+// The heading: what was profiled, and how far the profile can be trusted.
+
+import { amount } from "./describe.js";
+import { byId, fill, make } from "./dom.js";
+import { formatCount, formatDuration, formatShare } from "./format.js";
+import { ROOT } from "./profile.js";
+
+/** A fault that touches more of the profile than this is shown as a warning. */
+const TOLERATED_SHARE = 0.02;
+
+/** @type {Map<string, string>} */
+const WEIGHT_NAMES = new Map([
+  ["cpu", "CPU time"],
+  ["wall", "wall time"],
+]);
+
+/**
+ * @param {string} value
+ * @param {string} label
+ * @param {string} title
+ */
+function fact(value, label, title, warns = false) {
+  const className = warns ? "fact warning" : "fact";
+  return make("span", { className, title }, make("b", "", value), ` ${label}`);
+}
+
+/**
+ * What only a profile that stackbeat recorded can tell.
+ * @param {import("./model.js").Model} model
+ */
+function recordingFacts({ profile, wholeWeight }) {
+  const { clock, samples, truncatedSamples, lostSamples, unsampledWeight } = profile.summary;
+  return [
+    fact(clock, "clock", "What drove the sampling"),
+    fact(
+      formatCount(lostSamples),
+      "lost",
+      "Samples that were taken and then dropped",
+      lostSamples > TOLERATED_SHARE * samples,
+    ),
+    samples > 0 &&
+      fact(
+        formatShare(samples - truncatedSamples, samples),
+        "complete stacks",
+        "The others are under [truncated]",
+        truncatedSamples > TOLERATED_SHARE * samples,
+      ),
+    unsampledWeight > 0 &&
+      fact(
+        formatShare(unsampledWeight, wholeWeight),
+        "unsampled",
+        "Time that no sample covers, under [unsampled]",
+        unsampledWeight > 5 * TOLERATED_SHARE * wholeWeight,
+      ),
+  ];
+}
+
+/** @param {import("./model.js").Model} model */
+function profileFacts(model) {
+  const { weightName, clock, samples, durationNs, realHz, requestedHz } = model.profile.summary;
+  const kind = WEIGHT_NAMES.get(weightName) ?? weightName;
+  const requested = requestedHz ? `; ${formatCount(requestedHz)} Hz was asked for` : "";
+  return [
+    fact(amount(model, model.wholeWeight), kind, "The sum over all threads"),
+    durationNs > 0 && fact(formatDuration(durationNs), "elapsed", "From start to end"),
+    samples > 0 &&
+      weightName !== "samples" &&
+      fact(formatCount(samples), "samples", "Before filters"),
+    realHz > 0 && fact(formatCount(realHz), "Hz", `The rate reached${requested}`),
+    ...(clock ? recordingFacts(model) : []),
+  ];
+}
+
+/**
+ * @param {import("./model.js").Model} model
+ * @param {import("./comparison.js").Comparison} comparison
+ */
+function comparisonFacts(model, comparison) {
+  const whole = { total: model.total, part: model.weights.part?.total[ROOT] ?? 0 };
+  const { before, after } = comparison.judge(whole);
+  const scaled = comparison.scale === 1 ? "" : `, scaled by ${comparison.scale.toPrecision(3)}`;
+  return [
+    fact(amount(model, before), `before${scaled}`, "The earlier profile"),
+    fact(amount(model, after), "after", "The later profile"),
+    make("span", "grew", "■ grew"),
+    make("span", "shrank", "■ shrank"),
+    make("span", "", "■ within noise"),
+  ];
+}
+
+/** @param {import("./model.js").Model} model */
+export function renderHealth(model) {
+  const { comparison } = model.profile;
+  const { title, startUnixMs, comments } = model.profile.summary;
+  const started = startUnixMs ? `Started ${new Date(startUnixMs)}` : "";
+
+  if (title) document.title = `${title} - stackbeat`;
+  Object.assign(byId("title"), { textContent: title, title });
+  fill(byId("health"), ...(comparison ? comparisonFacts(model, comparison) : profileFacts(model)));
+  fill(
+    byId("comments"),
+    ...[started, ...comments].map((text) => text !== "" && make("p", "", text)),
+  );
+}

@@ -1,0 +1,188 @@
+// The side panel: the selected function or, without one, where to start looking.
+
+import { hueColor, paletteFor } from "./colors.js";
+import { selfPair } from "./comparison.js";
+import { figures, functionHeading, functionName, swatch, weightCells } from "./describe.js";
+import { byId, fill, make } from "./dom.js";
+import { formatCount } from "./format.js";
+
+import { memo } from "./memo.js";
+import { ROOT } from "./profile.js";
+import { searchForModule } from "./search.js";
+import { sourceListings } from "./source.js";
+import { tallyAround } from "./tally.js";
+
+/**
+ * @typedef {import("./model.js").Model} Model
+ * @typedef {import("./dom.js").Content} Content
+ * @typedef {import("./tally.js").Entry} Entry
+ */
+
+const MORE_ROWS = 200;
+
+/**
+ * A titled list that shows its first rows, and the others on request.
+ * @template Item
+ * @param {string} title
+ * @param {Item[]} items
+ * @param {number} firstRows
+ * @param {(item: Item) => HTMLElement} makeRow
+ * @param {Content} aside
+ */
+function section(title, items, firstRows, makeRow, aside = null) {
+  if (!items.length) return null;
+  const more = make("button", "link more");
+  const heading = make("div", "heading", make("h2", "", title), aside);
+  const element = make("section", { ariaLabel: title }, heading, more);
+  let shown = 0;
+  /** @param {number} count */
+  const extend = (count) => {
+    more.before(...items.slice(shown, (shown += count)).map(makeRow));
+    more.textContent = `${formatCount(items.length - shown)} more`;
+    if (shown >= items.length) more.remove();
+  };
+  more.onclick = () => extend(MORE_ROWS);
+  extend(items.length === firstRows + 1 ? items.length : firstRows);
+  return element;
+}
+
+export class Panel {
+  element = byId("panel");
+  #render = memo(/** @type {(...inputs: unknown[]) => void} */ (() => this.rebuild()));
+
+  /**
+   * @param {Model} model
+   * @param {(func: number) => void} preview marks a function in the graph while the mouse is on it
+   */
+  constructor(model, preview) {
+    this.model = model;
+    this.preview = preview;
+  }
+
+  render() {
+    const { state, weights, matches, dark } = this.model;
+    if (!this.element.hidden) this.#render(state.selected, weights, matches, dark);
+  }
+
+  rebuild() {
+    const { selected } = this.model.state;
+    const hadFocus = this.element.contains(document.activeElement);
+    this.preview(ROOT);
+    fill(this.element, ...(selected === ROOT ? this.overview() : this.details(selected)));
+    this.element.scrollTop = 0;
+    if (hadFocus) this.element.focus();
+  }
+
+  /**
+   * @param {import("./comparison.js").Pair} pair
+   * @param {Content} name
+   * @param {Partial<HTMLButtonElement>} behaviour
+   */
+  row(pair, name, behaviour) {
+    const [amount, share] = weightCells(this.model, pair);
+    return make("button", { className: "row", ...behaviour }, share, name, amount);
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {"self" | "total"} kind
+   */
+  functionRow(entry, kind) {
+    return this.row(
+      kind === "self" ? selfPair(entry) : entry,
+      functionName(this.model, entry.key),
+      {
+        onclick: () => this.model.go({ selected: entry.key }),
+        onpointermove: () => this.preview(entry.key),
+        onpointerleave: () => this.preview(ROOT),
+      },
+    );
+  }
+
+  /** @param {Entry[]} entries */
+  modules(entries) {
+    const { model } = this;
+    /** @type {Map<import("./profile.js").Module, number>} */
+    const weights = new Map();
+    for (const { key, self } of entries) {
+      const { module } = model.profile.functions[key];
+      if (module.name) weights.set(module, (weights.get(module) ?? 0) + self);
+    }
+    const ranked = [...weights].sort((a, b) => b[1] - a[1]);
+    return section("Modules by self", ranked, 7, ([{ name, hue }, weight]) => {
+      const color = swatch(hueColor(paletteFor(model.dark), hue));
+      const search = searchForModule(name);
+      const onclick = () => model.go({ search: search === model.state.search ? "" : search });
+      return this.row({ total: weight, part: 0 }, make("span", "name", color, name), { onclick });
+    });
+  }
+
+  /**
+   * @param {import("./comparison.js").Comparison} comparison
+   * @param {Entry[]} entries
+   */
+  changes(comparison, entries) {
+    const changed = entries
+      .map((entry) => ({ entry, ...comparison.judge(selfPair(entry)) }))
+      .filter(({ isNoise }) => !isNoise)
+      .sort((a, b) => Math.abs(b.change) - Math.abs(a.change));
+    /** @type {(title: string, sign: number) => Content} */
+    const list = (title, sign) => {
+      const items = changed.filter(({ change }) => Math.sign(change) === sign);
+      return section(title, items, 10, ({ entry }) => this.functionRow(entry, "self"));
+    };
+    const same = make("section", "origin", "No function changed by more than sampling noise.");
+    return changed.length ? [list("Grew by self", 1), list("Shrank by self", -1)] : [same];
+  }
+
+  /** @returns {Content[]} */
+  overview() {
+    const { functions, matches } = this.model;
+    const { comparison } = this.model.profile;
+    const entries = functions.entries();
+    if (comparison && !matches) return this.changes(comparison, entries);
+    const kind = matches ? "total" : "self";
+    const listed = entries
+      .filter((entry) => (matches ? matches[entry.key] : entry.self > 0))
+      .sort((a, b) => b[kind] - a[kind]);
+    const title = matches ? "Matches by total" : "Functions by self";
+    return [
+      section(title, listed, 14, (entry) => this.functionRow(entry, kind)),
+      this.modules(entries),
+    ];
+  }
+
+  /**
+   * @param {number} func
+   * @returns {Content[]}
+   */
+  details(func) {
+    const { model } = this;
+    const entry = model.functions.entry(func);
+    const { callers, callees, lines, alwaysInlined } = tallyAround(
+      model.profile,
+      model.weights,
+      func,
+    );
+    const onclick = () => model.go({ selected: ROOT });
+    /** @type {(title: string, entries: Entry[], view: string) => Content} */
+    const neighbours = (title, entries, view) => {
+      const graph = make("button", "link", "Graph");
+      graph.title = `Merge all ${title.toLowerCase()} of this function into one flame graph`;
+      graph.onclick = () => model.show(view, func);
+      return section(title, entries, 5, (entry) => this.functionRow(entry, "total"), graph);
+    };
+    return [
+      make(
+        "section",
+        { ariaLabel: "Selected function" },
+        make("button", { className: "icon close", ariaLabel: "Deselect", onclick }, "×"),
+        ...functionHeading(model, func, alwaysInlined),
+        figures(model, entry, selfPair(entry)),
+      ),
+      neighbours("Callers", callers, "inverted"),
+      neighbours("Callees", callees, "flame"),
+      ...sourceListings(model, lines),
+    ];
+  }
+}

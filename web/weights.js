@@ -1,0 +1,60 @@
+// Adds up the samples that pass the filters, for each node of the stack tree.
+
+import { isBaseline, isBlocked } from "./facets.js";
+
+/**
+ * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {[number, number]} Span from and to, in nanoseconds since the start
+ * @typedef {{ self: Float64Array, total: Float64Array }} NodeWeights
+ * @typedef {NodeWeights & { part: NodeWeights | null }} Weights
+ *   `part` is the blocked share of those weights or, in a comparison, the earlier profile's
+ */
+
+/**
+ * The share of a sample's stretch that lies in [from, to). A sleep can be one long sample.
+ * @param {number} sampleFrom
+ * @param {number} sampleTo
+ * @param {number} from
+ * @param {number} to
+ */
+export function shareWithin(sampleFrom, sampleTo, from, to) {
+  if (sampleFrom === sampleTo) return sampleTo >= from && sampleTo < to ? 1 : 0;
+  return Math.max(0, Math.min(sampleTo, to) - Math.max(sampleFrom, from)) / (sampleTo - sampleFrom);
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Float64Array} self
+ * @returns {NodeWeights}
+ */
+function withTotals({ nodes }, self) {
+  const total = self.slice();
+  const parent = nodes.parent;
+  for (let node = nodes.count - 1; node > 0; node--) total[parent[node]] += total[node];
+  return { self, total };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Uint8Array} allowed by label set
+ * @param {Span | null} range
+ * @returns {Weights}
+ */
+export function weigh(profile, allowed, range) {
+  const { comparison, labelSets } = profile;
+  const { count, node, labelSet, weight, fromNs, toNs } = profile.samples;
+  const isPart = comparison ? isBaseline : isBlocked;
+  const inPart = Uint8Array.from(labelSets, (labels) => Number(isPart(labels)));
+  const partScale = comparison?.scale ?? 1;
+  const self = new Float64Array(profile.nodes.count);
+  const part = inPart.includes(1) ? new Float64Array(self.length) : null;
+
+  for (let i = 0; i < count; i++) {
+    if (!allowed[labelSet[i]]) continue;
+    let amount = weight[i];
+    if (range) amount *= shareWithin(fromNs[i], toNs[i], range[0], range[1]);
+    if (part && inPart[labelSet[i]]) part[node[i]] += amount *= partScale;
+    self[node[i]] += amount;
+  }
+  return { ...withTotals(profile, self), part: part && withTotals(profile, part) };
+}
