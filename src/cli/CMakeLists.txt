@@ -1,6 +1,3 @@
-if(NOT TARGET sb_record)
-  return()
-endif()
 sb_glob_sources(sources *.c)
 add_executable(stackbeat_command ${sources})
 sb_configure(stackbeat_command)

@@ -1,4 +1,1 @@
-if(NOT TARGET sb_symbols)
-  return()
-endif()
 sb_add_part(sb_record sb_preload sb_report sb_symbols Threads::Threads)
