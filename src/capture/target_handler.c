@@ -52,6 +52,15 @@ static uint64_t system_time_ns(void)
     return sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_TICKS)) - user_ns;
 }
 
+/* The charge runs ahead of the thread after a first sample, and when a hypervisor steals time. */
+static void skip_perf_samples_ahead(struct sb_target *target, uint64_t used_ns)
+{
+    int64_t ahead_ns = (int64_t)(target->charged_ns - used_ns);
+
+    target->perf_samples_to_skip =
+        ahead_ns > 0 ? (uint32_t)((uint64_t)ahead_ns / target->capture->period_ns) : 0;
+}
+
 /* Beside the perf clock, a tick counts only if it found the thread in the kernel. It then stands
  * for the time that the perf clock did not see. */
 static uint64_t weigh_tick_beside_perf(struct sb_target *target)
@@ -61,9 +70,7 @@ static uint64_t weigh_tick_beside_perf(struct sb_target *target)
     int64_t unseen_ns = (int64_t)(target->timer_clock_ns - target->charged_ns);
 
     target->system_ns = system_ns;
-    /* The perf clock runs ahead when a hypervisor steals time, and after a first sample. */
-    target->perf_samples_to_skip =
-        unseen_ns < 0 ? (uint32_t)((uint64_t)-unseen_ns / target->capture->period_ns) : 0;
+    skip_perf_samples_ahead(target, target->timer_clock_ns);
     if (growth_ns >= (int64_t)target->capture->tick_ns / 2)
         return unseen_ns > 0 ? (uint64_t)SB_MIN(unseen_ns, MAX_SYSTEM_WEIGHT_FACTOR * growth_ns)
                              : 0;
@@ -101,13 +108,11 @@ uint64_t sb_target_weigh_perf(struct sb_target *target)
     if (!target->on_perf_clock) {
         uint64_t used_ns = sb_vdso_clock_ns(CLOCK_THREAD_CPUTIME_ID) - target->start_cpu_ns;
 
-        if (used_ns < target->charged_ns + weight_ns / 2)
-            return 0;
-        weight_ns = SB_MIN(used_ns - target->charged_ns, target->capture->tick_ns);
         target->on_perf_clock = true;
-        target->perf_samples_to_skip = 0;
         target->system_ns = system_time_ns();
-    } else if (target->perf_samples_to_skip > 0) {
+        skip_perf_samples_ahead(target, used_ns - weight_ns);
+    }
+    if (target->perf_samples_to_skip > 0) {
         target->perf_samples_to_skip--;
         return 0;
     }
