@@ -1,8 +1,8 @@
 /* Blocks every signal behind the C library's back, as runtimes with their own system calls do. */
+#include "bare_syscall.h"
 #include "host.h"
 
 #include <stdint.h>
-#include <sys/syscall.h>
 
 FRAME static void while_blocked(void)
 {
@@ -11,12 +11,13 @@ FRAME static void while_blocked(void)
 
 int main(void)
 {
-    uint64_t everything = UINT64_MAX, before;
+    uint64_t everything = UINT64_MAX, before = 0;
 
     spent("main;hot", hot(100));
-    CHECK(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &everything, &before, sizeof before) == 0);
+    CHECK(bare_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&everything, (long)&before,
+                       sizeof before) == 0);
     while_blocked();
-    CHECK(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before) == 0);
+    CHECK(bare_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&before, 0, sizeof before) == 0);
     spent("main;hot", hot(100));
     return finish();
 }

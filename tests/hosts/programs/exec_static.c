@@ -1,8 +1,8 @@
 /* Busy children exec a static program in every way. A signal that outlives exec would kill it. */
+#include "bare_syscall.h"
 #include "host.h"
 
 #include <fcntl.h>
-#include <sys/syscall.h>
 
 enum way {
     BY_LIBC,
@@ -21,7 +21,7 @@ static void *exec_now(void *argument)
 
     hot(5);
     if (way == BY_SYSCALL)
-        syscall(SYS_execve, arguments[0], arguments, environ);
+        bare_syscall(SYS_execve, (long)arguments[0], (long)arguments, (long)environ, 0);
     else if (way == WITHOUT_ENVIRONMENT)
         execve(arguments[0], arguments, &arguments[1]);
     else if (way == BY_DESCRIPTOR)
