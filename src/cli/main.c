@@ -1,6 +1,8 @@
 #include "base/array.h"
 #include "cli/command.h"
+#include "cli/diff_command.h"
 #include "cli/record_command.h"
+#include "cli/report_command.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -8,9 +10,9 @@
 static const struct sb_command commands[] = {
     { "record", "profile a command or a running process", sb_record_command },
 
-    { "report", "show profiles, or merge and convert them", NULL },
+    { "report", "show profiles, or merge and convert them", sb_report_command },
 
-    { "diff", "show what grew and shrank between two profiles", NULL },
+    { "diff", "show what grew and shrank between two profiles", sb_diff_command },
 
     { "symbolize", "add names and lines to a profile from debug files", NULL },
 

@@ -1,5 +1,5 @@
 pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
-sb_add_part(sb_report sb_profile PkgConfig::YAJL m)
+sb_add_part(sb_report sb_symbols sb_profile PkgConfig::YAJL m)
 
 set(web ${PROJECT_SOURCE_DIR}/web)
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page_head.html ${CMAKE_CURRENT_BINARY_DIR}/page_tail.html)

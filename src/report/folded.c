@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "report/call_tree.h"
+#include "report/rounding.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,18 +36,11 @@ static int spell_frames(const struct sb_frames *frames, struct spellings *out)
     return 0;
 }
 
-static int64_t nearest_periods(int64_t weight, int64_t period)
-{
-    return weight / period + (weight % period >= period - period / 2);
-}
-
-/* Rounding the running total, and not each line, keeps the sum of any subtree right. */
 static int write_lines(const struct sb_call_tree *tree, const struct spellings *names,
-                       int64_t period, FILE *stream)
+                       struct sb_rounding rounding, FILE *stream)
 {
     SB_ARRAY(char) line = { 0 };
     SB_ARRAY(size_t) starts = { 0 }; /* where each frame of the line begins */
-    int64_t weight = 0, written = 0;
     size_t depth = 0;
     int error = 0;
 
@@ -67,12 +61,10 @@ static int write_lines(const struct sb_call_tree *tree, const struct spellings *
         memcpy(line.items + line.count, names->text + start, length);
         line.count += length;
 
-        weight += node->self;
-        periods = nearest_periods(weight, period) - written;
+        periods = sb_rounding_add(&rounding, node->self);
         if (periods) {
             fwrite(line.items, 1, line.count, stream);
             fprintf(stream, " %" PRId64 "\n", periods);
-            written += periods;
         }
     }
     free(line.items);
@@ -83,12 +75,11 @@ static int write_lines(const struct sb_call_tree *tree, const struct spellings *
 int sb_folded_write(const struct sb_profile *profile, const struct sb_output_options *options,
                     FILE *stream)
 {
-    int64_t period = sb_profile_weighs_time(profile) ? sb_profile_period_ns(profile) : 0;
     struct spellings names = { 0 };
     struct sb_call_tree tree;
     int error = sb_call_tree_init(&tree, profile, SB_SAME_NAME, SB_SIBLINGS_BY_NAME)
                     ?: spell_frames(&tree.frames, &names)
-                    ?: write_lines(&tree, &names, period ?: 1, stream);
+                    ?: write_lines(&tree, &names, sb_rounding_to_periods(profile), stream);
 
     (void)options;
     free(names.text);

@@ -89,6 +89,15 @@ void sb_frames_deinit(struct sb_frames *frames)
     sb_hash_index_deinit(&frames->index);
 }
 
+int64_t *sb_sum_by_stack(const struct sb_profile *profile, size_t type)
+{
+    int64_t *sums = calloc(profile->stacks.count, sizeof *sums);
+
+    for (size_t i = 0; sums && i < profile->samples.count; i++)
+        sums[profile->samples.items[i].stack] += sb_profile_values(profile, i)[type];
+    return sums;
+}
+
 /* `counted` holds, for each frame, one more than the last stack that was added to it. */
 static void add_stack(const struct sb_frames *frames, const struct sb_stack *stacks, uint32_t leaf,
                       int64_t value, uint32_t *counted, struct sb_frame_sum *sums)
@@ -113,14 +122,12 @@ static void add_stack(const struct sb_frames *frames, const struct sb_stack *sta
 int sb_frames_sum(const struct sb_frames *frames, const struct sb_profile *profile, size_t type,
                   struct sb_frame_sum **out)
 {
-    int64_t *by_stack = calloc(profile->stacks.count, sizeof *by_stack);
+    int64_t *by_stack = sb_sum_by_stack(profile, type);
     uint32_t *counted = calloc(frames->frames.count, sizeof *counted);
     struct sb_frame_sum *sums =
         by_stack && counted ? calloc(frames->frames.count, sizeof *sums) : NULL;
 
     if (sums) {
-        for (size_t i = 0; i < profile->samples.count; i++)
-            by_stack[profile->samples.items[i].stack] += sb_profile_values(profile, i)[type];
         for (uint32_t stack = 0; stack < profile->stacks.count; stack++)
             if (by_stack[stack])
                 add_stack(frames, profile->stacks.items, stack, by_stack[stack], counted, sums);

@@ -37,6 +37,9 @@ void sb_frames_deinit(struct sb_frames *frames);
 /* Returns the id of the frame, or -1. The module is empty unless it is part of the identity. */
 int64_t sb_frames_find(const struct sb_frames *frames, const char *name, const char *module);
 
+/* Adds up one type of value for each stack. Returns NULL without memory; release with free(). */
+int64_t *sb_sum_by_stack(const struct sb_profile *profile, size_t type);
+
 /* A sample counts once toward a frame's total, however often the frame recurs in it. */
 struct sb_frame_sum {
     int64_t self, total;

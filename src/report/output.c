@@ -4,13 +4,17 @@
 #include "base/error.h"
 #include "profile/pprof.h"
 #include "report/folded.h"
+#include "report/gecko.h"
 #include "report/html.h"
+#include "report/speedscope.h"
 #include "report/svg.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static int write_pprof(const struct sb_profile *profile, const struct sb_output_options *options,
                        FILE *stream)
@@ -40,6 +44,8 @@ static const struct format formats[] = {
     { "pb.gz", write_pprof, false, "gzipped pprof, which keeps everything" },
     { "pprof", write_pprof, false, "the same" },
     { "folded", sb_folded_write, false, "one line of text for each stack" },
+    { "speedscope.json", sb_speedscope_write, false, "for speedscope" },
+    { "json", sb_gecko_write, false, "for the Firefox Profiler and Perfetto" },
 };
 
 void sb_output_print_formats(FILE *stream)
@@ -105,6 +111,15 @@ int sb_output_check_differential(const char *output)
         return sb_fail(EINVAL, "'%s' cannot hold a differential flame graph: use .html or .svg",
                        output);
     return sb_atomic_file_check(path);
+}
+
+bool sb_output_is_stdout(const char *output)
+{
+    struct stat file, standard;
+    const char *path;
+
+    return find_format(output, &path) && !stat(path, &file) && !fstat(STDOUT_FILENO, &standard) &&
+           file.st_dev == standard.st_dev && file.st_ino == standard.st_ino;
 }
 
 struct sink {

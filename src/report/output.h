@@ -31,6 +31,9 @@ int sb_output_check(const char *output);
 /* The same for a differential flame graph, which only some formats can hold. */
 int sb_output_check_differential(const char *output);
 
+/* Whether the output goes where standard output does. */
+bool sb_output_is_stdout(const char *output);
+
 /* Writes atomically. `options` may be NULL. */
 int sb_output_write(const char *output, const struct sb_profile *profile,
                     const struct sb_output_options *options);

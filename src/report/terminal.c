@@ -65,6 +65,19 @@ int64_t sb_total_weight(const struct sb_profile *profile)
     return total;
 }
 
+int sb_print_weights(const struct sb_profile *profile, int64_t self, int64_t total, int64_t all,
+                     FILE *stream)
+{
+    return fprintf(stream, "%10s %5.1f%% %10s %5.1f%%  ", sb_weight_text(profile, self).text,
+                   sb_percent(self, all), sb_weight_text(profile, total).text,
+                   sb_percent(total, all));
+}
+
+void sb_print_weights_heading(const char *last_column, FILE *stream)
+{
+    fprintf(stream, "%17s %17s  %s\n", "Self", "Total", last_column);
+}
+
 static size_t columns_left(size_t used_columns, FILE *stream)
 {
     struct winsize size;

@@ -47,12 +47,9 @@ static int print_table(const struct sb_profile *profile, const struct sb_frames 
     qsort_r(rows, count, sizeof *rows, compare_rows, &order);
 
     if (count)
-        fprintf(stream, "%17s %17s  %s\n", "Self", "Total", "Function");
+        sb_print_weights_heading("Function", stream);
     for (size_t i = 0; i < count && i < max_rows; i++) {
-        struct sb_frame_sum sum = rows[i].sum;
-        int used = fprintf(stream, "%10s %5.1f%% %10s %5.1f%%  ",
-                           sb_weight_text(profile, sum.self).text, sb_percent(sum.self, total),
-                           sb_weight_text(profile, sum.total).text, sb_percent(sum.total, total));
+        int used = sb_print_weights(profile, rows[i].sum.self, rows[i].sum.total, total, stream);
 
         sb_print_frame_line(rows[i].frame, (size_t)SB_MAX(used, 0), stream);
     }

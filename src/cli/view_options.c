@@ -1,0 +1,217 @@
+#include "cli/view_options.h"
+
+#include "base/duration.h"
+#include "base/error.h"
+#include "cli/command.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEFAULT_ROWS = 25
+};
+
+enum {
+    FOCUS = SB_FIRST_SHARED_OPTION,
+    IGNORE,
+    THREAD,
+    PROCESS,
+    LABEL,
+    FROM,
+    TO,
+    SINCE,
+    TYPE,
+    TOTAL,
+    TITLE,
+    SOURCE,
+    SOURCE_DIR
+};
+
+static const struct option shared_options[] = {
+    { "help", no_argument, NULL, 'h' },
+    { "output", required_argument, NULL, 'o' },
+    { "rows", required_argument, NULL, 'n' },
+    { "total", no_argument, NULL, TOTAL },
+    { "title", required_argument, NULL, TITLE },
+    { "source", no_argument, NULL, SOURCE },
+    { "source-dir", required_argument, NULL, SOURCE_DIR },
+    { "focus", required_argument, NULL, FOCUS },
+    { "ignore", required_argument, NULL, IGNORE },
+    { "thread", required_argument, NULL, THREAD },
+    { "process", required_argument, NULL, PROCESS },
+    { "label", required_argument, NULL, LABEL },
+    { "from", required_argument, NULL, FROM },
+    { "to", required_argument, NULL, TO },
+    { "since", required_argument, NULL, SINCE },
+    { "type", required_argument, NULL, TYPE },
+};
+
+void sb_view_options_print_help(FILE *stream)
+{
+    fprintf(stream,
+            "  -n, --rows N         rows of the table; 0 for all (default: %d)\n"
+            "  --total              rank functions by total time, callees included\n"
+            "  --title TEXT         the title of a page or graph\n"
+            "  --source             put the text of hot source lines in the page\n"
+            "  --source-dir DIR     look for source files under DIR first\n"
+            "\n"
+            "Filters (PATTERN is a regular expression or a whole name):\n"
+            "  --focus PATTERN      only stacks with a matching function\n"
+            "  --ignore PATTERN     no stacks with a matching function\n"
+            "  --thread PATTERN|TID, --process PATTERN|PID\n"
+            "  --label NAME=VALUE   only samples with the label, such as state=blocked\n"
+            "  --from TIME, --to TIME\n"
+            "                       only this part, counted from the start, such as --from 2.5s\n"
+            "  --since TIME         only the last 15m, 2h and so on before now\n"
+            "  --type NAME          the sample type to show, such as wall or alloc_space\n",
+            DEFAULT_ROWS);
+}
+
+int sb_parse_percent(const char *option, const char *text, double *out)
+{
+    char *end;
+
+    *out = strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(*out) || *out < 0)
+        return sb_fail(EINVAL, "%s takes a percentage such as 2.5, not '%s'", option, text);
+    return 0;
+}
+
+static int parse_rows(const char *text, size_t *out)
+{
+    if (!*text || text[strspn(text, "0123456789")])
+        return sb_fail(EINVAL, "--rows takes a whole number, not '%s'", text);
+    *out = strtoull(text, NULL, 10) ?: SIZE_MAX;
+    return 0;
+}
+
+static int parse_positive_time(const char *option, const char *text, uint64_t *out_ns)
+{
+    int error = sb_duration_parse(text, out_ns);
+
+    return error || *out_ns ? error : sb_fail(EINVAL, "%s takes a time above 0", option);
+}
+
+static int apply_filter(struct sb_filter *filter, int option, const char *argument)
+{
+    switch (option) {
+    case FOCUS:
+        return SB_ARRAY_PUSH(&filter->focus, argument);
+    case IGNORE:
+        return SB_ARRAY_PUSH(&filter->ignore, argument);
+    case THREAD:
+        return SB_ARRAY_PUSH(&filter->threads, argument);
+    case PROCESS:
+        return SB_ARRAY_PUSH(&filter->processes, argument);
+    case LABEL:
+        if (!strchr(argument, '='))
+            return sb_fail(EINVAL, "--label takes NAME=VALUE, not '%s'", argument);
+        return SB_ARRAY_PUSH(&filter->labels, argument);
+    case FROM:
+        return sb_duration_parse(argument, &filter->from_ns);
+    default:
+        return parse_positive_time("--to", argument, &filter->to_ns);
+    }
+}
+
+static int apply(struct sb_view_options *view, const struct sb_own_options *own, int option,
+                 const char *argument)
+{
+    switch (option) {
+    case 'o':
+        return SB_ARRAY_PUSH(&view->outputs, argument);
+    case 'n':
+        return parse_rows(argument, &view->rows);
+    case FOCUS ... TO:
+        return apply_filter(&view->filter, option, argument);
+    case SINCE:
+        return parse_positive_time("--since", argument, &view->load.since_ns);
+    case 'h':
+        view->help = true;
+        return 0;
+    case TYPE:
+        view->load.type = argument;
+        return 0;
+    case TOTAL:
+        view->order = SB_TOP_BY_TOTAL;
+        return 0;
+    case TITLE:
+        view->output.title = argument;
+        return 0;
+    case SOURCE:
+        view->output.embed_source = true;
+        return 0;
+    case SOURCE_DIR:
+        view->output.source_folder = argument;
+        return 0;
+    default:
+        return own->apply(own->context, option, argument);
+    }
+}
+
+int sb_view_options_parse(struct sb_view_options *view, const struct sb_own_options *own, int argc,
+                          char **argv)
+{
+    struct option options[SB_COUNT_OF(shared_options) + SB_MAX_OWN_OPTIONS + 1] = { 0 };
+    int error = 0, option;
+
+    *view = (struct sb_view_options){ .load.warn = sb_complain, .rows = DEFAULT_ROWS };
+    memcpy(mempcpy(options, shared_options, sizeof shared_options), own->options,
+           sizeof own->options);
+    while (!error && (option = getopt_long(argc, argv, ":ho:n:", options, NULL)) != -1) {
+        if (option == ':')
+            error = sb_fail(EINVAL, "%s needs a value", argv[optind - 1]);
+        else if (option == '?')
+            error = sb_fail(
+                EINVAL, "unknown or ambiguous option '%s'; `stackbeat %s --help` lists them",
+                optopt > ' ' && optopt < SB_FIRST_SHARED_OPTION ? (char[]){ '-', (char)optopt, 0 }
+                                                                : argv[optind - 1],
+                argv[0]);
+        else
+            error = apply(view, own, option, optarg);
+    }
+    if (!error && view->filter.to_ns && view->filter.to_ns <= view->filter.from_ns)
+        return sb_fail(EINVAL, "--to must be later than --from");
+    view->load.exact_times = view->filter.from_ns || view->filter.to_ns;
+    return error;
+}
+
+void sb_view_options_deinit(struct sb_view_options *view)
+{
+    sb_filter_deinit(&view->filter);
+    free(view->outputs.items);
+}
+
+int sb_view_load(const struct sb_view_options *view, char *const *paths, size_t count,
+                 struct sb_profile **out)
+{
+    int error = sb_load_profiles(paths, count, &view->load, out);
+
+    if (!error && (error = sb_filter_apply(&view->filter, out)) && count == 1)
+        return sb_fail(-error, "%s: %s", paths[0], sb_last_error());
+    return error;
+}
+
+bool sb_view_write_outputs(const struct sb_view_options *view, const struct sb_profile *profile)
+{
+    bool all_written = true;
+
+    for (size_t i = 0; i < view->outputs.count; i++) {
+        int error = sb_output_write(view->outputs.items[i], profile, &view->output);
+
+        /* A reader such as `head` has seen enough. */
+        if (error && error != -EPIPE)
+            sb_complain("%s", sb_last_error());
+        all_written &= !error;
+    }
+    return all_written;
+}
+
+int sb_view_flush(void)
+{
+    if (fflush(stdout) || ferror(stdout))
+        return sb_fail(EIO, "cannot write standard output: %s", strerror(errno));
+    return 0;
+}

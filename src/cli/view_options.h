@@ -1,0 +1,55 @@
+/* The options that `report` and `diff` share: what to read, which samples, and how to show them. */
+#ifndef SB_CLI_VIEW_OPTIONS_H
+#define SB_CLI_VIEW_OPTIONS_H
+
+#include "report/filter.h"
+#include "report/load.h"
+#include "report/output.h"
+#include "report/top.h"
+
+#include <getopt.h>
+
+struct sb_view_options {
+    struct sb_load_options load;
+    struct sb_filter filter;
+    sb_texts outputs;
+    struct sb_output_options output;
+    enum sb_top_order order;
+    size_t rows;
+    bool help;
+};
+
+/* A command's own long options: at most this many, with values below SB_FIRST_SHARED_OPTION. */
+enum {
+    SB_MAX_OWN_OPTIONS = 8,
+    SB_FIRST_SHARED_OPTION = 256
+};
+
+struct sb_own_options {
+    struct option options[SB_MAX_OWN_OPTIONS];
+    int (*apply)(void *context, int option, const char *argument);
+    void *context;
+};
+
+/* Leaves the operands at argv[optind] onwards. Release with sb_view_options_deinit(), even after a
+ * failure. */
+int sb_view_options_parse(struct sb_view_options *view, const struct sb_own_options *own, int argc,
+                          char **argv);
+void sb_view_options_deinit(struct sb_view_options *view);
+
+void sb_view_options_print_help(FILE *stream);
+
+/* Reads "2.5" or "2.5%". `option` is for the error. */
+int sb_parse_percent(const char *option, const char *text, double *out);
+
+/* Reads, merges and filters the profiles. */
+int sb_view_load(const struct sb_view_options *view, char *const *paths, size_t count,
+                 struct sb_profile **out);
+
+/* Tries every output, and complains of each one that fails. */
+bool sb_view_write_outputs(const struct sb_view_options *view, const struct sb_profile *profile);
+
+/* Reports a failure to write standard output. */
+int sb_view_flush(void);
+
+#endif
