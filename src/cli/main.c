@@ -3,6 +3,7 @@
 #include "cli/diff_command.h"
 #include "cli/record_command.h"
 #include "cli/report_command.h"
+#include "cli/upload_command.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,7 +17,7 @@ static const struct sb_command commands[] = {
 
     { "symbolize", "add names and lines to a profile from debug files", NULL },
 
-    { "upload", "send a spool of profiles to Pyroscope", NULL },
+    { "upload", "send a spool of profiles to Pyroscope", sb_upload_command },
 
     { "doctor", "say what works on this machine, and how to get the rest", NULL },
 };

@@ -1,0 +1,117 @@
+#include "fleet/claim.h"
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "profile/read.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct path {
+    char text[PATH_MAX];
+};
+
+static struct path progress_path(const struct sb_spool_entry *entry)
+{
+    struct path path;
+
+    snprintf(path.text, sizeof path.text, "%s" SB_SPOOL_PROGRESS_SUFFIX, entry->path);
+    return path;
+}
+
+static struct path path_in_refused(const struct sb_spool_entry *entry, const char *name,
+                                   const char *suffix)
+{
+    struct path path;
+
+    snprintf(path.text, sizeof path.text, "%.*s" SB_SPOOL_REFUSED "/%s%s",
+             (int)(entry->name - entry->path), entry->path, name, suffix);
+    return path;
+}
+
+/* The count is the target of a symbolic link: that is made in one step and needs no data block. */
+static size_t load_progress(const struct sb_spool_entry *entry)
+{
+    char text[24] = "";
+
+    if (readlink(progress_path(entry).text, text, sizeof text - 1) < 0)
+        return 0;
+    return strtoul(text, NULL, 10);
+}
+
+void sb_claim_save_progress(const struct sb_claim *claim)
+{
+    struct path path = progress_path(claim->entry);
+    char text[24];
+
+    /* If this fails, or a kill comes in between, some parts are sent twice and none is lost. */
+    snprintf(text, sizeof text, "%zu", claim->parts_sent);
+    unlink(path.text);
+    (void)!symlink(text, path.text);
+}
+
+int sb_claim_take(struct sb_claim *claim, const struct sb_spool_entry *entry)
+{
+    int fd = open(entry->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+    if (fd < 0)
+        return sb_fail(errno, "cannot read %s: %m", entry->path);
+    /* The previous holder may have dealt with the file between our open and our lock. */
+    if ((flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+        access(entry->path, F_OK) != 0) {
+        close(fd);
+        return -ENOENT;
+    }
+    *claim = (struct sb_claim){ entry, fd, load_progress(entry) };
+    return 0;
+}
+
+void sb_claim_release(struct sb_claim *claim)
+{
+    flock(claim->fd, LOCK_UN);
+    close(claim->fd);
+}
+
+int sb_claim_read(const struct sb_claim *claim, struct sb_profile **out)
+{
+    int result = sb_profile_read_file(claim->entry->path, out);
+
+    if (result < 0)
+        return result;
+    int64_t *start_unix_ns = &(*out)->start_unix_ns;
+    if (*start_unix_ns == 0 ||
+        __builtin_add_overflow(*start_unix_ns, claim->entry->clock_step_ns, start_unix_ns))
+        *start_unix_ns = claim->entry->written_unix_ns;
+    return 0;
+}
+
+int sb_claim_remove(const struct sb_claim *claim)
+{
+    int result = sb_spool_remove(claim->entry);
+
+    if (result < 0 && result != -ENOENT)
+        return sb_fail(-result, "cannot remove %s: %s", claim->entry->path, strerror(-result));
+    return 0;
+}
+
+int sb_claim_set_aside(const struct sb_claim *claim, const char *reason)
+{
+    const struct sb_spool_entry *entry = claim->entry;
+
+    mkdir(path_in_refused(entry, "", "").text, 0700);
+    if (rename(entry->path, path_in_refused(entry, entry->name, "").text) != 0)
+        return sb_fail(errno, "cannot set %s aside: %m", entry->path);
+    rename(progress_path(entry).text,
+           path_in_refused(entry, entry->name, SB_SPOOL_PROGRESS_SUFFIX).text);
+    /* On a full disk the reason is only in the uploader's messages. */
+    sb_atomic_file_write(path_in_refused(entry, entry->name, SB_SPOOL_REASON_SUFFIX).text,
+                         SB_FILE_PRIVATE, false, reason, strlen(reason));
+    return 0;
+}

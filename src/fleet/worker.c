@@ -1,0 +1,60 @@
+#include "fleet/worker.h"
+
+#include "base/clock.h"
+#include "base/complain.h"
+#include "base/error.h"
+#include "profile/spool.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+sigset_t sb_block_all_signals(void)
+{
+    sigset_t all, previous;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    return previous;
+}
+
+int sb_worker_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t previous = sb_block_all_signals();
+    int error = pthread_create(thread, NULL, run, argument);
+
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return error ? sb_fail(error, "cannot start a thread: %s", strerror(error)) : 0;
+}
+
+void sb_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+bool sb_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                             uint64_t deadline_ns)
+{
+    const struct timespec deadline = sb_timespec_from_ns(deadline_ns);
+
+    return pthread_cond_timedwait(condition, mutex, &deadline) == 0;
+}
+
+int64_t sb_wall_clock_offset_ns(void)
+{
+    return (int64_t)sb_clock_ns(CLOCK_REALTIME) - (int64_t)sb_now_ns();
+}
+
+void sb_warn_of_spool_losses(const char *directory)
+{
+    struct sb_spool_losses losses = sb_spool_losses(directory);
+
+    if (losses.dropped || losses.unwritten)
+        sb_complain("since it was made, the spool has dropped %" PRIu64
+                    " profiles at its cap and failed to store %" PRIu64,
+                    losses.dropped, losses.unwritten);
+}
