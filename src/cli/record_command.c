@@ -20,6 +20,8 @@ enum {
     OPTION_WAIT,
 
     OPTION_SOURCE,
+
+    OPTION_FLEET,
 };
 
 static const struct option long_options[] = {
@@ -28,6 +30,15 @@ static const struct option long_options[] = {
     { "clock", required_argument, NULL, OPTION_CLOCK },
     { "wait", no_argument, NULL, OPTION_WAIT },
     { "source", no_argument, NULL, OPTION_SOURCE },
+    { "spool", required_argument, NULL, OPTION_FLEET },
+    { "every", required_argument, NULL, OPTION_FLEET },
+    { "duty", required_argument, NULL, OPTION_FLEET },
+    { "spool-cap", required_argument, NULL, OPTION_FLEET },
+    { "label", required_argument, NULL, OPTION_FLEET },
+    { "push", required_argument, NULL, OPTION_FLEET },
+    { "service", required_argument, NULL, OPTION_FLEET },
+    { "listen", required_argument, NULL, OPTION_FLEET },
+    { "allow-host", required_argument, NULL, OPTION_FLEET },
     { "quiet", no_argument, NULL, 'q' },
     { "help", no_argument, NULL, 'h' },
     { 0 },
@@ -38,6 +49,7 @@ static void print_help(void)
     fputs("Examples:\n"
           "  stackbeat record -- ./my-program --its-option\n"
           "  stackbeat record -F 4000 -o build.folded -- make -j8\n"
+          "  stackbeat record --every 10s --spool /var/spool/app -- ./my-service\n"
           "\n"
           "Usage: stackbeat record [OPTION]... -- COMMAND [ARG]...\n"
           "\n"
@@ -52,9 +64,10 @@ static void print_help(void)
           "                      perf: any rate, where permitted; auto (default): the better\n"
           "      --wait          also wait for the processes that COMMAND leaves running\n"
           "  -q, --quiet         print no status line and no summary\n"
-          "\n"
-          "Output formats, by extension:\n",
+          "\n",
           stdout);
+    puts(sb_fleet_options_help);
+    puts("Output formats, by extension:");
     sb_output_print_formats(stdout);
 }
 
@@ -85,7 +98,8 @@ static int parse_clock(const char *text, enum sb_clock_choice *out)
     return sb_fail(EINVAL, "unknown clock '%s'; choose auto, perf or timer", text);
 }
 
-static int apply_option(int option, const char *word, struct sb_record_options *options)
+static int apply_option(int option, int long_index, const char *word,
+                        struct sb_record_options *options)
 {
     switch (option) {
     case 'F':
@@ -100,6 +114,8 @@ static int apply_option(int option, const char *word, struct sb_record_options *
     case OPTION_SOURCE:
         options->output.embed_source = true;
         return 0;
+    case OPTION_FLEET:
+        return sb_fleet_options_set(&options->fleet, long_options[long_index].name, optarg);
     case 'q':
         options->quiet = true;
         return 0;
@@ -117,9 +133,10 @@ static int complete_options(struct sb_record_options *options)
     if (!options->command[0])
         return sb_fail(EINVAL, "no command to record; try `stackbeat record -- ./my-program`");
     options->output.title = options->command[0];
+    result = sb_fleet_options_complete(&options->fleet, options->command[0]);
     if (options->hz == 0)
-        options->hz = DEFAULT_HZ;
-    if (options->outputs.count == 0)
+        options->hz = sb_fleet_rotates(&options->fleet) ? SB_FLEET_DEFAULT_HZ : DEFAULT_HZ;
+    if (result == 0 && options->outputs.count == 0 && !sb_fleet_delivers(&options->fleet))
         result = SB_ARRAY_PUSH(&options->outputs, "stackbeat.pb.gz");
     for (size_t i = 0; result == 0 && i < options->outputs.count; i++)
         result = sb_output_check(options->outputs.items[i]);
@@ -129,13 +146,14 @@ static int complete_options(struct sb_record_options *options)
 int sb_record_command(int argc, char **argv)
 {
     struct sb_record_options options = { .kind = SB_PROFILE_CPU };
-    int option, result = 0, status = SB_EXIT_USAGE;
+    int option, long_index = 0, result = 0, status = SB_EXIT_USAGE;
 
     for (int word = optind;
-         result == 0 && (option = getopt_long(argc, argv, "+:F:o:qh", long_options, NULL)) != -1 &&
+         result == 0 &&
+         (option = getopt_long(argc, argv, "+:F:o:qh", long_options, &long_index)) != -1 &&
          option != 'h';
          word = optind)
-        result = apply_option(option, argv[word], &options);
+        result = apply_option(option, long_index, argv[word], &options);
     options.command = argv + optind;
     if (result == 0 && option == 'h') {
         print_help();
@@ -146,5 +164,6 @@ int sb_record_command(int argc, char **argv)
         sb_complain("%s", sb_last_error());
     }
     free(options.outputs.items);
+    sb_fleet_options_deinit(&options.fleet);
     return status;
 }

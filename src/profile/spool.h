@@ -31,6 +31,9 @@ void sb_spool_deinit(struct sb_spool *spool);
  * Failure: the profile is counted as unwritten, and no stored one is touched. */
 int sb_spool_write(const struct sb_spool *spool, const void *bytes, size_t size);
 
+/* Removes the directory, unless it holds a profile. */
+void sb_spool_remove_empty(const struct sb_spool *spool);
+
 /* All zero if `directory` is not a spool. */
 struct sb_spool_losses sb_spool_losses(const char *directory);
 

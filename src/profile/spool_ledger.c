@@ -76,6 +76,15 @@ void sb_spool_ledger_release(struct sb_spool_ledger *ledger)
     ledger->fd = -1;
 }
 
+void sb_spool_remove_empty(const struct sb_spool *spool)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/" LEDGER_NAME, spool->directory);
+    unlink(path);
+    rmdir(spool->directory);
+}
+
 struct sb_spool_losses sb_spool_losses(const char *directory)
 {
     char path[PATH_MAX];

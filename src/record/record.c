@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/complain.h"
 #include "base/error.h"
+#include "record/rotation.h"
 #include "record/status_line.h"
 #include "record/summary.h"
 #include "record/supervisor.h"
@@ -17,6 +18,8 @@ struct session {
     struct sb_recording *recording;
     struct sb_agent_source *agent;
     struct sb_program program;
+    struct sb_delivery *delivery; /* NULL unless the recording is cut into windows */
+    struct sb_rotation rotation;
     bool failed; /* something went wrong after the program started */
 };
 
@@ -58,6 +61,17 @@ static int start_program(struct session *session)
     return sb_program_release(program);
 }
 
+static int add_rotation(struct session *session)
+{
+    const struct sb_record_options *options = session->options;
+    int result = sb_delivery_create(&options->fleet, options->output.title,
+                                    options->outputs.count > 0, options->quiet, &session->delivery);
+
+    return result ? result
+                  : sb_rotation_add(&session->rotation, session->recording, &options->fleet,
+                                    session->delivery);
+}
+
 static int start(struct session *session)
 {
     const struct sb_record_options *options = session->options;
@@ -71,6 +85,8 @@ static int start(struct session *session)
     result = sb_recording_create(options->kind, SB_NS_PER_S / options->hz, &session->recording);
     if (result == 0 && !options->quiet)
         result = sb_status_line_add(session->recording);
+    if (result == 0 && sb_fleet_rotates(&options->fleet))
+        result = add_rotation(session);
     return result ? result : start_program(session);
 }
 
@@ -90,13 +106,30 @@ static void write_outputs(struct session *session, struct sb_profile *profile)
     const char *written[options->outputs.count + 1];
     size_t written_count = 0;
 
-    /* Samples without names are still worth having. */
-    check(session, sb_name_profile(profile));
     for (size_t i = 0; i < options->outputs.count; i++)
         if (check(session, sb_output_write(options->outputs.items[i], profile, &options->output)))
             written[written_count++] = options->outputs.items[i];
     if (!options->quiet)
         sb_summary_print(profile, written, written_count);
+}
+
+/* Takes over the builder of the last window, which may be NULL. */
+static void deliver(struct session *session, struct sb_builder *builder)
+{
+    struct sb_profile *profile = builder ? sb_builder_profile(builder) : NULL;
+
+    /* Samples without names are still worth having. */
+    if (profile)
+        check(session, sb_name_profile(profile));
+    if (session->delivery) {
+        profile = sb_rotation_end(&session->rotation, builder);
+        builder = NULL;
+    } else if (profile) {
+        check(session, sb_tags_apply(&session->options->fleet.tags, profile));
+    }
+    if (profile)
+        write_outputs(session, profile);
+    sb_builder_destroy(builder);
 }
 
 static void finish(struct session *session)
@@ -110,14 +143,12 @@ static void finish(struct session *session)
                             !sb_agent_source_was_entered(session->agent);
     sb_supervisor_find_left_behind(recording, &left_behind);
     sb_recording_remove_sources(recording);
-    if (builder)
-        write_outputs(session, sb_builder_profile(builder));
+    deliver(session, builder);
     if (agent_is_missing)
         sb_explain_unentered(&session->program);
     else if (sb_program_is_enterable(session->program.kind))
         sb_explain_unentered_children(recording->unentered_count);
     sb_explain_left_behind(&left_behind);
-    sb_builder_destroy(builder);
 }
 
 int sb_record(const struct sb_record_options *options)
@@ -125,10 +156,13 @@ int sb_record(const struct sb_record_options *options)
     struct session session = { .options = options };
 
     if (check(&session, start(&session))) {
+        if (session.delivery)
+            check(&session, sb_delivery_start(session.delivery));
         check(&session, sb_recording_run(session.recording));
         finish(&session);
     }
     sb_recording_destroy(session.recording);
+    sb_delivery_destroy(session.delivery);
     return session.failed && session.program.exit_status == 0 ? EXIT_FAILURE
                                                               : session.program.exit_status;
 }

@@ -2,6 +2,7 @@
 #ifndef SB_RECORD_RECORD_H
 #define SB_RECORD_RECORD_H
 
+#include "fleet/options.h"
 #include "record/agent_source.h"
 #include "report/output.h"
 
@@ -12,6 +13,7 @@ struct sb_record_options {
     enum sb_clock_choice clock;
     SB_ARRAY(const char *) outputs;
     struct sb_output_options output;
+    struct sb_fleet_options fleet;
     bool wait_for_all;
     bool quiet;
 };
