@@ -19,6 +19,19 @@ static inline struct sb_byte_reader sb_byte_reader(const void *bytes, size_t siz
     return (struct sb_byte_reader){ start, size ? start + size : start, false };
 }
 
+/* For bytes that may be missing: NULL gives a reader that has failed. */
+static inline struct sb_byte_reader sb_byte_reader_or_failed(const unsigned char *bytes,
+                                                             size_t size)
+{
+    return (struct sb_byte_reader){ bytes, bytes ? bytes + size : NULL, !bytes };
+}
+
+static inline void sb_byte_reader_fail(struct sb_byte_reader *reader)
+{
+    reader->next = reader->end;
+    reader->failed = true;
+}
+
 static inline size_t sb_bytes_left(const struct sb_byte_reader *reader)
 {
     return (size_t)(reader->end - reader->next);
@@ -30,8 +43,7 @@ static inline const unsigned char *sb_read_bytes(struct sb_byte_reader *reader, 
     const unsigned char *start = reader->next;
 
     if (size > sb_bytes_left(reader)) {
-        reader->next = reader->end;
-        reader->failed = true;
+        sb_byte_reader_fail(reader);
         return NULL;
     }
     if (size > 0)
@@ -58,6 +70,21 @@ static inline uint64_t sb_read_unsigned(struct sb_byte_reader *reader, size_t si
     return value;
 }
 
+static inline uint8_t sb_read_byte(struct sb_byte_reader *reader)
+{
+    return (uint8_t)sb_read_unsigned(reader, 1);
+}
+
+static inline int64_t sb_sign_extend(uint64_t value, unsigned bits)
+{
+    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+}
+
+static inline int64_t sb_read_signed(struct sb_byte_reader *reader, size_t size)
+{
+    return sb_sign_extend(sb_read_unsigned(reader, size), (unsigned)size * 8);
+}
+
 static inline uint64_t sb_read_leb128(struct sb_byte_reader *reader, bool is_signed)
 {
     uint64_t value = 0, shift = 0, byte;
@@ -81,6 +108,12 @@ static inline uint64_t sb_read_uleb128(struct sb_byte_reader *reader)
 static inline int64_t sb_read_sleb128(struct sb_byte_reader *reader)
 {
     return (int64_t)sb_read_leb128(reader, true);
+}
+
+/* Skips a ULEB128 length and that many bytes, and returns a reader of them. */
+static inline struct sb_byte_reader sb_read_block(struct sb_byte_reader *reader)
+{
+    return sb_read_part(reader, sb_read_uleb128(reader));
 }
 
 /* A NUL-terminated string; empty on failure. */

@@ -141,7 +141,8 @@ static bool is_anonymous(const char *path)
     return false;
 }
 
-static uint64_t load_bias_of(const struct sb_image *image, const struct sb_procfs_mapping *region)
+static uint64_t load_bias_of(const struct sb_elf_image *image,
+                             const struct sb_procfs_mapping *region)
 {
     const uint64_t page_mask = ~((uint64_t)getpagesize() - 1);
 

@@ -8,18 +8,18 @@ enum {
 
 struct machine {
     const struct sb_fde *fde;
-    struct sb_reader input;
+    struct sb_byte_reader input;
     struct sb_cfi_row *row;
     size_t remembered_count;
     struct sb_cfi_row *remembered;
 };
 
-uint64_t sb_cfi_read_pointer(struct sb_reader *reader, uint8_t encoding, uint64_t address)
+uint64_t sb_cfi_read_pointer(struct sb_byte_reader *reader, uint8_t encoding, uint64_t address)
 {
     uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? address : 0;
 
     if ((encoding & 0x70) > DW_EH_PE_pcrel)
-        sb_reader_fail(reader);
+        sb_byte_reader_fail(reader);
     switch (encoding & 0x0f) {
     case DW_EH_PE_sdata4:
         return base + (uint64_t)sb_read_signed(reader, 4);
@@ -34,11 +34,11 @@ uint64_t sb_cfi_read_pointer(struct sb_reader *reader, uint8_t encoding, uint64_
     case DW_EH_PE_udata2:
         return base + sb_read_unsigned(reader, 2);
     case DW_EH_PE_sleb128:
-        return base + (uint64_t)sb_read_sleb(reader);
+        return base + (uint64_t)sb_read_sleb128(reader);
     case DW_EH_PE_uleb128:
-        return base + sb_read_uleb(reader);
+        return base + sb_read_uleb128(reader);
     default:
-        sb_reader_fail(reader);
+        sb_byte_reader_fail(reader);
         return 0;
     }
 }
@@ -46,7 +46,7 @@ uint64_t sb_cfi_read_pointer(struct sb_reader *reader, uint8_t encoding, uint64_
 static inline int32_t narrow(struct machine *machine, uint64_t value)
 {
     if ((int64_t)value != (int32_t)value)
-        sb_reader_fail(&machine->input);
+        sb_byte_reader_fail(&machine->input);
     return (int32_t)value;
 }
 
@@ -84,7 +84,7 @@ static inline void restore(struct machine *machine, uint64_t number)
 
 static inline void read_cfa_register(struct machine *machine)
 {
-    uint64_t number = sb_read_uleb(&machine->input);
+    uint64_t number = sb_read_uleb128(&machine->input);
 
     machine->row->cfa_register = number < SB_REG_COUNT ? (uint8_t)number : SB_CFA_UNSET;
 }
@@ -92,7 +92,7 @@ static inline void read_cfa_register(struct machine *machine)
 /* Runs an instruction whose first operand is the register that it gives a rule. */
 static inline void run_register_rule(struct machine *machine, uint8_t opcode)
 {
-    uint64_t number = sb_read_uleb(&machine->input);
+    uint64_t number = sb_read_uleb128(&machine->input);
 
     switch (opcode) {
     case DW_CFA_offset_extended:
@@ -118,7 +118,7 @@ static inline void run_register_rule(struct machine *machine, uint8_t opcode)
         set_place(machine, number, SB_PLACE_SAME, 0);
         break;
     case DW_CFA_register:
-        set_place(machine, number, SB_PLACE_REGISTER, sb_read_uleb(&machine->input));
+        set_place(machine, number, SB_PLACE_REGISTER, sb_read_uleb128(&machine->input));
         break;
     case DW_CFA_expression:
         set_place(machine, number, SB_PLACE_AT_EXPRESSION, read_expression(machine));
@@ -127,7 +127,7 @@ static inline void run_register_rule(struct machine *machine, uint8_t opcode)
         set_place(machine, number, SB_PLACE_IS_EXPRESSION, read_expression(machine));
         break;
     default:
-        sb_reader_fail(&machine->input);
+        sb_byte_reader_fail(&machine->input);
     }
 }
 
@@ -135,7 +135,7 @@ static inline void run_register_rule(struct machine *machine, uint8_t opcode)
 static inline uint64_t run_instruction(struct machine *machine, uint64_t location)
 {
     const struct sb_fde *fde = machine->fde;
-    struct sb_reader *input = &machine->input;
+    struct sb_byte_reader *input = &machine->input;
     struct sb_cfi_row *row = machine->row;
     const uint8_t opcode = sb_read_byte(input);
 
@@ -149,7 +149,7 @@ static inline uint64_t run_instruction(struct machine *machine, uint64_t locatio
     case DW_CFA_advance_loc4:
         return location + sb_read_unsigned(input, 4) * fde->cie->code_alignment;
     case DW_CFA_set_loc: {
-        struct sb_reader pointer = *input; /* a copy, so that `input` can stay in registers */
+        struct sb_byte_reader pointer = *input; /* a copy, so that `input` can stay in registers */
 
         location =
             sb_cfi_read_pointer(&pointer, fde->cie->address_encoding,
@@ -167,7 +167,7 @@ static inline uint64_t run_instruction(struct machine *machine, uint64_t locatio
         read_cfa_register(machine);
         /* fall through */
     case DW_CFA_def_cfa_offset:
-        row->cfa_offset = narrow(machine, sb_read_uleb(input));
+        row->cfa_offset = narrow(machine, sb_read_uleb128(input));
         break;
     case DW_CFA_def_cfa_sf:
         read_cfa_register(machine);
@@ -186,16 +186,16 @@ static inline uint64_t run_instruction(struct machine *machine, uint64_t locatio
         if (machine->remembered_count < MAX_REMEMBERED_ROWS)
             machine->remembered[machine->remembered_count++] = *row;
         else
-            sb_reader_fail(input);
+            sb_byte_reader_fail(input);
         break;
     case DW_CFA_restore_state:
         if (machine->remembered_count > 0)
             *row = machine->remembered[--machine->remembered_count];
         else
-            sb_reader_fail(input);
+            sb_byte_reader_fail(input);
         break;
     case DW_CFA_GNU_args_size:
-        sb_read_uleb(input);
+        sb_read_uleb128(input);
         break;
     case DW_CFA_nop:
     case DW_CFA_AARCH64_negate_ra_state: /* every return address is stripped, signed or not */
@@ -213,7 +213,7 @@ bool sb_cfi_run_fde(const struct sb_fde *fde, uint64_t file_address, struct sb_c
     uint64_t location = fde->start, limit = fde->limit;
 
     out->row = fde->cie->initial_row;
-    while (sb_reader_left(&machine.input)) {
+    while (sb_bytes_left(&machine.input)) {
         uint64_t next = run_instruction(&machine, location);
 
         if (next > file_address) {
@@ -243,12 +243,12 @@ bool sb_cfi_run_cie(struct sb_cie *cie, const unsigned char *section)
     return true;
 }
 
-struct sb_reader sb_cfi_expression(const struct sb_fde *fde, int32_t operand)
+struct sb_byte_reader sb_cfi_expression(const struct sb_fde *fde, int32_t operand)
 {
     const unsigned char *start = fde->section + operand;
-    const struct sb_reader *own = &fde->instructions;
+    const struct sb_byte_reader *own = &fde->instructions;
     bool is_own = start >= own->next && start < own->end;
-    struct sb_reader rest = { start, is_own ? own->end : fde->cie->instructions.end, false };
+    struct sb_byte_reader rest = { start, is_own ? own->end : fde->cie->instructions.end, false };
 
     return sb_read_block(&rest);
 }

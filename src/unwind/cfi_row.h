@@ -2,8 +2,8 @@
 #ifndef SB_UNWIND_CFI_ROW_H
 #define SB_UNWIND_CFI_ROW_H
 
+#include "base/byte_reader.h"
 #include "capture/snapshot.h"
-#include "unwind/reader.h"
 
 /* Where the caller's value of a register is. */
 enum sb_place {
@@ -34,14 +34,14 @@ struct sb_cie {
     int64_t data_alignment;
     uint8_t return_column, address_encoding;
     bool is_valid, has_augmentation_data, is_signal_frame;
-    struct sb_reader instructions;
+    struct sb_byte_reader instructions;
     struct sb_cfi_row initial_row;
 };
 
 struct sb_fde {
     uint64_t start, limit; /* file addresses */
     const struct sb_cie *cie;
-    struct sb_reader instructions;
+    struct sb_byte_reader instructions;
     const unsigned char *section; /* where operands that locate expressions count from */
     uint64_t section_address;
 };
@@ -53,13 +53,13 @@ struct sb_cfi_span {
 };
 
 /* Reads a pointer in a DW_EH_PE encoding. `address` is the file address of its first byte. */
-uint64_t sb_cfi_read_pointer(struct sb_reader *reader, uint8_t encoding, uint64_t address);
+uint64_t sb_cfi_read_pointer(struct sb_byte_reader *reader, uint8_t encoding, uint64_t address);
 
 /* Fills in the CIE's initial row. Both return false if the instructions are corrupt. */
 bool sb_cfi_run_cie(struct sb_cie *cie, const unsigned char *section);
 bool sb_cfi_run_fde(const struct sb_fde *fde, uint64_t file_address, struct sb_cfi_span *out);
 
 /* The bytes of an expression that a row of this FDE refers to. */
-struct sb_reader sb_cfi_expression(const struct sb_fde *fde, int32_t operand);
+struct sb_byte_reader sb_cfi_expression(const struct sb_fde *fde, int32_t operand);
 
 #endif

@@ -9,25 +9,26 @@
 
 /* A CIE or an FDE. */
 struct record {
-    struct sb_reader body; /* what follows the field that tells the two apart */
+    struct sb_byte_reader body; /* what follows the field that tells the two apart */
     const unsigned char *section;
     uint64_t next_offset, cie_offset;
     bool is_cie;
 };
 
-static struct sb_reader section_bytes(const struct sb_cfi_table *table, uint64_t offset,
-                                      uint64_t size)
+static struct sb_byte_reader section_bytes(const struct sb_cfi_table *table, uint64_t offset,
+                                           uint64_t size)
 {
     if (offset > table->size_bytes || size > table->size_bytes - offset)
-        return sb_reader_over(NULL, 0);
+        return sb_byte_reader_or_failed(NULL, 0);
     if (table->debug_frame)
-        return sb_reader_over(table->debug_frame + offset, size);
-    return sb_reader_over(sb_image_bytes(table->image, table->file_offset + offset, size), size);
+        return sb_byte_reader_or_failed(table->debug_frame + offset, size);
+    return sb_byte_reader_or_failed(
+        sb_elf_image_bytes(table->image, table->file_offset + offset, size), size);
 }
 
 static bool read_record(const struct sb_cfi_table *table, uint64_t offset, struct record *out)
 {
-    struct sb_reader header = section_bytes(table, offset, 4);
+    struct sb_byte_reader header = section_bytes(table, offset, 4);
     uint64_t length = sb_read_unsigned(&header, 4);
     const bool is_long = length == UINT32_MAX;
 
@@ -52,10 +53,10 @@ static bool read_record(const struct sb_cfi_table *table, uint64_t offset, struc
     return !out->body.failed;
 }
 
-static bool read_augmentation(struct sb_reader letters, struct sb_reader data, struct sb_cie *cie)
+static bool read_augmentation(const char *letters, struct sb_byte_reader data, struct sb_cie *cie)
 {
-    while (sb_reader_left(&letters)) {
-        switch (sb_read_byte(&letters)) {
+    for (size_t i = 0; letters[i]; i++) {
+        switch (letters[i]) {
         case 'R':
             cie->address_encoding = sb_read_byte(&data);
             break;
@@ -81,32 +82,32 @@ static bool read_augmentation(struct sb_reader letters, struct sb_reader data, s
 static bool read_cie(const struct sb_cfi_table *table, uint64_t offset, struct sb_cie *cie)
 {
     struct record record;
-    struct sb_reader *body = &record.body;
+    struct sb_byte_reader *body = &record.body;
 
     *cie = (struct sb_cie){ .offset = offset, .address_encoding = DW_EH_PE_absptr };
     if (!read_record(table, offset, &record) || !record.is_cie)
         return false;
 
     uint8_t version = sb_read_byte(body);
-    size_t letter_count = strnlen((const char *)body->next, sb_reader_left(body));
-    struct sb_reader letters = sb_reader_over(sb_read_bytes(body, letter_count + 1), letter_count);
+    const char *letters = sb_read_string(body);
 
     if (version != 1 && version != 3 && version != 4)
         return false;
     if (version == 4 && sb_read_unsigned(body, 2) != 8) /* 8-byte addresses, no segments */
         return false;
-    cie->code_alignment = sb_read_uleb(body);
-    cie->data_alignment = sb_read_sleb(body);
+    cie->code_alignment = sb_read_uleb128(body);
+    cie->data_alignment = sb_read_sleb128(body);
 
-    uint64_t return_column = version == 1 ? sb_read_byte(body) : sb_read_uleb(body);
+    uint64_t return_column = version == 1 ? sb_read_byte(body) : sb_read_uleb128(body);
 
     cie->return_column = (uint8_t)return_column;
-    cie->has_augmentation_data = letter_count > 0;
+    cie->has_augmentation_data = *letters != '\0';
     if (cie->has_augmentation_data &&
-        (sb_read_byte(&letters) != 'z' || !read_augmentation(letters, sb_read_block(body), cie)))
+        (*letters != 'z' || !read_augmentation(letters + 1, sb_read_block(body), cie)))
         return false;
     cie->instructions = *body;
-    cie->is_valid = return_column < SB_REG_COUNT && sb_cfi_run_cie(cie, record.section);
+    cie->is_valid =
+        !body->failed && return_column < SB_REG_COUNT && sb_cfi_run_cie(cie, record.section);
     return cie->is_valid;
 }
 
@@ -123,7 +124,7 @@ static const struct sb_cie *find_cie(struct sb_cfi_table *table, uint64_t offset
 
 static bool read_fde(struct sb_cfi_table *table, struct record *record, struct sb_fde *out)
 {
-    struct sb_reader *body = &record->body;
+    struct sb_byte_reader *body = &record->body;
     const struct sb_cie *cie = record->is_cie ? NULL : find_cie(table, record->cie_offset);
 
     if (!cie)
@@ -140,25 +141,25 @@ static bool read_fde(struct sb_cfi_table *table, struct record *record, struct s
     return !body->failed && out->start < out->limit;
 }
 
-void sb_cfi_table_init_from_header(struct sb_cfi_table *table, struct sb_image *image)
+void sb_cfi_table_init_from_header(struct sb_cfi_table *table, struct sb_elf_image *image)
 {
-    const Elf64_Phdr *index = sb_image_segment(image, PT_GNU_EH_FRAME);
+    const Elf64_Phdr *index = sb_elf_image_segment(image, PT_GNU_EH_FRAME);
 
     if (!index)
         return;
 
-    struct sb_reader header =
-        sb_reader_over(sb_image_bytes(image, index->p_offset, index->p_filesz), index->p_filesz);
+    struct sb_byte_reader header = sb_byte_reader_or_failed(
+        sb_elf_image_bytes(image, index->p_offset, index->p_filesz), index->p_filesz);
     uint8_t version = sb_read_byte(&header);
     uint8_t address_encoding = sb_read_byte(&header);
     uint8_t count_encoding = sb_read_byte(&header);
     uint8_t entry_encoding = sb_read_byte(&header);
     uint64_t address = sb_cfi_read_pointer(&header, address_encoding, index->p_vaddr + 4);
     uint64_t count = sb_cfi_read_pointer(&header, count_encoding, 0);
-    const Elf64_Phdr *segment = sb_image_segment_at(image, address);
+    const Elf64_Phdr *segment = sb_elf_image_segment_at(image, address);
 
     if (header.failed || version != 1 || entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
-        count > sb_reader_left(&header) / sizeof *table->entries || !segment)
+        count > sb_bytes_left(&header) / sizeof *table->entries || !segment)
         return;
     *table = (struct sb_cfi_table){
         .image = image,
@@ -209,12 +210,12 @@ static int build_index(struct sb_cfi_table *table)
     return 0;
 }
 
-int sb_cfi_table_init_eh_frame(struct sb_cfi_table *table, struct sb_image *image,
+int sb_cfi_table_init_eh_frame(struct sb_cfi_table *table, struct sb_elf_image *image,
                                const Elf64_Shdr *section)
 {
     sb_cfi_table_deinit(table);
     /* One read for the whole section, which is about to be needed. */
-    if (!sb_image_bytes(image, section->sh_offset, section->sh_size))
+    if (!sb_elf_image_bytes(image, section->sh_offset, section->sh_size))
         return 0;
     table->image = image;
     table->file_offset = section->sh_offset;

@@ -3,7 +3,7 @@
 #define SB_UNWIND_CFI_TABLE_H
 
 #include "unwind/cfi_row.h"
-#include "unwind/image.h"
+#include "unwind/elf_image.h"
 
 enum {
     SB_CACHED_CIES = 4
@@ -17,7 +17,7 @@ struct __attribute__((packed)) sb_cfi_entry {
 
 /* A zeroed table is empty. */
 struct sb_cfi_table {
-    struct sb_image *image; /* .eh_frame is read from here, an entry at a time */
+    struct sb_elf_image *image; /* .eh_frame is read from here, an entry at a time */
     uint64_t file_offset, address, size_bytes;
     unsigned char *debug_frame; /* or else the whole section is here */
 
@@ -32,10 +32,10 @@ struct sb_cfi_table {
 };
 
 /* Uses the linker's index, .eh_frame_hdr. The table stays empty if there is none. */
-void sb_cfi_table_init_from_header(struct sb_cfi_table *table, struct sb_image *image);
+void sb_cfi_table_init_from_header(struct sb_cfi_table *table, struct sb_elf_image *image);
 
 /* These build an index, as far as the section is intact. Failure: -ENOMEM. */
-int sb_cfi_table_init_eh_frame(struct sb_cfi_table *table, struct sb_image *image,
+int sb_cfi_table_init_eh_frame(struct sb_cfi_table *table, struct sb_elf_image *image,
                                const Elf64_Shdr *section);
 int sb_cfi_table_init_debug_frame(struct sb_cfi_table *table, const void *bytes, size_t size_bytes);
 

@@ -10,7 +10,7 @@ enum {
 };
 
 struct evaluator {
-    struct sb_reader input;
+    struct sb_byte_reader input;
     const unsigned char *start;
     const struct sb_snapshot *snapshot;
     const struct sb_registers *registers;
@@ -61,12 +61,12 @@ static uint64_t register_plus_offset(struct evaluator *evaluator, uint64_t numbe
 {
     if (!sb_register_is_known(evaluator->registers, number))
         return fail(evaluator, SB_NEEDS_REGISTER);
-    return evaluator->registers->value[number] + (uint64_t)sb_read_sleb(&evaluator->input);
+    return evaluator->registers->value[number] + (uint64_t)sb_read_sleb128(&evaluator->input);
 }
 
 static void jump_if(struct evaluator *evaluator, bool taken)
 {
-    struct sb_reader *input = &evaluator->input;
+    struct sb_byte_reader *input = &evaluator->input;
     int64_t distance = sb_read_signed(input, 2);
 
     if (distance < evaluator->start - input->next || distance > input->end - input->next)
@@ -138,7 +138,7 @@ static uint64_t binary_operation(struct evaluator *evaluator, uint8_t opcode)
 /* Runs an operation that pushes one value, and returns that. */
 static uint64_t compute(struct evaluator *evaluator, uint8_t opcode)
 {
-    struct sb_reader *input = &evaluator->input;
+    struct sb_byte_reader *input = &evaluator->input;
     uint64_t value;
 
     switch (opcode) {
@@ -153,7 +153,7 @@ static uint64_t compute(struct evaluator *evaluator, uint8_t opcode)
     case DW_OP_breg0 ... DW_OP_breg31:
         return register_plus_offset(evaluator, opcode - DW_OP_breg0);
     case DW_OP_bregx:
-        return register_plus_offset(evaluator, sb_read_uleb(input));
+        return register_plus_offset(evaluator, sb_read_uleb128(input));
     case DW_OP_dup:
         return peek(evaluator, 0);
     case DW_OP_over:
@@ -172,7 +172,7 @@ static uint64_t compute(struct evaluator *evaluator, uint8_t opcode)
     case DW_OP_not:
         return ~pop(evaluator);
     case DW_OP_plus_uconst:
-        return pop(evaluator) + sb_read_uleb(input);
+        return pop(evaluator) + sb_read_uleb128(input);
     default:
         return binary_operation(evaluator, opcode);
     }
@@ -192,7 +192,8 @@ static void run_operation(struct evaluator *evaluator)
         push(evaluator, compute(evaluator, opcode));
 }
 
-enum sb_evaluation sb_expression_evaluate(struct sb_reader code, const struct sb_snapshot *snapshot,
+enum sb_evaluation sb_expression_evaluate(struct sb_byte_reader code,
+                                          const struct sb_snapshot *snapshot,
                                           const struct sb_registers *registers, const uint64_t *cfa,
                                           uint64_t *out)
 {
@@ -202,7 +203,7 @@ enum sb_evaluation sb_expression_evaluate(struct sb_reader code, const struct sb
 
     if (cfa)
         push(&evaluator, *cfa);
-    for (int i = 0; sb_reader_left(&evaluator.input) && evaluator.outcome == SB_EVALUATED; i++) {
+    for (int i = 0; sb_bytes_left(&evaluator.input) && evaluator.outcome == SB_EVALUATED; i++) {
         run_operation(&evaluator);
         if (i == MAX_OPERATIONS || evaluator.input.failed)
             fail(&evaluator, SB_MALFORMED);

@@ -2,8 +2,8 @@
 #ifndef SB_UNWIND_EXPRESSION_H
 #define SB_UNWIND_EXPRESSION_H
 
+#include "base/byte_reader.h"
 #include "capture/snapshot.h"
-#include "unwind/reader.h"
 
 enum sb_evaluation {
     SB_EVALUATED,
@@ -13,7 +13,8 @@ enum sb_evaluation {
 };
 
 /* If `cfa` is not NULL, the evaluation starts with it on the stack. */
-enum sb_evaluation sb_expression_evaluate(struct sb_reader code, const struct sb_snapshot *snapshot,
+enum sb_evaluation sb_expression_evaluate(struct sb_byte_reader code,
+                                          const struct sb_snapshot *snapshot,
                                           const struct sb_registers *registers, const uint64_t *cfa,
                                           uint64_t *out);
 

@@ -25,16 +25,16 @@ struct header {
 };
 
 /* Reads as much as there is at a file offset, up to a limit. */
-static struct sb_reader bytes_at(struct sb_image *image, uint64_t offset, uint64_t limit)
+static struct sb_byte_reader bytes_at(struct sb_elf_image *image, uint64_t offset, uint64_t limit)
 {
     uint64_t size = offset < image->size_bytes ? SB_MIN(limit, image->size_bytes - offset) : 0;
 
-    return sb_reader_over(sb_image_bytes(image, offset, size), size);
+    return sb_byte_reader_or_failed(sb_elf_image_bytes(image, offset, size), size);
 }
 
 static uint32_t word_at(const struct sb_go_table *table, uint64_t offset)
 {
-    struct sb_reader reader = bytes_at(table->image, offset, 4);
+    struct sb_byte_reader reader = bytes_at(table->image, offset, 4);
 
     return (uint32_t)sb_read_unsigned(&reader, 4);
 }
@@ -45,10 +45,11 @@ static uint64_t function_start(const struct sb_go_table *table, uint64_t index)
     return table->text_start + word_at(table, table->functions + 8 * index);
 }
 
-void sb_go_table_init(struct sb_go_table *table, struct sb_image *image, const Elf64_Shdr *section,
-                      const Elf64_Shdr *text)
+void sb_go_table_init(struct sb_go_table *table, struct sb_elf_image *image,
+                      const Elf64_Shdr *section, const Elf64_Shdr *text)
 {
-    const unsigned char *bytes = sb_image_bytes(image, section->sh_offset, sizeof(struct header));
+    const unsigned char *bytes =
+        sb_elf_image_bytes(image, section->sh_offset, sizeof(struct header));
     struct header header;
 
     if (!bytes)
@@ -76,10 +77,10 @@ void sb_go_table_init(struct sb_go_table *table, struct sb_image *image, const E
 
 static const char *name_at(const struct sb_go_table *table, uint32_t offset)
 {
-    struct sb_reader name = bytes_at(table->image, table->names + offset, NAME_MAX_BYTES);
+    struct sb_byte_reader name = bytes_at(table->image, table->names + offset, NAME_MAX_BYTES);
 
-    return !name.failed && memchr(name.next, 0, sb_reader_left(&name)) ? (const char *)name.next
-                                                                       : NULL;
+    return !name.failed && memchr(name.next, 0, sb_bytes_left(&name)) ? (const char *)name.next
+                                                                      : NULL;
 }
 
 static enum sb_go_role role_of(const char *name, uint8_t flags)
@@ -142,19 +143,19 @@ bool sb_go_table_row(const struct sb_go_table *table, const struct sb_go_functio
                      uint64_t file_address, struct sb_cfi_span *out)
 {
     /* Pairs of numbers: a change of the frame's size, zigzag-coded, and how far that holds. */
-    struct sb_reader steps =
+    struct sb_byte_reader steps =
         bytes_at(table->image, table->pc_tables + function->frame_sizes, PC_TABLE_MAX_BYTES);
     uint64_t frame_bytes = UINT64_MAX;
 
     out->limit = function->start;
     while (function->frame_sizes && out->limit <= file_address) {
-        uint64_t change = sb_read_uleb(&steps);
+        uint64_t change = sb_read_uleb128(&steps);
 
         if (change == 0)
             return false;
         frame_bytes += -(change & 1) ^ (change >> 1);
         out->start = out->limit;
-        out->limit += sb_read_uleb(&steps) * table->instruction_bytes;
+        out->limit += sb_read_uleb128(&steps) * table->instruction_bytes;
     }
     if (steps.failed || frame_bytes > INT32_MAX / 2)
         return false;

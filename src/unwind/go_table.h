@@ -4,11 +4,11 @@
 #define SB_UNWIND_GO_TABLE_H
 
 #include "unwind/cfi_row.h"
-#include "unwind/image.h"
+#include "unwind/elf_image.h"
 
 /* A zeroed table is empty. */
 struct sb_go_table {
-    struct sb_image *image;
+    struct sb_elf_image *image;
     uint64_t function_count;
     uint64_t text_start;                  /* a file address */
     uint64_t names, pc_tables, functions; /* file offsets */
@@ -29,8 +29,8 @@ struct sb_go_function {
 };
 
 /* The table stays empty if the format is unknown. */
-void sb_go_table_init(struct sb_go_table *table, struct sb_image *image, const Elf64_Shdr *section,
-                      const Elf64_Shdr *text);
+void sb_go_table_init(struct sb_go_table *table, struct sb_elf_image *image,
+                      const Elf64_Shdr *section, const Elf64_Shdr *text);
 
 bool sb_go_table_find(const struct sb_go_table *table, uint64_t file_address,
                       struct sb_go_function *out);

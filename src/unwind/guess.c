@@ -37,9 +37,8 @@ static enum sb_step read_frame_record(const struct sb_stepper *stepper,
 
 /* A caller whose code cannot be read is believed if its frame records lead to one that can. */
 static bool is_believable(struct sb_stepper *stepper, const struct sb_position *caller,
-                          const struct sb_position *callee)
+                          enum sb_evidence evidence)
 {
-    enum sb_evidence evidence = sb_call_evidence(caller, callee);
     struct sb_position last = *caller, next;
 
     while (evidence == SB_CALL_UNREADABLE) {
@@ -61,7 +60,7 @@ static enum sb_step follow_frame_record(struct sb_stepper *stepper, struct sb_po
     struct sb_position caller;
 
     if (read_frame_record(stepper, position, &caller) != SB_STEP_MOVED ||
-        !is_believable(stepper, &caller, position))
+        !is_believable(stepper, &caller, sb_call_evidence(&caller, position)))
         return SB_STEP_UNKNOWN_CODE;
     *position = caller;
     return SB_STEP_MOVED;
@@ -72,7 +71,8 @@ static bool leave_frameless(struct sb_stepper *stepper, struct sb_position *posi
 {
     const struct sb_registers *registers = &position->registers;
     uint64_t sp = registers->value[SB_REG_SP], word = registers->value[SB_RETURN_COLUMN];
-    struct sb_position caller, revisit;
+    struct sb_position caller;
+    struct sb_call_chain chain;
 
     if (SB_CALL_PUSH_BYTES) {
         if (sb_stack_read(stepper->snapshot, sp, sizeof word, &word) &&
@@ -87,7 +87,10 @@ static bool leave_frameless(struct sb_stepper *stepper, struct sb_position *posi
         return false;
     if (sb_register_is_known(registers, SB_REG_FP))
         sb_register_set(&caller.registers, SB_REG_FP, registers->value[SB_REG_FP]);
-    if (!sb_call_is_computed(&caller) || !sb_call_chain_holds(stepper, &caller, position, &revisit))
+    if (!sb_call_is_computed(&caller))
+        return false;
+    sb_call_chain_check(stepper, &caller, position, &chain);
+    if (chain.verdict != SB_CHAIN_HOLDS)
         return false;
     *position = caller;
     return true;
@@ -125,20 +128,11 @@ static enum sb_step step_by_trace(struct sb_stepper *stepper, struct sb_position
                                   const struct sb_rule *rule)
 {
     struct sb_position caller = *position;
-    struct sb_cfi_row row;
-
-    sb_rule_row(rule, &row);
-
-    /* The trace follows no other register, so only a function without a frame has kept them. */
-    if (row.cfa_register != SB_REG_SP || row.cfa_offset != SB_CALL_PUSH_BYTES)
-        caller.registers.known &= SB_REG_BIT(SB_REG_SP) | SB_REG_BIT(SB_REG_PC) |
-                                  SB_REG_BIT(SB_REG_FP) | SB_REG_BIT(SB_RETURN_COLUMN);
-
-    enum sb_step step = sb_step_by_row(stepper, &caller, &row, NULL);
+    enum sb_step step = sb_step_by_rule(stepper, &caller, rule);
 
     if (step != SB_STEP_MOVED)
         return step;
-    if (!is_believable(stepper, &caller, position))
+    if (!is_believable(stepper, &caller, sb_call_quick_evidence(&caller, position)))
         return SB_STEP_UNKNOWN_CODE;
     *position = caller;
     return SB_STEP_MOVED;

@@ -16,7 +16,7 @@ enum {
 };
 
 struct code {
-    struct sb_image *image;
+    struct sb_elf_image *image;
     uint64_t start, limit; /* of the function */
 };
 
@@ -64,67 +64,100 @@ static bool has_variable_frame(const struct code *code, uint64_t limit)
     return false;
 }
 
-/* Steps as if the frame pointer were `fp`, and says how well the caller fits. */
-static enum sb_evidence try_record(struct sb_stepper *stepper, const struct sb_position *position,
-                                   uint64_t fp, struct sb_position *caller)
+/* Steps as if the frame pointer were `fp`. */
+static bool try_record(struct sb_stepper *stepper, const struct sb_position *position, uint64_t fp,
+                       struct sb_position *caller)
 {
     struct sb_frame_record record = { 0 };
 
     sb_stack_read(stepper->snapshot, fp, sizeof record, &record);
     if (!sb_address_space_find(stepper->space, sb_strip_return_address(record.return_address)))
-        return SB_CALL_ABSENT;
+        return false;
     *caller = *position;
     sb_register_set(&caller->registers, SB_REG_FP, fp);
-    if (sb_step_by_cfi(stepper, caller, sb_position_rule(stepper, position)) != SB_STEP_MOVED)
-        return SB_CALL_ABSENT;
-    return sb_call_evidence(caller, position);
+    return sb_step_by_rule(stepper, caller, sb_position_rule(stepper, position)) == SB_STEP_MOVED;
+}
+
+static bool is_on_chain(const struct sb_call_chain *chain, const struct sb_position *position)
+{
+    for (size_t i = 0; i < chain->count; i++)
+        if (chain->stack_pointers[i] == position->registers.value[SB_REG_SP])
+            return true;
+    return false;
+}
+
+/* Old frames can join the live ones by chance, passing over the true record. If a direct call
+ * lies in such a gap of the chain, that is the caller. */
+static void prefer_direct_call(struct sb_stepper *stepper, const struct sb_position *position,
+                               const struct sb_call_chain *chain, struct sb_position *caller)
+{
+    struct sb_call_chain rival_chain;
+    struct sb_position rival;
+
+    for (uint64_t fp = chain->stack_pointers[0];
+         fp < chain->stack_pointers[chain->count - 1] && sb_stack_bytes(stepper->snapshot, fp, 1);
+         fp += 8) {
+        if (!try_record(stepper, position, fp, &rival) || is_on_chain(chain, &rival) ||
+            sb_call_quick_evidence(&rival, position) != SB_CALL_DIRECT)
+            continue;
+        sb_call_chain_check(stepper, &rival, position, &rival_chain);
+        if (rival_chain.verdict == SB_CHAIN_HOLDS) {
+            *caller = rival;
+            return;
+        }
+    }
 }
 
 /* The space that alloca() gave may still hold the frames of calls made before it. */
-static bool is_live_record(struct sb_stepper *stepper, const struct code *code,
-                           const struct sb_position *caller, const struct sb_position *position,
-                           enum sb_evidence evidence)
+static enum sb_step search_upwards(struct sb_stepper *stepper, const struct sb_position *position,
+                                   const struct code *code, uint64_t fp, uint64_t limit,
+                                   struct sb_position *caller)
 {
-    struct sb_position revisit;
+    struct sb_call_chain chain;
 
-    if (!sb_call_chain_holds(stepper, caller, position, &revisit))
-        return false;
-    return evidence == SB_CALL_DIRECT || !revisit.mapping ||
-           has_variable_frame(code, sb_position_file_address(&revisit));
+    for (unsigned candidates = 0; fp < limit && candidates < MAX_CANDIDATES; fp += 8) {
+        if (!sb_stack_bytes(stepper->snapshot, fp, sizeof(struct sb_frame_record)))
+            return SB_STEP_STACK_CUT;
+        if (!try_record(stepper, position, fp, caller))
+            continue;
+
+        const enum sb_evidence evidence = sb_call_evidence(caller, position);
+
+        candidates++;
+        if (evidence < SB_CALL_POSSIBLE)
+            continue;
+        sb_call_chain_check(stepper, caller, position, &chain);
+        if (chain.verdict == SB_CHAIN_BROKEN)
+            continue;
+        if (evidence == SB_CALL_DIRECT)
+            return SB_STEP_MOVED;
+        if (chain.verdict == SB_CHAIN_UNDECIDED)
+            break;
+        if (chain.revisit && !has_variable_frame(code, chain.revisit))
+            continue;
+        prefer_direct_call(stepper, position, &chain, caller);
+        return SB_STEP_MOVED;
+    }
+    return SB_STEP_UNKNOWN_CODE;
 }
 
-static enum sb_step find_frame_record(struct sb_stepper *stepper, struct sb_position *position,
-                                      const struct code *code)
+static enum sb_step find_frame_record(struct sb_stepper *stepper,
+                                      const struct sb_position *position, const struct code *code,
+                                      struct sb_position *caller)
 {
     const uint64_t lowest = position->registers.value[SB_REG_SP] +
                             prologue_bytes(code, sb_position_file_address(position));
-    struct sb_position caller;
+    const enum sb_evidence evidence = try_record(stepper, position, lowest, caller)
+                                          ? sb_call_evidence(caller, position)
+                                          : SB_CALL_ABSENT;
 
-    if (try_record(stepper, position, lowest, &caller) == SB_CALL_DIRECT) {
-        *position = caller;
+    if (evidence == SB_CALL_DIRECT)
         return SB_STEP_MOVED;
-    }
-
-    const bool is_variable = has_variable_frame(code, code->limit);
-    unsigned candidates = 0;
-
-    for (uint64_t fp = lowest; is_variable || fp - lowest <= MAX_ARGUMENT_BYTES; fp += 8) {
-        if (!sb_stack_bytes(stepper->snapshot, fp, sizeof(struct sb_frame_record)))
-            return SB_STEP_STACK_CUT;
-
-        enum sb_evidence evidence = try_record(stepper, position, fp, &caller);
-
-        if (evidence < SB_CALL_POSSIBLE)
-            continue;
-        if ((!is_variable && fp == lowest) ||
-            is_live_record(stepper, code, &caller, position, evidence)) {
-            *position = caller;
-            return SB_STEP_MOVED;
-        }
-        if (++candidates == MAX_CANDIDATES)
-            break;
-    }
-    return SB_STEP_UNKNOWN_CODE;
+    if (has_variable_frame(code, code->limit))
+        return search_upwards(stepper, position, code, lowest, UINT64_MAX, caller);
+    if (evidence == SB_CALL_POSSIBLE)
+        return SB_STEP_MOVED;
+    return search_upwards(stepper, position, code, lowest, lowest + MAX_ARGUMENT_BYTES, caller);
 }
 
 enum sb_step sb_guess_missing_register(struct sb_stepper *stepper, struct sb_position *position)
@@ -136,5 +169,11 @@ enum sb_step sb_guess_missing_register(struct sb_stepper *stepper, struct sb_pos
         !sb_module_function_bounds(module, sb_position_file_address(position), &code.start,
                                    &code.limit))
         return SB_STEP_UNKNOWN_CODE;
-    return find_frame_record(stepper, position, &code);
+
+    struct sb_position caller;
+    const enum sb_step step = find_frame_record(stepper, position, &code, &caller);
+
+    if (step == SB_STEP_MOVED)
+        *position = caller;
+    return step;
 }

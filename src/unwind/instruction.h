@@ -2,7 +2,7 @@
 #ifndef SB_UNWIND_INSTRUCTION_H
 #define SB_UNWIND_INSTRUCTION_H
 
-#include "unwind/image.h"
+#include "unwind/elf_image.h"
 
 enum sb_flow {
     SB_FLOW_NEXT,
@@ -47,11 +47,11 @@ struct sb_instruction {
 };
 
 /* Returns false if there is no code at the address, or none that is understood. */
-bool sb_instruction_decode(struct sb_image *image, uint64_t file_address,
+bool sb_instruction_decode(struct sb_elf_image *image, uint64_t file_address,
                            struct sb_instruction *out);
 
 /* Finds a call that ends at `return_address`, a file address. */
-bool sb_instruction_call_before(struct sb_image *image, uint64_t return_address,
+bool sb_instruction_call_before(struct sb_elf_image *image, uint64_t return_address,
                                 struct sb_instruction *out);
 
 /* Code that libc or the kernel plants as a return address, or that starts a thread without CFI. */

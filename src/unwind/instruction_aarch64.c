@@ -1,7 +1,7 @@
 /* Encodings are from the Arm Architecture Reference Manual, "A64 instruction set encoding". */
 #include "unwind/instruction.h"
 
-#include "unwind/reader.h"
+#include "base/byte_reader.h"
 
 enum {
     LENGTH = 4,
@@ -31,9 +31,10 @@ static int64_t signed_bits(uint32_t word, unsigned low, unsigned count)
 }
 
 /* Gives 0, which is no valid instruction, if there is no code. */
-static uint32_t word_at(struct sb_image *image, uint64_t file_address)
+static uint32_t word_at(struct sb_elf_image *image, uint64_t file_address)
 {
-    struct sb_reader code = sb_reader_over(sb_image_code(image, file_address, LENGTH), LENGTH);
+    struct sb_byte_reader code =
+        sb_byte_reader_or_failed(sb_elf_image_code(image, file_address, LENGTH), LENGTH);
 
     return file_address % LENGTH ? 0 : (uint32_t)sb_read_unsigned(&code, LENGTH);
 }
@@ -130,7 +131,7 @@ static void describe_stack_use(uint32_t word, struct sb_instruction *out)
     }
 }
 
-bool sb_instruction_decode(struct sb_image *image, uint64_t file_address,
+bool sb_instruction_decode(struct sb_elf_image *image, uint64_t file_address,
                            struct sb_instruction *out)
 {
     const uint32_t push_x16_and_lr = 0xa9bf7bf0, word = word_at(image, file_address);
@@ -146,7 +147,7 @@ bool sb_instruction_decode(struct sb_image *image, uint64_t file_address,
     return true;
 }
 
-bool sb_instruction_call_before(struct sb_image *image, uint64_t return_address,
+bool sb_instruction_call_before(struct sb_elf_image *image, uint64_t return_address,
                                 struct sb_instruction *out)
 {
     return sb_instruction_decode(image, return_address - LENGTH, out) &&

@@ -2,7 +2,7 @@
 #include "unwind/instruction.h"
 
 #include "base/array.h"
-#include "unwind/reader.h"
+#include "base/byte_reader.h"
 
 enum {
     MAX_LENGTH = 15,
@@ -71,7 +71,7 @@ struct fields {
 };
 
 /* Reads prefixes and the opcode, and returns its letter in the maps. */
-static char read_opcode(struct sb_reader *input, struct fields *fields)
+static char read_opcode(struct sb_byte_reader *input, struct fields *fields)
 {
     uint8_t byte;
 
@@ -100,7 +100,7 @@ static char read_opcode(struct sb_reader *input, struct fields *fields)
     return fields->map == 3 ? 'B' : 'm';
 }
 
-static void read_modrm(struct sb_reader *input, struct fields *fields)
+static void read_modrm(struct sb_byte_reader *input, struct fields *fields)
 {
     const uint8_t modrm = sb_read_byte(input), mode = modrm >> 6;
     uint8_t base = modrm & 7;
@@ -301,24 +301,24 @@ static void describe_stack_use(const struct fields *fields, struct sb_instructio
 }
 
 /* The first PLT entry is entered with one word pushed, pushes another, and jumps to the loader. */
-static bool ends_first_plt_entry(struct sb_image *image, uint64_t jump_address)
+static bool ends_first_plt_entry(struct sb_elf_image *image, uint64_t jump_address)
 {
-    const unsigned char *before = sb_image_code(image, jump_address - 6, 6);
+    const unsigned char *before = sb_elf_image_code(image, jump_address - 6, 6);
 
     return before && before[0] == 0xff && before[1] == 0x35;
 }
 
-bool sb_instruction_decode(struct sb_image *image, uint64_t file_address,
+bool sb_instruction_decode(struct sb_elf_image *image, uint64_t file_address,
                            struct sb_instruction *out)
 {
     const unsigned char *code = NULL;
     struct fields fields = { 0 };
     size_t size = MAX_LENGTH;
 
-    while (size > 0 && !(code = sb_image_code(image, file_address, size)))
+    while (size > 0 && !(code = sb_elf_image_code(image, file_address, size)))
         size--;
 
-    struct sb_reader input = sb_reader_over(code, size);
+    struct sb_byte_reader input = sb_byte_reader_or_failed(code, size);
     const char letter = read_opcode(&input, &fields);
 
     if (letter == 'm' || letter == 'B' || letter == 'Z')
@@ -337,20 +337,21 @@ bool sb_instruction_decode(struct sb_image *image, uint64_t file_address,
     return true;
 }
 
-bool sb_instruction_call_before(struct sb_image *image, uint64_t return_address,
+bool sb_instruction_call_before(struct sb_elf_image *image, uint64_t return_address,
                                 struct sb_instruction *out)
 {
     /* The direct form first. A prefix does not change where a call ends. */
     static const unsigned lengths[] = { 5, 2, 3, 6, 4, 7 };
 
     for (size_t i = 0; i < SB_COUNT_OF(lengths); i++) {
-        const unsigned char *code = sb_image_code(image, return_address - lengths[i], lengths[i]);
+        const unsigned char *code =
+            sb_elf_image_code(image, return_address - lengths[i], lengths[i]);
 
         if (code && (*code == 0xe8 || *code == 0xff) &&
             sb_instruction_decode(image, return_address - lengths[i], out) &&
             out->length == lengths[i] &&
             (out->flow == SB_FLOW_COMPUTED_CALL ||
-             (out->flow == SB_FLOW_CALL && sb_image_segment_at(image, out->target))))
+             (out->flow == SB_FLOW_CALL && sb_elf_image_segment_at(image, out->target))))
             return true;
     }
     return false;

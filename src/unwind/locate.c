@@ -11,9 +11,9 @@
 
 /* On overlayfs and btrfs, stat() and the maps disagree about one file's device and inode. So map
  * the candidate, and ask this process's maps. */
-static bool is_mapped_as(struct sb_image *image, const struct sb_module_identity *identity)
+static bool is_mapped_as(struct sb_elf_image *image, const struct sb_module_identity *identity)
 {
-    const void *mapping = image->pin ? image->pin : sb_image_bytes(image, 0, 1);
+    const void *mapping = image->pin ? image->pin : sb_elf_image_bytes(image, 0, 1);
     struct sb_proc_maps maps;
 
     if (!mapping || sb_proc_maps_init(&maps, 0) != 0)
@@ -26,7 +26,7 @@ static bool is_mapped_as(struct sb_image *image, const struct sb_module_identity
     return same;
 }
 
-static bool has_identity(struct sb_image *image, const struct sb_module_identity *identity)
+static bool has_identity(struct sb_elf_image *image, const struct sb_module_identity *identity)
 {
     if (identity->build_id_bytes)
         return image->build_id_bytes == identity->build_id_bytes &&
@@ -40,24 +40,24 @@ static bool has_identity(struct sb_image *image, const struct sb_module_identity
 }
 
 /* Judges the outcome of opening a candidate. */
-static int accept(int error, const struct sb_wanted_file *wanted, struct sb_image *image)
+static int accept(int error, const struct sb_wanted_file *wanted, struct sb_elf_image *image)
 {
     if (error)
         return error == -ENOMEM ? error : -ENOENT;
     if (has_identity(image, &wanted->identity))
         return 0;
-    sb_image_deinit(image);
+    sb_elf_image_deinit(image);
     return -ENOENT;
 }
 
-static int try_path(const struct sb_wanted_file *wanted, const char *path, struct sb_image *out)
+static int try_path(const struct sb_wanted_file *wanted, const char *path, struct sb_elf_image *out)
 {
-    return accept(sb_image_init_file(out, path, wanted->source), wanted, out);
+    return accept(sb_elf_image_init_file(out, path, wanted->source), wanted, out);
 }
 
 /* A library loaded from a memfd, or since deleted, may still be open in the process. */
 static int try_descriptors(const struct sb_wanted_file *wanted,
-                           const struct sb_procfs_mapping *region, struct sb_image *out)
+                           const struct sb_procfs_mapping *region, struct sb_elf_image *out)
 {
     char path[PATH_MAX], target[PATH_MAX];
     DIR *folder = opendir(sb_proc_path(path, wanted->pid, "fd"));
@@ -78,7 +78,7 @@ static int try_descriptors(const struct sb_wanted_file *wanted,
 }
 
 static int try_memory(const struct sb_wanted_file *wanted, const struct sb_proc_maps *maps,
-                      const struct sb_procfs_mapping *region, struct sb_image *out)
+                      const struct sb_procfs_mapping *region, struct sb_elf_image *out)
 {
     int error = -ENOENT;
 
@@ -95,7 +95,7 @@ static int try_memory(const struct sb_wanted_file *wanted, const struct sb_proc_
 }
 
 static int try_mapped_region(const struct sb_wanted_file *wanted, const struct sb_proc_maps *maps,
-                             const struct sb_procfs_mapping *region, struct sb_image *out)
+                             const struct sb_procfs_mapping *region, struct sb_elf_image *out)
 {
     const int pid = wanted->pid;
     char path[PATH_MAX];
@@ -117,7 +117,7 @@ static int try_mapped_region(const struct sb_wanted_file *wanted, const struct s
     return error;
 }
 
-int sb_locate_file(const struct sb_wanted_file *wanted, struct sb_image *out)
+int sb_locate_file(const struct sb_wanted_file *wanted, struct sb_elf_image *out)
 {
     const struct sb_module_identity *identity = &wanted->identity;
     struct sb_proc_maps maps;
@@ -140,7 +140,7 @@ int sb_locate_file(const struct sb_wanted_file *wanted, struct sb_image *out)
     return error;
 }
 
-int sb_locate_vdso(struct sb_image *out)
+int sb_locate_vdso(struct sb_elf_image *out)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
@@ -154,7 +154,7 @@ int sb_locate_vdso(struct sb_image *out)
     if (!copy)
         return -ENOMEM;
 
-    int error = sb_image_init_memory(out, memcpy(copy, header, size), size);
+    int error = sb_elf_image_init_memory(out, memcpy(copy, header, size), size);
 
     return error == -ENOEXEC ? -ENOENT : error;
 }

@@ -69,9 +69,10 @@ static bool read_segments(const struct loaded_file *file, unsigned char *bytes)
     return true;
 }
 
-static uint64_t dynamic_value(const struct loaded_file *file, const struct sb_image *image, int tag)
+static uint64_t dynamic_value(const struct loaded_file *file, const struct sb_elf_image *image,
+                              int tag)
 {
-    const Elf64_Phdr *dynamic = sb_image_segment(image, PT_DYNAMIC);
+    const Elf64_Phdr *dynamic = sb_elf_image_segment(image, PT_DYNAMIC);
     Elf64_Dyn entry;
 
     for (uint64_t at = 0; dynamic && at < dynamic->p_filesz; at += sizeof entry) {
@@ -86,20 +87,21 @@ static uint64_t dynamic_value(const struct loaded_file *file, const struct sb_im
 }
 
 /* Returns the file offset of the table that a dynamic entry points to, or 0. */
-static uint64_t table_offset(const struct loaded_file *file, const struct sb_image *image, int tag)
+static uint64_t table_offset(const struct loaded_file *file, const struct sb_elf_image *image,
+                             int tag)
 {
     uint64_t address = dynamic_value(file, image, tag);
 
     if (address >= file->load_bias) /* glibc relocates the entries and musl does not */
         address -= file->load_bias;
 
-    const Elf64_Phdr *segment = sb_image_segment_at(image, address);
+    const Elf64_Phdr *segment = sb_elf_image_segment_at(image, address);
 
     return segment ? segment->p_offset + (address - segment->p_vaddr) : 0;
 }
 
 /* No entry gives the size of the symbol table: it ends where the next table begins. */
-static uint64_t symbols_end(const struct loaded_file *file, const struct sb_image *image,
+static uint64_t symbols_end(const struct loaded_file *file, const struct sb_elf_image *image,
                             uint64_t symbols)
 {
     static const int tables[] = {
@@ -116,7 +118,7 @@ static uint64_t symbols_end(const struct loaded_file *file, const struct sb_imag
     return end == UINT64_MAX ? symbols : end;
 }
 
-static void add_sections(const struct loaded_file *file, struct sb_image *image)
+static void add_sections(const struct loaded_file *file, struct sb_elf_image *image)
 {
     uint64_t symbols = table_offset(file, image, DT_SYMTAB);
     uint64_t symbol_bytes = symbols ? symbols_end(file, image, symbols) - symbols : 0;
@@ -148,7 +150,7 @@ static void add_sections(const struct loaded_file *file, struct sb_image *image)
     memcpy(image->bytes, &image->header, sizeof image->header);
 }
 
-static int rebuild(struct loaded_file *file, uint64_t start, struct sb_image *out)
+static int rebuild(struct loaded_file *file, uint64_t start, struct sb_elf_image *out)
 {
     if (!read_layout(file, start))
         return -ENOENT;
@@ -163,14 +165,14 @@ static int rebuild(struct loaded_file *file, uint64_t start, struct sb_image *ou
         return -ENOENT;
     }
 
-    int error = sb_image_init_memory(out, bytes, size);
+    int error = sb_elf_image_init_memory(out, bytes, size);
 
     if (!error)
         add_sections(file, out);
     return error == -ENOEXEC ? -ENOENT : error;
 }
 
-int sb_locate_in_memory(int pid, const struct sb_procfs_mapping *header, struct sb_image *out)
+int sb_locate_in_memory(int pid, const struct sb_procfs_mapping *header, struct sb_elf_image *out)
 {
     char path[PATH_MAX];
     struct loaded_file file = { .memory =

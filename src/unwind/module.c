@@ -39,12 +39,12 @@ bool sb_module_has_contents(const struct sb_module *module)
 
 bool sb_module_changed(struct sb_module *module)
 {
-    return sb_image_changed(&module->image);
+    return sb_elf_image_changed(&module->image);
 }
 
 void sb_module_adopt_image(struct sb_module *module)
 {
-    const struct sb_image *image = &module->image;
+    const struct sb_elf_image *image = &module->image;
     struct sb_code_range code = { .start = UINT64_MAX };
 
     for (size_t i = 0; i < image->header.e_phnum; i++) {
@@ -72,22 +72,23 @@ void sb_module_destroy(struct sb_module *module)
         return;
     sb_cfi_table_deinit(&module->eh_frame);
     sb_cfi_table_deinit(&module->debug_frame);
-    sb_image_deinit(&module->image);
+    sb_elf_image_deinit(&module->image);
     free((char *)module->identity.path);
     free(module);
 }
 
 int sb_module_elf_init(struct sb_module *module, struct sb_module_elf *out)
 {
-    struct sb_image *image = &module->image;
+    struct sb_elf_image *image = &module->image;
 
     elf_version(EV_CURRENT);
-    *out = (struct sb_module_elf){ .descriptor = sb_image_reopen(image) };
+    *out = (struct sb_module_elf){ .descriptor = sb_elf_image_reopen(image) };
     if (out->descriptor >= 0) {
         Elf_Cmd command = image->source == SB_IMAGE_MAPPED ? ELF_C_READ_MMAP : ELF_C_READ;
 
         out->elf = elf_begin(out->descriptor, command, NULL);
-    } else if (image->source != SB_IMAGE_MAPPED && sb_image_bytes(image, 0, image->size_bytes)) {
+    } else if (image->source != SB_IMAGE_MAPPED &&
+               sb_elf_image_bytes(image, 0, image->size_bytes)) {
         /* libelf may write to the memory that it is given, so it gets a copy. */
         out->memory = malloc(image->size_bytes);
         if (!out->memory)

@@ -37,17 +37,17 @@ void sb_module_cache_map_files(struct sb_module_cache *cache)
     struct rlimit limit;
 
     /* Files beyond a quarter of the limit are read as in a host. */
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && sb_image_guard_mappings())
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && sb_elf_image_guard_mappings())
         cache->spare_descriptors = limit.rlim_cur / 4;
 }
 
-static enum sb_image_source next_source(const struct sb_module_cache *cache)
+static enum sb_elf_image_source next_source(const struct sb_module_cache *cache)
 {
     return cache->spare_descriptors ? SB_IMAGE_MAPPED : SB_IMAGE_COPIED;
 }
 
 static void set_contents(struct sb_module_cache *cache, struct sb_module *module,
-                         const struct sb_image *image)
+                         const struct sb_elf_image *image)
 {
     module->image = *image;
     cache->spare_descriptors -= image->source == SB_IMAGE_MAPPED;
@@ -117,7 +117,7 @@ static int find_or_add(struct sb_module_cache *cache, const struct sb_wanted_fil
 
     /* A file that had gone with one process may be within reach through the next. */
     if (!sb_module_has_contents(module) && module->searched_pid != wanted->pid) {
-        struct sb_image image;
+        struct sb_elf_image image;
         int error = is_vdso ? sb_locate_vdso(&image) : sb_locate_file(wanted, &image);
 
         if (error == -ENOMEM)
@@ -181,8 +181,8 @@ int sb_module_cache_get(struct sb_module_cache *cache, const struct sb_module_id
 
 int sb_module_cache_open(struct sb_module_cache *cache, const char *path, struct sb_module **out)
 {
-    struct sb_image image;
-    int error = sb_image_init_file(&image, path, next_source(cache));
+    struct sb_elf_image image;
+    int error = sb_elf_image_init_file(&image, path, next_source(cache));
 
     if (error == -ENOEXEC)
         return sb_fail(ENOEXEC, "%s is not an ELF program or library for this CPU", path);
@@ -195,7 +195,7 @@ int sb_module_cache_open(struct sb_module_cache *cache, const char *path, struct
     struct sb_module *module = add_module(cache, SB_MODULE_FILE, &identity);
 
     if (!module) {
-        sb_image_deinit(&image);
+        sb_elf_image_deinit(&image);
         return sb_fail_no_memory();
     }
     set_contents(cache, module, &image);

@@ -2,15 +2,15 @@
 #define SB_UNWIND_MODULE_INTERNAL_H
 
 #include "unwind/cfi_table.h"
+#include "unwind/elf_image.h"
 #include "unwind/go_table.h"
-#include "unwind/image.h"
 
 struct sb_module {
     uint32_t index;
     enum sb_module_kind kind;
     struct sb_module_identity identity; /* owns its path */
     struct sb_code_range code;
-    struct sb_image image;
+    struct sb_elf_image image;
     int searched_pid; /* the last process in which missing contents were sought */
 
     /* Unwind data, found on first use: first what the program headers show, then the sections. */

@@ -57,14 +57,15 @@ void sb_rule_row(const struct sb_rule *rule, struct sb_cfi_row *out)
     }
 }
 
-static bool is_landmark(struct sb_image *image, const struct sb_landmark *landmark, uint64_t start)
+static bool is_landmark(struct sb_elf_image *image, const struct sb_landmark *landmark,
+                        uint64_t start)
 {
-    const unsigned char *code = sb_image_code(image, start, landmark->length);
+    const unsigned char *code = sb_elf_image_code(image, start, landmark->length);
 
     return code && memcmp(code, landmark->code, landmark->length) == 0;
 }
 
-static const struct sb_landmark *find_landmark(struct sb_image *image, uint64_t return_address)
+static const struct sb_landmark *find_landmark(struct sb_elf_image *image, uint64_t return_address)
 {
     struct sb_instruction call;
 
@@ -81,7 +82,7 @@ bool sb_is_planted_return(struct sb_module *module, uint64_t return_address)
     return find_landmark(&module->image, return_address) != NULL;
 }
 
-static bool is_in_signal_trampoline(struct sb_image *image, uint64_t file_address)
+static bool is_in_signal_trampoline(struct sb_elf_image *image, uint64_t file_address)
 {
     for (const struct sb_landmark *landmark = sb_landmarks; landmark->length; landmark++)
         for (unsigned i = 0; landmark->kind == SB_LANDMARK_SIGNAL_RETURN && i < landmark->length;
@@ -101,7 +102,7 @@ static enum sb_rule_kind landmark_rule(const struct sb_landmark *landmark)
 static enum sb_rule_kind derive_from_code(struct sb_module *module, uint64_t file_address,
                                           bool interrupted, struct sb_rule *rule)
 {
-    struct sb_image *image = &module->image;
+    struct sb_elf_image *image = &module->image;
     const uint64_t next_instruction = file_address + !interrupted;
     struct sb_instruction call;
     struct sb_cfi_row row;
@@ -112,12 +113,16 @@ static enum sb_rule_kind derive_from_code(struct sb_module *module, uint64_t fil
         return SB_RULE_SIGNAL;
     if (!interrupted && !sb_instruction_call_before(image, next_instruction, &call))
         return SB_RULE_NOT_A_CALLER;
-    if (sb_trace_to_return(module, next_instruction, interrupted, &row) && condense(&row, rule))
+
+    const enum sb_trace_outcome outcome =
+        sb_trace_to_return(module, next_instruction, interrupted, &row);
+
+    if (outcome == SB_TRACE_FOUND && condense(&row, rule))
         return SB_RULE_TRACED;
     /* The entries of the loader and of musl's programs have no CFI, and never return. */
     if (image->header.e_entry && file_address - image->header.e_entry < ENTRY_CODE_BYTES)
         return SB_RULE_ROOT;
-    return SB_RULE_NONE;
+    return outcome == SB_TRACE_UNCLEAR ? SB_RULE_NONE : SB_RULE_OPAQUE;
 }
 
 static enum sb_rule_kind derive_from_fde(const struct sb_fde *fde, uint64_t file_address,

@@ -13,7 +13,7 @@ enum sb_rule_kind {
     SB_RULE_SIGNAL,       /* a signal trampoline */
     SB_RULE_ROOT,         /* the entry of the program or a thread */
     SB_RULE_FIBER_ROOT,   /* a return address that makecontext() planted */
-    SB_RULE_OPAQUE,       /* the caller is not on this stack */
+    SB_RULE_OPAQUE,       /* the caller is on another stack, or cannot be found */
     SB_RULE_CORRUPT,      /* the CFI cannot be read */
     SB_RULE_NOT_A_CALLER, /* no call returns here, so the frame before had wrong CFI */
 };

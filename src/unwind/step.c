@@ -111,14 +111,23 @@ static enum sb_evaluation find_caller_value(const struct frame *frame, unsigned 
     default:
         return SB_MALFORMED;
     }
+    /* After `leave` in a realigned frame, gcc's rule still finds the frame pointer through itself.
+     */
+    if (number == SB_REG_FP && place == SB_PLACE_AT_EXPRESSION && evaluation == SB_EVALUATED &&
+        frame->row->cfa_register != SB_CFA_EXPRESSION &&
+        *out == frame->registers->value[SB_REG_FP] &&
+        *out - frame->registers->value[SB_REG_SP] >=
+            frame->cfa - frame->registers->value[SB_REG_SP])
+        return SB_EVALUATED;
     if (evaluation != SB_EVALUATED || place == SB_PLACE_IS_OFFSET ||
         place == SB_PLACE_IS_EXPRESSION)
         return evaluation;
     return load_saved(frame, number, *out, out);
 }
 
-enum sb_step sb_step_by_row(struct sb_stepper *stepper, struct sb_position *position,
-                            const struct sb_cfi_row *row, const struct sb_fde *fde)
+/* `fde` may be NULL if the row has no expression. */
+static enum sb_step step_by_row(struct sb_stepper *stepper, struct sb_position *position,
+                                const struct sb_cfi_row *row, const struct sb_fde *fde)
 {
     const unsigned return_column = fde ? fde->cie->return_column : SB_RETURN_COLUMN;
     const bool is_signal_frame = fde && fde->cie->is_signal_frame;
@@ -174,18 +183,24 @@ static enum sb_step step_by_fde(struct sb_stepper *stepper, struct sb_position *
     if (!sb_module_find_function(position->mapping->module, file_address, &function) ||
         function.is_go || !sb_cfi_run_fde(&function.fde, file_address, &span))
         return SB_STEP_BAD_RULES;
-    return sb_step_by_row(stepper, position, &span.row, &function.fde);
+    return step_by_row(stepper, position, &span.row, &function.fde);
 }
 
-enum sb_step sb_step_by_cfi(struct sb_stepper *stepper, struct sb_position *position,
-                            const struct sb_rule *rule)
+enum sb_step sb_step_by_rule(struct sb_stepper *stepper, struct sb_position *position,
+                             const struct sb_rule *rule)
 {
     struct sb_cfi_row row;
 
     switch (rule->kind) {
+    case SB_RULE_TRACED:
+        /* The trace follows no other register, so only a function without a frame has kept them. */
+        if (rule->cfa_register != SB_REG_SP || rule->cfa_offset != SB_CALL_PUSH_BYTES)
+            position->registers.known &= SB_REG_BIT(SB_REG_SP) | SB_REG_BIT(SB_REG_PC) |
+                                         SB_REG_BIT(SB_REG_FP) | SB_REG_BIT(SB_RETURN_COLUMN);
+        /* fall through */
     case SB_RULE_FIXED:
         sb_rule_row(rule, &row);
-        return sb_step_by_row(stepper, position, &row, NULL);
+        return step_by_row(stepper, position, &row, NULL);
     case SB_RULE_GENERAL:
         return step_by_fde(stepper, position);
     case SB_RULE_SIGNAL:
@@ -203,7 +218,7 @@ enum sb_step sb_step_by_cfi(struct sb_stepper *stepper, struct sb_position *posi
     }
 }
 
-/* The common case of sb_step_by_row(), with one bounds check. Changes nothing if it declines. */
+/* The common case of step_by_row(), with one bounds check. Changes nothing if it declines. */
 static inline bool apply_fixed_rule(const struct sb_snapshot *snapshot, const struct sb_rule *rule,
                                     struct sb_position *position)
 {
@@ -246,7 +261,7 @@ enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position)
     if (rule->kind == SB_RULE_TRACED || rule->kind == SB_RULE_NONE)
         return sb_guess_without_cfi(stepper, position, rule);
 
-    enum sb_step step = sb_step_by_cfi(stepper, position, rule);
+    enum sb_step step = sb_step_by_rule(stepper, position, rule);
 
     return step == SB_STEP_NEEDS_REGISTER ? sb_guess_missing_register(stepper, position) : step;
 }

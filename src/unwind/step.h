@@ -67,13 +67,9 @@ static inline const struct sb_rule *sb_position_rule(struct sb_stepper *stepper,
 /* Moves to the caller. After any other result the position is meaningless. */
 enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position);
 
-/* The same by CFI alone, with no guess. */
-enum sb_step sb_step_by_cfi(struct sb_stepper *stepper, struct sb_position *position,
-                            const struct sb_rule *rule);
-
-/* Applies a row. `fde` is the one it came from, and may be NULL if the row has no expression. */
-enum sb_step sb_step_by_row(struct sb_stepper *stepper, struct sb_position *position,
-                            const struct sb_cfi_row *row, const struct sb_fde *fde);
+/* The same by a rule alone, with no search and no check against the code. */
+enum sb_step sb_step_by_rule(struct sb_stepper *stepper, struct sb_position *position,
+                             const struct sb_rule *rule);
 
 /* Completes a step whose new registers are in place. */
 enum sb_step sb_step_arrive(const struct sb_stepper *stepper, struct sb_position *position,

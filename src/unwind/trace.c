@@ -7,6 +7,7 @@
 enum {
     MAX_PATHS = 96,
     MAX_INSTRUCTIONS = 16384,
+    MAX_SHORT_INSTRUCTIONS = 256,
     MAX_FRAME_BYTES = 1 << 30
 };
 
@@ -25,7 +26,7 @@ struct tracked {
 struct path {
     uint64_t address;
     struct value sp;
-    struct value sp_at_call; /* at the latest call */
+    struct value sp_at_call; /* the highest at any call that may never return */
     struct tracked fp, link;
     unsigned calls;
     bool is_finished;
@@ -36,7 +37,7 @@ struct trace {
     struct path paths[MAX_PATHS];
     size_t path_count;
     unsigned instructions_left;
-    bool has_second_best;
+    bool has_second_best, uses_frame_pointer, returns_from_lost_sp;
     struct sb_cfi_row *row;
 };
 
@@ -82,11 +83,31 @@ static void execute(struct path *path, const struct sb_instruction *instruction)
     path->address += instruction->length;
 }
 
-static void pass_call(struct path *path)
+/* Whether a function soon returns if it takes no branch. */
+static bool surely_returns(struct sb_module *module, uint64_t address)
 {
-    path->calls++;
-    path->sp_at_call = path->sp;
+    struct sb_instruction instruction;
+
+    for (int i = 0; i < MAX_SHORT_INSTRUCTIONS; i++) {
+        if (!sb_instruction_decode(&module->image, address, &instruction))
+            return false;
+        if (instruction.flow != SB_FLOW_NEXT && instruction.flow != SB_FLOW_BRANCH &&
+            instruction.flow != SB_FLOW_JUMP)
+            return instruction.flow == SB_FLOW_RETURN;
+        address =
+            instruction.flow == SB_FLOW_JUMP ? instruction.target : address + instruction.length;
+    }
+    return false;
+}
+
+static void pass_call(struct trace *trace, struct path *path, const struct sb_instruction *call)
+{
     path->link.value = unknown;
+    if (call->flow != SB_FLOW_CALL || !surely_returns(trace->module, call->target)) {
+        if (path->calls++ == 0 || path->sp.base != path->sp_at_call.base ||
+            path->sp.offset > path->sp_at_call.offset)
+            path->sp_at_call = path->sp;
+    }
 }
 
 static bool describe_register(struct sb_cfi_row *row, uint8_t number, struct value value,
@@ -155,6 +176,8 @@ static bool follow(struct trace *trace, struct path path)
     for (; trace->instructions_left > 0; trace->instructions_left--) {
         if (!sb_instruction_decode(&trace->module->image, path.address, &instruction))
             return false;
+        trace->uses_frame_pointer |=
+            instruction.sp_source == SB_SP_FROM_FP && path.fp.value.base == SB_REG_FP;
         execute(&path, &instruction);
         switch (instruction.flow) {
         case SB_FLOW_NEXT:
@@ -166,7 +189,7 @@ static bool follow(struct trace *trace, struct path path)
             break;
         case SB_FLOW_CALL:
         case SB_FLOW_COMPUTED_CALL:
-            pass_call(&path);
+            pass_call(trace, &path, &instruction);
             add_path(trace, &path, path.address);
             return false;
         case SB_FLOW_JUMP:
@@ -180,6 +203,7 @@ static bool follow(struct trace *trace, struct path path)
             return false;
         case SB_FLOW_STUB_JUMP:
         case SB_FLOW_RETURN:
+            trace->returns_from_lost_sp |= path.sp.base == SB_CFA_UNSET;
             return describe_exit(&path, trace->row);
         case SB_FLOW_TRAP:
             return false;
@@ -199,8 +223,8 @@ static struct path *next_path(struct trace *trace)
     return best;
 }
 
-bool sb_trace_to_return(struct sb_module *module, uint64_t file_address, bool interrupted,
-                        struct sb_cfi_row *out)
+enum sb_trace_outcome sb_trace_to_return(struct sb_module *module, uint64_t file_address,
+                                         bool interrupted, struct sb_cfi_row *out)
 {
     struct trace trace = { .module = module, .instructions_left = MAX_INSTRUCTIONS, .row = out };
     struct path start = {
@@ -208,12 +232,16 @@ bool sb_trace_to_return(struct sb_module *module, uint64_t file_address, bool in
         .fp = { .value = { .base = SB_REG_FP }, .stored_at = unknown },
         .link = { .value = { .base = SB_RETURN_COLUMN }, .stored_at = unknown },
     };
+    struct sb_instruction call;
 
-    if (!interrupted)
-        pass_call(&start);
+    if (!interrupted && sb_instruction_call_before(&module->image, file_address, &call))
+        pass_call(&trace, &start, &call);
     add_path(&trace, &start, file_address);
     for (struct path *path; (path = next_path(&trace)); path->is_finished = true)
         if (follow(&trace, *path))
-            return true;
-    return trace.has_second_best;
+            return SB_TRACE_FOUND;
+    if (trace.has_second_best)
+        return SB_TRACE_FOUND;
+    return trace.returns_from_lost_sp && !trace.uses_frame_pointer ? SB_TRACE_FRAMELESS
+                                                                   : SB_TRACE_UNCLEAR;
 }

@@ -1,4 +1,4 @@
-#include "unwind/image.h"
+#include "unwind/elf_image.h"
 
 #include "base/array.h"
 #include "capture/cpu.h"
@@ -33,7 +33,7 @@ static bool is_backed(const unsigned char *byte)
 }
 
 /* Reads from `descriptor`, or if that is -1 from the memory that holds the image. */
-static bool copy_out(const struct sb_image *image, int descriptor, uint64_t offset, size_t size,
+static bool copy_out(const struct sb_elf_image *image, int descriptor, uint64_t offset, size_t size,
                      void *out)
 {
     if (offset > image->size_bytes || size > image->size_bytes - offset || size == 0)
@@ -49,7 +49,7 @@ static bool copy_out(const struct sb_image *image, int descriptor, uint64_t offs
     return true;
 }
 
-static uint32_t read_build_id(const struct sb_image *image, int descriptor, uint8_t *out)
+static uint32_t read_build_id(const struct sb_elf_image *image, int descriptor, uint8_t *out)
 {
     unsigned char notes[NOTES_MAX_BYTES];
     uint32_t length = 0;
@@ -65,7 +65,7 @@ static uint32_t read_build_id(const struct sb_image *image, int descriptor, uint
     return length;
 }
 
-static int read_headers(struct sb_image *image, int descriptor)
+static int read_headers(struct sb_elf_image *image, int descriptor)
 {
     Elf64_Ehdr *header = &image->header;
 
@@ -112,7 +112,7 @@ static void *map(uint64_t size_bytes, int protection, int flags, int descriptor)
     return mapping == MAP_FAILED ? NULL : mapping;
 }
 
-static int pin_file(struct sb_image *image, const char *path, int descriptor)
+static int pin_file(struct sb_elf_image *image, const char *path, int descriptor)
 {
     image->path = strdup(path);
     image->chunk_copied = calloc(image->size_bytes / CHUNK_BYTES + 1, sizeof(bool));
@@ -122,9 +122,10 @@ static int pin_file(struct sb_image *image, const char *path, int descriptor)
     return image->pin ? 0 : -errno;
 }
 
-int sb_image_init_file(struct sb_image *image, const char *path, enum sb_image_source source)
+int sb_elf_image_init_file(struct sb_elf_image *image, const char *path,
+                           enum sb_elf_image_source source)
 {
-    *image = (struct sb_image){ 0 };
+    *image = (struct sb_elf_image){ 0 };
 
     int descriptor = open_regular(path, &image->status);
 
@@ -142,23 +143,24 @@ int sb_image_init_file(struct sb_image *image, const char *path, enum sb_image_s
         close(descriptor);
     }
     if (error)
-        sb_image_deinit(image);
+        sb_elf_image_deinit(image);
     return error;
 }
 
-int sb_image_init_memory(struct sb_image *image, void *bytes, uint64_t size_bytes)
+int sb_elf_image_init_memory(struct sb_elf_image *image, void *bytes, uint64_t size_bytes)
 {
-    *image =
-        (struct sb_image){ .source = SB_IMAGE_MEMORY, .bytes = bytes, .size_bytes = size_bytes };
+    *image = (struct sb_elf_image){ .source = SB_IMAGE_MEMORY,
+                                    .bytes = bytes,
+                                    .size_bytes = size_bytes };
 
     int error = read_headers(image, -1);
 
     if (error)
-        sb_image_deinit(image);
+        sb_elf_image_deinit(image);
     return error;
 }
 
-void sb_image_deinit(struct sb_image *image)
+void sb_elf_image_deinit(struct sb_elf_image *image)
 {
     if (image->source == SB_IMAGE_MEMORY)
         free(image->bytes);
@@ -171,7 +173,7 @@ void sb_image_deinit(struct sb_image *image)
     free(image->segments);
     free(image->path);
     free(image->chunk_copied);
-    *image = (struct sb_image){ 0 };
+    *image = (struct sb_elf_image){ 0 };
 }
 
 static void replace_lost_page(int number, siginfo_t *info, void *context)
@@ -190,7 +192,7 @@ static void replace_lost_page(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-bool sb_image_guard_mappings(void)
+bool sb_elf_image_guard_mappings(void)
 {
     const struct sigaction action = { .sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO };
 
@@ -199,7 +201,7 @@ bool sb_image_guard_mappings(void)
 
 /* Compares with what was opened. A build id outranks the time, which `touch` changes and `cp -p`
  * may not. `status` is NULL when only the pin is left. */
-static void note_any_change(struct sb_image *image, int descriptor, const struct stat *status)
+static void note_any_change(struct sb_elf_image *image, int descriptor, const struct stat *status)
 {
     uint8_t build_id[SB_BUILD_ID_MAX_BYTES];
 
@@ -213,13 +215,13 @@ static void note_any_change(struct sb_image *image, int descriptor, const struct
                           status->st_mtim.tv_nsec != image->status.st_mtim.tv_nsec;
 }
 
-int sb_image_reopen(struct sb_image *image)
+int sb_elf_image_reopen(struct sb_elf_image *image)
 {
     struct stat status;
     int descriptor;
 
     if (image->source == SB_IMAGE_MAPPED)
-        return sb_image_changed(image) ? -1 : fcntl(image->descriptor, F_DUPFD_CLOEXEC, 0);
+        return sb_elf_image_changed(image) ? -1 : fcntl(image->descriptor, F_DUPFD_CLOEXEC, 0);
     if (image->source != SB_IMAGE_COPIED)
         return -1;
     descriptor = open_regular(image->path, &status);
@@ -235,14 +237,14 @@ int sb_image_reopen(struct sb_image *image)
     return -1;
 }
 
-bool sb_image_changed(struct sb_image *image)
+bool sb_elf_image_changed(struct sb_elf_image *image)
 {
     struct stat status;
 
     if (image->source == SB_IMAGE_MAPPED && fstat(image->descriptor, &status) == 0) {
         note_any_change(image, image->descriptor, &status);
     } else if (image->source == SB_IMAGE_COPIED) {
-        int descriptor = sb_image_reopen(image);
+        int descriptor = sb_elf_image_reopen(image);
 
         if (descriptor >= 0)
             close(descriptor);
@@ -250,7 +252,7 @@ bool sb_image_changed(struct sb_image *image)
     return image->changed;
 }
 
-static bool copy_chunks(struct sb_image *image, uint64_t first, uint64_t last)
+static bool copy_chunks(struct sb_elf_image *image, uint64_t first, uint64_t last)
 {
     while (first <= last && image->chunk_copied[first])
         first++;
@@ -261,7 +263,7 @@ static bool copy_chunks(struct sb_image *image, uint64_t first, uint64_t last)
 
     uint64_t offset = first * CHUNK_BYTES;
     uint64_t end = SB_MIN((last + 1) * CHUNK_BYTES, image->size_bytes);
-    int descriptor = sb_image_reopen(image);
+    int descriptor = sb_elf_image_reopen(image);
     bool copied =
         !image->changed && copy_out(image, descriptor, offset, end - offset, image->bytes + offset);
 
@@ -272,7 +274,7 @@ static bool copy_chunks(struct sb_image *image, uint64_t first, uint64_t last)
     return copied;
 }
 
-static bool make_bytes(struct sb_image *image)
+static bool make_bytes(struct sb_elf_image *image)
 {
     if (image->source == SB_IMAGE_MAPPED) {
         image->bytes = map(image->size_bytes, PROT_READ, 0, image->descriptor);
@@ -286,7 +288,8 @@ static bool make_bytes(struct sb_image *image)
     return image->bytes != NULL;
 }
 
-const unsigned char *sb_image_bytes(struct sb_image *image, uint64_t offset, uint64_t size_bytes)
+const unsigned char *sb_elf_image_bytes(struct sb_elf_image *image, uint64_t offset,
+                                        uint64_t size_bytes)
 {
     if (offset > image->size_bytes || size_bytes > image->size_bytes - offset || size_bytes == 0)
         return NULL;
@@ -299,7 +302,7 @@ const unsigned char *sb_image_bytes(struct sb_image *image, uint64_t offset, uin
     return image->bytes + offset;
 }
 
-const Elf64_Phdr *sb_image_segment(const struct sb_image *image, uint32_t type)
+const Elf64_Phdr *sb_elf_image_segment(const struct sb_elf_image *image, uint32_t type)
 {
     for (size_t i = 0; i < image->header.e_phnum; i++)
         if (image->segments[i].p_type == type)
@@ -307,7 +310,7 @@ const Elf64_Phdr *sb_image_segment(const struct sb_image *image, uint32_t type)
     return NULL;
 }
 
-const Elf64_Phdr *sb_image_segment_at(const struct sb_image *image, uint64_t file_address)
+const Elf64_Phdr *sb_elf_image_segment_at(const struct sb_elf_image *image, uint64_t file_address)
 {
     for (size_t i = 0; i < image->header.e_phnum; i++) {
         const Elf64_Phdr *segment = &image->segments[i];
@@ -318,13 +321,14 @@ const Elf64_Phdr *sb_image_segment_at(const struct sb_image *image, uint64_t fil
     return NULL;
 }
 
-const unsigned char *sb_image_code(struct sb_image *image, uint64_t file_address,
-                                   uint64_t size_bytes)
+const unsigned char *sb_elf_image_code(struct sb_elf_image *image, uint64_t file_address,
+                                       uint64_t size_bytes)
 {
-    const Elf64_Phdr *segment = sb_image_segment_at(image, file_address);
+    const Elf64_Phdr *segment = sb_elf_image_segment_at(image, file_address);
 
     if (!segment || !(segment->p_flags & PF_X) ||
         size_bytes > segment->p_filesz - (file_address - segment->p_vaddr))
         return NULL;
-    return sb_image_bytes(image, segment->p_offset + (file_address - segment->p_vaddr), size_bytes);
+    return sb_elf_image_bytes(image, segment->p_offset + (file_address - segment->p_vaddr),
+                              size_bytes);
 }
