@@ -129,12 +129,20 @@ static bool is_first_copy(void)
            dladdr((void *)is_first_copy, &self) && first.dli_fbase == self.dli_fbase;
 }
 
+/* A program may start a thread before libc has set `environ`. The stack begins with argc, then the
+ * arguments, then the environment. */
+static char **first_environment(void)
+{
+    extern uintptr_t *__libc_stack_end __attribute__((weak));
+
+    return &__libc_stack_end ? (char **)(__libc_stack_end + 1 + __libc_stack_end[0] + 1) : NULL;
+}
+
 __attribute__((constructor)) void sb_agent_start(void)
 {
     static bool tried;
 
-    /* A library that does not depend on libc may be initialised before it. */
-    if (tried || !environ)
+    if (tried)
         return;
     tried = true;
 
@@ -147,8 +155,8 @@ __attribute__((constructor)) void sb_agent_start(void)
     sb_agent_prepare_exec();
     sb_agent_prepare_system_calls();
 
-    const char *ring_address = getenv(SB_RING_VARIABLE);
-    if (ring_address && is_first_copy())
+    const char *ring_address = sb_environment_ring(environ ? environ : first_environment());
+    if (ring_address[0] && is_first_copy())
         start(ring_address);
     errno = saved_errno;
 }

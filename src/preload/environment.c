@@ -37,6 +37,11 @@ static const char *value_of(char *const environment[], const char *start)
     return value;
 }
 
+const char *sb_environment_ring(char *const environment[])
+{
+    return value_of(environment, SB_RING_VARIABLE "=");
+}
+
 size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload)
 {
     return (count_entries(environment) + MAX_ADDED_ENTRIES + 1) * sizeof(char *) +
@@ -83,7 +88,7 @@ char **sb_environment_build(char *const environment[], const struct sb_preload *
         write_preloads(text, value_of(environment, PRELOAD), preload->agent_path, with_agent);
     if (end > text + strlen(PRELOAD))
         *next++ = text;
-    if (with_agent && !value_of(environment, SB_RING_VARIABLE "=")[0])
+    if (with_agent && !sb_environment_ring(environment)[0])
         *next++ = (char *)preload->ring_entry;
     if (add_option) {
         *next++ = end + 1;

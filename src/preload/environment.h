@@ -12,6 +12,9 @@ struct sb_preload {
     const char *ring_entry; /* the whole "NAME=VALUE" */
 };
 
+/* The address of the ring; empty if there is none. */
+const char *sb_environment_ring(char *const environment[]);
+
 /* The size of the buffer that sb_environment_build() needs. `environment` may be NULL. */
 size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload);
 
