@@ -1,5 +1,7 @@
 #include "base/procfs.h"
 
+#include "base/clock.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -98,6 +100,81 @@ int sb_procfs_count_threads(int pid)
         return last_failure();
     /* The folder has a link for each thread, besides "." and "..". */
     return (int)status.st_nlink - 2;
+}
+
+int sb_procfs_read_number(int pid, uint32_t tid, const char *name, const char *key, int base,
+                          uint64_t *out)
+{
+    FILE *file = fopen(path_of(pid, tid, name).text, "re");
+    size_t key_length = strlen(key);
+    char line[256];
+    int result = -ENODATA;
+
+    if (!file)
+        return last_failure();
+    while (result < 0 && fgets(line, sizeof line, file)) {
+        if (strncmp(line, key, key_length) == 0 && line[key_length] == ':') {
+            *out = strtoull(line + key_length + 1, NULL, base);
+            result = 0;
+        }
+    }
+    fclose(file);
+    return result;
+}
+
+int sb_procfs_read_stat(int pid, uint32_t tid, struct sb_procfs_stat *out)
+{
+    /* Fields, as proc(5) numbers them. */
+    enum {
+        FIRST_NUMBER = 4,
+        FLAGS = 9,
+        CHILD_USER = 16,
+        CHILD_SYSTEM,
+        BIRTH = 22,
+        CODE_START = 26,
+        CODE_END,
+        STACK_START
+    };
+    enum {
+        KERNEL_THREAD_FLAG = 0x200000
+    };
+    uint64_t fields[STACK_START + 1];
+    char text[1024];
+    int result = sb_procfs_read(pid, tid, "stat", text, sizeof text);
+
+    if (result < 0)
+        return result;
+    /* The name is in parentheses, and may hold some of its own. */
+    char *name = strchr(text, '('), *cursor = strrchr(text, ')');
+    if (!name || !cursor || cursor < name || strnlen(cursor, 3) < 3)
+        return -ESRCH;
+    *out = (struct sb_procfs_stat){ .state = cursor[2] };
+    memcpy(out->name, name + 1, SB_MIN((size_t)(cursor - name - 1), sizeof out->name - 1));
+    cursor += 3;
+    for (int i = FIRST_NUMBER; i <= STACK_START; i++)
+        fields[i] = strtoull(cursor, &cursor, 10);
+    out->is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG;
+    uint64_t tick_ns = SB_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    out->children_cpu_ns = (fields[CHILD_USER] + fields[CHILD_SYSTEM]) * tick_ns;
+    out->birth_ns = fields[BIRTH] * tick_ns;
+    out->code_start = fields[CODE_START];
+    out->code_end = fields[CODE_END];
+    out->stack_start = fields[STACK_START];
+    return 0;
+}
+
+int sb_procfs_list_children(int pid, uint32_t tid, sb_id_list *out)
+{
+    FILE *file = fopen(path_of(pid, tid, "children").text, "re");
+    int result = 0;
+
+    out->count = 0;
+    if (!file)
+        return last_failure();
+    for (uint32_t child; result == 0 && fscanf(file, "%u", &child) == 1;)
+        result = SB_ARRAY_PUSH(out, child);
+    fclose(file);
+    return result;
 }
 
 /* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH". */

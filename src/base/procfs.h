@@ -26,6 +26,25 @@ int sb_procfs_list_threads(int pid, sb_id_list *out);
 /* Returns the number of threads, at a cost that does not grow with it. */
 int sb_procfs_count_threads(int pid);
 
+/* Finds the line "KEY:" of a file such as status or fdinfo/N, and parses the number after it.
+ * Failure: also -ENODATA, if there is no such line. */
+int sb_procfs_read_number(int pid, uint32_t tid, const char *name, const char *key, int base,
+                          uint64_t *out);
+
+struct sb_procfs_stat {
+    char name[16];
+    char state; /* R, S, D, T (stopped), t (stopped by a tracer), Z... */
+    bool is_kernel_thread;
+    uint64_t children_cpu_ns; /* of those that the process has waited for */
+    uint64_t birth_ns;        /* CLOCK_BOOTTIME, rounded down to a hundredth of a second */
+    uint64_t code_start, code_end, stack_start; /* of the program; hidden from other users */
+};
+
+int sb_procfs_read_stat(int pid, uint32_t tid, struct sb_procfs_stat *out);
+
+/* Replaces the contents of `out` with the processes that the thread has started. */
+int sb_procfs_list_children(int pid, uint32_t tid, sb_id_list *out);
+
 struct sb_procfs_mapping {
     uint64_t start, end, file_offset;
     uint64_t device, inode;

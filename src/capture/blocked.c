@@ -81,11 +81,6 @@ int sb_blocked_thread_read_times(struct sb_blocked_thread *thread, int pid,
     return 0;
 }
 
-static bool have_changed(const struct sb_thread_times *before, const struct sb_thread_times *after)
-{
-    return before->running_ns != after->running_ns || before->turns != after->turns;
-}
-
 static void set_register(struct sb_registers *registers, unsigned number, uint64_t value)
 {
     registers->value[number] = value;
@@ -129,7 +124,7 @@ static int read_thread(struct sb_blocked_thread *thread, struct sb_stack_reader 
     result = sb_blocked_thread_read_times(thread, reader->pid, &after);
     if (result < 0)
         return result;
-    if (have_changed(&thread->times, &after))
+    if (sb_thread_has_run(&thread->times, &after))
         return SB_THREAD_RUNNING;
 
     char name[SB_THREAD_NAME_BYTES + 1]; /* with room for the newline */
@@ -163,7 +158,7 @@ int sb_blocked_thread_look(struct sb_blocked_thread *thread, struct sb_stack_rea
     int result = sb_blocked_thread_read_times(thread, reader->pid, &times);
     if (result < 0)
         return result;
-    if (thread->stack_is_known && !have_changed(&thread->times, &times)) {
+    if (thread->stack_is_known && !sb_thread_has_run(&thread->times, &times)) {
         out->blocked = true;
         return SB_THREAD_UNCHANGED;
     }

@@ -25,6 +25,12 @@ struct sb_thread_times {
     uint64_t turns;     /* on a CPU */
 };
 
+static inline bool sb_thread_has_run(const struct sb_thread_times *before,
+                                     const struct sb_thread_times *after)
+{
+    return before->running_ns != after->running_ns || before->turns != after->turns;
+}
+
 struct sb_blocked_thread {
     uint32_t tid;
     struct sb_thread_times times; /* at the latest look */

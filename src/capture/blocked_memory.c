@@ -6,12 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* From 16 KiB to 16 MiB, which is twice the usual limit on a stack. */
-enum {
-    FIRST_WINDOW_BYTES = 16 << 10,
-    MAX_DOUBLINGS = 10
-};
-
 void sb_stack_reader_init(struct sb_stack_reader *reader, int pid)
 {
     *reader = (struct sb_stack_reader){ .pid = pid, .memory_descriptor = -1 };
@@ -94,7 +88,8 @@ static int copy_from_known_range(struct sb_stack_reader *reader, uint32_t tid, u
     if (!range)
         return 0;
     uint64_t start = sp - SB_MIN(sp - range->start, (uint64_t)SB_RED_ZONE_BYTES);
-    size_t size_bytes = SB_MIN(range->end - start, (size_t)FIRST_WINDOW_BYTES << window->doublings);
+    window->size_bytes = SB_MAX(window->size_bytes, (size_t)SB_STACK_WINDOW_MIN_BYTES);
+    size_t size_bytes = SB_MIN(range->end - start, window->size_bytes);
     if (SB_ARRAY_RESERVE(&reader->copy, size_bytes) < 0)
         return -ENOMEM;
     ssize_t length = read_memory(reader, tid, start, size_bytes);
@@ -121,9 +116,9 @@ int sb_stack_reader_copy(struct sb_stack_reader *reader, uint32_t tid, uint64_t 
 bool sb_stack_reader_widen(struct sb_stack_reader *reader, struct sb_stack_window *window)
 {
     if (window->filled) {
-        if (window->doublings >= MAX_DOUBLINGS)
+        if (window->size_bytes >= SB_STACK_WINDOW_MAX_BYTES)
             return false;
-        window->doublings++;
+        window->size_bytes *= 2;
         return true;
     }
     if (window->checked_end == window->end)

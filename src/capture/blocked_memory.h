@@ -7,6 +7,11 @@
 #include "base/array.h"
 #include "capture/snapshot.h"
 
+enum {
+    SB_STACK_WINDOW_MIN_BYTES = 16 << 10,
+    SB_STACK_WINDOW_MAX_BYTES = 8 << 20, /* the usual limit on a stack */
+};
+
 struct sb_address_range {
     uint64_t start, end;
 };
@@ -21,7 +26,7 @@ struct sb_stack_reader {
 /* How much of one thread's stack to copy. The first frame of a fiber or goroutine is anywhere in a
  * large mapping, so the copy starts small and grows when a walk needs more. Starts zeroed. */
 struct sb_stack_window {
-    uint8_t doublings;
+    size_t size_bytes;    /* 0 for the smallest */
     bool filled;          /* the latest copy ended before its mapping did */
     uint64_t checked_end; /* an end of mapping that cut a walk and was then read again */
     uint64_t end;         /* of the latest copy */
