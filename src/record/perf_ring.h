@@ -1,0 +1,15 @@
+/* The feed of the kernel's perf ring. The kernel samples each followed thread on its CPU clock and
+ * copies the registers and up to 64 KB of stack; the thread gets no signal and no stop. */
+#ifndef SB_RECORD_PERF_RING_H
+#define SB_RECORD_PERF_RING_H
+
+#include "record/attach_feed.h"
+
+/* Whether perf events may be opened here: 1 with time in the kernel, 0 for user time only, or the
+ * negative errno of the refusal. */
+int sb_perf_ring_probe(void);
+
+/* Failure: a negative errno, without a sentence; -ENOBUFS if too little memory may be locked. */
+int sb_perf_ring_create(uint64_t period_ns, struct sb_feed **out);
+
+#endif
