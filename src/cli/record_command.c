@@ -1,21 +1,29 @@
 #include "cli/record_command.h"
 
+#include "base/duration.h"
 #include "base/error.h"
+#include "base/procfs.h"
 #include "cli/command.h"
 #include "record/record.h"
 
 #include <errno.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     DEFAULT_HZ = 1000,
+    DEFAULT_WALL_HZ = 100,
     MAX_HZ = 20000
 };
 
 enum {
     OPTION_CLOCK = 256,
+
+    OPTION_MODE,
+    OPTION_DURATION,
+    OPTION_VIA,
 
     OPTION_WAIT,
 
@@ -27,6 +35,10 @@ enum {
 static const struct option long_options[] = {
     { "frequency", required_argument, NULL, 'F' },
     { "output", required_argument, NULL, 'o' },
+    { "mode", required_argument, NULL, OPTION_MODE },
+    { "pid", required_argument, NULL, 'p' },
+    { "duration", required_argument, NULL, OPTION_DURATION },
+    { "via", required_argument, NULL, OPTION_VIA },
     { "clock", required_argument, NULL, OPTION_CLOCK },
     { "wait", no_argument, NULL, OPTION_WAIT },
     { "source", no_argument, NULL, OPTION_SOURCE },
@@ -49,9 +61,11 @@ static void print_help(void)
     fputs("Examples:\n"
           "  stackbeat record -- ./my-program --its-option\n"
           "  stackbeat record -F 4000 -o build.folded -- make -j8\n"
+          "  stackbeat record --mode wall --pid 1234 --duration 10s\n"
           "  stackbeat record --every 10s --spool /var/spool/app -- ./my-service\n"
           "\n"
           "Usage: stackbeat record [OPTION]... -- COMMAND [ARG]...\n"
+          "       stackbeat record [OPTION]... --pid PID\n"
           "\n"
           "Runs COMMAND and samples the stacks of all its threads and child processes.\n"
           "The exit status is COMMAND's own.\n"
@@ -60,6 +74,12 @@ static void print_help(void)
           "  -F, --frequency HZ  samples per second of a thread's time, 1 to 20000 (default 1000)\n"
           "  -o, --output FILE   write FILE; may be repeated (default stackbeat.pb.gz)\n"
           "      --source        put the text of hot source lines in the HTML report\n"
+          "      --mode MODE     cpu (default): where threads run; wall: where they wait too,\n"
+          "                      at 100 Hz unless -F is given\n"
+          "  -p, --pid PID       record a running process, until it ends or Ctrl-C\n"
+          "      --duration TIME with --pid: stop after TIME, such as 10s or 2m\n"
+          "      --via WAY       how to sample --pid and static programs: perf, ptrace, or\n"
+          "                      auto (default): perf where it is permitted\n"
           "      --clock CLOCK   timer: works everywhere, but no faster than the kernel's tick;\n"
           "                      perf: any rate, where permitted; auto (default): the better\n"
           "      --wait          also wait for the processes that COMMAND leaves running\n"
@@ -83,19 +103,65 @@ static int parse_hz(const char *text, uint32_t *out)
     return 0;
 }
 
+/* Returns the position of `text` among the NULL-terminated names. */
+static int parse_choice(const char *text, const char *what, const char *const names[],
+                        const char *choices)
+{
+    for (int i = 0; names[i]; i++)
+        if (strcmp(text, names[i]) == 0)
+            return i;
+    return sb_fail(EINVAL, "unknown %s '%s'; choose %s", what, text, choices);
+}
+
 static int parse_clock(const char *text, enum sb_clock_choice *out)
 {
     static const char *const names[] = {
-        [SB_CLOCK_AUTO] = "auto", [SB_CLOCK_PERF] = "perf", [SB_CLOCK_TIMER] = "timer"
+        [SB_CLOCK_AUTO] = "auto", [SB_CLOCK_PERF] = "perf", [SB_CLOCK_TIMER] = "timer", NULL
     };
+    int choice = parse_choice(text, "clock", names, "auto, perf or timer");
 
-    for (size_t i = 0; i < SB_COUNT_OF(names); i++) {
-        if (strcmp(text, names[i]) == 0) {
-            *out = (enum sb_clock_choice)i;
-            return 0;
-        }
-    }
-    return sb_fail(EINVAL, "unknown clock '%s'; choose auto, perf or timer", text);
+    *out = (enum sb_clock_choice)choice;
+    return SB_MIN(choice, 0);
+}
+
+static int parse_mode(const char *text, enum sb_profile_kind *out)
+{
+    static const char *const names[] = {
+        [SB_PROFILE_CPU] = "cpu", [SB_PROFILE_WALL] = "wall", NULL
+    };
+    int choice = parse_choice(text, "mode", names, "cpu or wall");
+
+    *out = (enum sb_profile_kind)choice;
+    return SB_MIN(choice, 0);
+}
+
+static int parse_via(const char *text, enum sb_attach_way *out)
+{
+    static const char *const names[] = {
+        [SB_ATTACH_AUTO] = "auto", [SB_ATTACH_PERF] = "perf", [SB_ATTACH_PTRACE] = "ptrace", NULL
+    };
+    int choice = parse_choice(text, "way", names, "auto, perf or ptrace");
+
+    *out = (enum sb_attach_way)choice;
+    return SB_MIN(choice, 0);
+}
+
+static int parse_pid(const char *text, int *out)
+{
+    char *end;
+    long pid = strtol(text, &end, 10);
+
+    if (*end || pid < 1 || pid > INT_MAX || *out)
+        return sb_fail(EINVAL, "--pid takes the id of one process, not '%s'", text);
+    *out = (int)pid;
+    return 0;
+}
+
+static int parse_duration(const char *text, uint64_t *out_ns)
+{
+    int result = sb_duration_parse(text, out_ns);
+
+    return result || *out_ns ? result : sb_fail(EINVAL, "the duration must be above zero");
 }
 
 static int apply_option(int option, int long_index, const char *word,
@@ -106,6 +172,14 @@ static int apply_option(int option, int long_index, const char *word,
         return parse_hz(optarg, &options->hz);
     case 'o':
         return SB_ARRAY_PUSH(&options->outputs, optarg);
+    case OPTION_MODE:
+        return parse_mode(optarg, &options->kind);
+    case 'p':
+        return parse_pid(optarg, &options->pid);
+    case OPTION_DURATION:
+        return parse_duration(optarg, &options->duration_ns);
+    case OPTION_VIA:
+        return parse_via(optarg, &options->via);
     case OPTION_CLOCK:
         return parse_clock(optarg, &options->clock);
     case OPTION_WAIT:
@@ -126,16 +200,31 @@ static int apply_option(int option, int long_index, const char *word,
     }
 }
 
+static uint32_t default_hz(const struct sb_record_options *options)
+{
+    if (sb_fleet_rotates(&options->fleet))
+        return SB_FLEET_DEFAULT_HZ;
+    return options->kind == SB_PROFILE_WALL ? DEFAULT_WALL_HZ : DEFAULT_HZ;
+}
+
 static int complete_options(struct sb_record_options *options)
 {
     int result = 0;
 
-    if (!options->command[0])
+    if (options->pid && options->command[0])
+        return sb_fail(EINVAL, "give either --pid or a command, not both");
+    if (options->pid && (options->wait_for_all || options->clock != SB_CLOCK_AUTO))
+        return sb_fail(EINVAL, "--wait and --clock go with a command; with --pid, see --via");
+    if (!options->pid && options->duration_ns)
+        return sb_fail(EINVAL, "--duration goes with --pid; a command is recorded until it ends");
+    if (!options->pid && !options->command[0])
         return sb_fail(EINVAL, "no command to record; try `stackbeat record -- ./my-program`");
-    options->output.title = options->command[0];
-    result = sb_fleet_options_complete(&options->fleet, options->command[0]);
+    if (options->pid)
+        sb_procfs_read(options->pid, 0, "comm", options->pid_name, sizeof options->pid_name);
+    options->output.title = options->pid ? options->pid_name : options->command[0];
+    result = sb_fleet_options_complete(&options->fleet, options->output.title);
     if (options->hz == 0)
-        options->hz = sb_fleet_rotates(&options->fleet) ? SB_FLEET_DEFAULT_HZ : DEFAULT_HZ;
+        options->hz = default_hz(options);
     if (result == 0 && options->outputs.count == 0 && !sb_fleet_delivers(&options->fleet))
         result = SB_ARRAY_PUSH(&options->outputs, "stackbeat.pb.gz");
     for (size_t i = 0; result == 0 && i < options->outputs.count; i++)
@@ -150,7 +239,7 @@ int sb_record_command(int argc, char **argv)
 
     for (int word = optind;
          result == 0 &&
-         (option = getopt_long(argc, argv, "+:F:o:qh", long_options, &long_index)) != -1 &&
+         (option = getopt_long(argc, argv, "+:F:o:p:qh", long_options, &long_index)) != -1 &&
          option != 'h';
          word = optind)
         result = apply_option(option, long_index, argv[word], &options);

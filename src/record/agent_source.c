@@ -33,7 +33,7 @@ struct sb_agent_source {
     struct sb_ring_bell bell;
     struct sb_images images;
     struct sb_perf_clocks perf_clocks;
-    bool may_use_perf, was_entered;
+    bool may_use_perf;
     uint64_t start_ns, drain_interval_ns, next_sweep_ns;
     int failure; /* of the drain under way */
     struct sb_preload preload;
@@ -101,7 +101,7 @@ static void read_record(void *context, const struct sb_record *header, const voi
     int result = 0;
 
     if (header->type == SB_RECORD_IMAGE) {
-        agent->was_entered = true;
+        agent->recording->agent_is_used = true;
         result = sb_images_read_record(&agent->images, agent->recording, header, bytes);
     } else if (header->type == SB_RECORD_REQUEST) {
         serve_request(agent, header, bytes);
@@ -143,6 +143,15 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
     else if (read_bytes < batch_bytes / 2 && now_ns >= source->next_ns)
         agent->drain_interval_ns = SB_MIN(agent->drain_interval_ns * 2, MAX_DRAIN_INTERVAL_NS);
     source->next_ns = now_ns + agent->drain_interval_ns;
+    return agent->failure;
+}
+
+static int catch_up(struct sb_source *source, struct sb_recording *recording)
+{
+    struct sb_agent_source *agent = (struct sb_agent_source *)source;
+
+    (void)recording;
+    drain(agent);
     return agent->failure;
 }
 
@@ -260,6 +269,7 @@ int sb_agent_source_add(struct sb_recording *recording, enum sb_clock_choice clo
         return sb_fail_no_memory();
     *agent = (struct sb_agent_source){
         .source = { .serve = serve,
+                    .catch_up = catch_up,
                     .flush = flush,
                     .pause = pause_sampling,
                     .forget = forget,
@@ -292,9 +302,4 @@ int sb_agent_source_add(struct sb_recording *recording, enum sb_clock_choice clo
 const struct sb_preload *sb_agent_source_preload(const struct sb_agent_source *agent)
 {
     return &agent->preload;
-}
-
-bool sb_agent_source_was_entered(const struct sb_agent_source *agent)
-{
-    return agent->was_entered;
 }

@@ -20,7 +20,4 @@ int sb_agent_source_add(struct sb_recording *recording, enum sb_clock_choice clo
 /* What a program's environment needs, to be sampled by this source. */
 const struct sb_preload *sb_agent_source_preload(const struct sb_agent_source *agent);
 
-/* Whether the agent has started in any process. */
-bool sb_agent_source_was_entered(const struct sb_agent_source *agent);
-
 #endif

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,6 +66,9 @@ run_child(const struct sb_program *program, int gate, char *const environment[])
     char go;
 
     restore_inheritance(program);
+    /* Yama would let only the recorder itself trace it, not the helper that does. */
+    if (!sb_program_is_enterable(program->kind))
+        prctl(PR_SET_PTRACER, getppid());
     if (read(gate, &go, 1) == 1) {
         execvpe(program->arguments[0], program->arguments, environment);
         int error = errno;

@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/complain.h"
 #include "base/error.h"
+#include "record/attach.h"
 #include "record/rotation.h"
 #include "record/status_line.h"
 #include "record/summary.h"
 #include "record/supervisor.h"
+#include "record/wall.h"
 #include "symbols/table_names.h"
 
 #include <fcntl.h>
@@ -44,6 +46,21 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static int add_wall_source(struct session *session)
+{
+    return session->options->kind == SB_PROFILE_WALL ? sb_wall_source_add(session->recording) : 0;
+}
+
+static int join_process(struct session *session)
+{
+    int result = sb_supervisor_add(session->recording, NULL, false);
+
+    if (result == 0)
+        result =
+            sb_attach(session->recording, session->options->pid, session->options->duration_ns);
+    return result ? result : add_wall_source(session);
+}
+
 static int start_program(struct session *session)
 {
     struct sb_program *program = &session->program;
@@ -52,6 +69,8 @@ static int start_program(struct session *session)
 
     if (result == 0)
         result = sb_supervisor_add(recording, program, session->options->wait_for_all);
+    if (result == 0)
+        result = add_wall_source(session);
     if (result == 0)
         result = sb_program_fork(program, sb_agent_source_preload(session->agent));
     if (result != 0)
@@ -75,7 +94,10 @@ static int add_rotation(struct session *session)
 static int start(struct session *session)
 {
     const struct sb_record_options *options = session->options;
-    int result = sb_program_init(&session->program, options->command);
+    const struct sb_attach_options outside = { .way = options->via,
+                                               .beside_agent = !options->pid,
+                                               .quiet = options->quiet };
+    int result = options->pid ? 0 : sb_program_init(&session->program, options->command);
 
     if (result != 0)
         return result;
@@ -87,7 +109,11 @@ static int start(struct session *session)
         result = sb_status_line_add(session->recording);
     if (result == 0 && sb_fleet_rotates(&options->fleet))
         result = add_rotation(session);
-    return result ? result : start_program(session);
+    if (result == 0)
+        result = sb_attach_source_add(session->recording, &outside);
+    if (result != 0)
+        return result;
+    return options->pid ? join_process(session) : start_program(session);
 }
 
 /* Returns whether the step succeeded. */
@@ -136,18 +162,21 @@ static void finish(struct session *session)
 {
     struct sb_recording *recording = session->recording;
     struct sb_builder *builder = NULL;
-    struct sb_left_behind left_behind;
+    struct sb_left_behind left_behind = { 0 };
 
     check(session, sb_recording_close_window(recording, &builder));
-    bool agent_is_missing = sb_program_is_enterable(session->program.kind) &&
-                            !sb_agent_source_was_entered(session->agent);
-    sb_supervisor_find_left_behind(recording, &left_behind);
+    bool agent_is_missing = session->agent && sb_program_is_enterable(session->program.kind) &&
+                            !recording->agent_is_used;
+    if (session->agent)
+        sb_supervisor_find_left_behind(recording, &left_behind);
     sb_recording_remove_sources(recording);
     deliver(session, builder);
     if (agent_is_missing)
         sb_explain_unentered(&session->program);
     else if (sb_program_is_enterable(session->program.kind))
         sb_explain_unentered_children(recording->unentered_count);
+    for (size_t i = 0; i < recording->notes.count; i++)
+        sb_complain("%s", recording->notes.items[i]);
     sb_explain_left_behind(&left_behind);
 }
 

@@ -4,10 +4,15 @@
 
 #include "fleet/options.h"
 #include "record/agent_source.h"
+#include "record/attach_source.h"
 #include "report/output.h"
 
 struct sb_record_options {
     char *const *command;
+    int pid;              /* a running process to record instead, or 0 */
+    uint64_t duration_ns; /* of that recording; 0 for no limit */
+    char pid_name[SB_THREAD_NAME_BYTES + 1];
+    enum sb_attach_way via;
     enum sb_profile_kind kind;
     uint32_t hz;
     enum sb_clock_choice clock;

@@ -4,8 +4,10 @@
 #include "base/error.h"
 
 #include <poll.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 int sb_recording_create(enum sb_profile_kind kind, uint64_t period_ns, struct sb_recording **out)
 {
@@ -50,6 +52,9 @@ void sb_recording_destroy(struct sb_recording *recording)
     sb_builder_destroy(recording->builder);
     sb_walker_destroy(recording->walker);
     sb_module_cache_destroy(recording->modules);
+    for (size_t i = 0; i < recording->notes.count; i++)
+        free(recording->notes.items[i]);
+    free(recording->notes.items);
     free(recording->processes.items);
     free(recording->sources.items);
     free(recording->labels.items);
@@ -109,6 +114,37 @@ int sb_recording_run(struct sb_recording *recording)
         }
     }
     return first_result ? sb_fail(-first_result, "%s", first_failure) : 0;
+}
+
+void sb_recording_catch_up(struct sb_recording *recording)
+{
+    for (size_t i = 0; i < recording->sources.count; i++) {
+        struct sb_source *source = recording->sources.items[i];
+
+        if (source->catch_up)
+            source->catch_up(source, recording);
+    }
+}
+
+int sb_recording_note(struct sb_recording *recording, const char *format, ...)
+{
+    enum {
+        MAX_NOTES = 4
+    };
+    char text[640];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (size_t i = 0; i < recording->notes.count; i++)
+        if (i + 1 == MAX_NOTES || strcmp(recording->notes.items[i], text) == 0)
+            return 0;
+    char *note = strdup(text);
+    if (note && SB_ARRAY_PUSH(&recording->notes, note) == 0)
+        return 0;
+    free(note);
+    return sb_fail_no_memory();
 }
 
 bool sb_recording_hand_over(struct sb_recording *recording, int pid)

@@ -34,12 +34,15 @@ struct sb_recording {
     bool paused;              /* sources take no samples; see sb_recording_pause() */
     bool ended;               /* set it to leave sb_recording_run() */
     uint64_t unentered_count; /* programs that no source could sample */
+    bool agent_is_used;       /* it has started in some process */
+    SB_ARRAY(char *) notes;   /* see sb_recording_note() */
 
     /* The current window. */
     struct sb_builder *builder;
     uint64_t window;
     uint64_t sample_count, lost_samples;
     uint64_t sampled_ns;     /* weight added so far */
+    uint64_t off_cpu_ns;     /* how much of that is not CPU time, in wall mode */
     uint64_t overcharged_ns; /* how much of that is known to be too much; sources set it on flush */
     const char *clock;       /* what drives the sampling, for the summary; a literal */
 
@@ -63,6 +66,13 @@ void sb_recording_remove_sources(struct sb_recording *recording);
 
 /* Serves the sources until `ended` is set. Returns the first failure of any. */
 int sb_recording_run(struct sb_recording *recording);
+
+/* Has every source add what is waiting in its buffers. */
+void sb_recording_catch_up(struct sb_recording *recording);
+
+/* Keeps a line to print after the summary. Repeats, and lines past the first few, are dropped. */
+int sb_recording_note(struct sb_recording *recording, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* Offers the process to each source. Returns whether one took it. */
 bool sb_recording_hand_over(struct sb_recording *recording, int pid);

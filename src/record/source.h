@@ -17,6 +17,9 @@ struct sb_source {
     uint64_t next_ns; /* and at this time */
     int (*serve)(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns);
 
+    /* Adds what is waiting in its buffers, news of processes and modules included. */
+    int (*catch_up)(struct sb_source *source, struct sb_recording *recording);
+
     /* Adds all that it holds, because a window closes. Sources are flushed in the order added. */
     int (*flush)(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns);
 

@@ -55,12 +55,14 @@ static int square_with_kernel(struct sb_recording *recording, uint64_t now_ns)
     int result = 0;
 
     leave_out_paused_time(recording, total_ns);
-    uint64_t charged_ns = recording->accounted_cpu_ns + recording->sampled_ns;
+    uint64_t charged_ns =
+        recording->accounted_cpu_ns + recording->sampled_ns - recording->off_cpu_ns;
     if (total_ns > charged_ns) {
         result = sb_recording_add_unsampled(
             recording, recording->only_process.pid > 0 ? &recording->only_process : NULL, 0, now_ns,
             total_ns - charged_ns);
-    } else if (recording->overcharged_ns < recording->sampled_ns) {
+    } else if (recording->kind == SB_PROFILE_CPU &&
+               recording->overcharged_ns < recording->sampled_ns) {
         uint64_t kept_ns =
             recording->sampled_ns - SB_MIN(charged_ns - total_ns, recording->overcharged_ns);
 
@@ -68,7 +70,7 @@ static int square_with_kernel(struct sb_recording *recording, uint64_t now_ns)
                       (double)kept_ns / (double)recording->sampled_ns);
         recording->sampled_ns = kept_ns;
     }
-    recording->accounted_cpu_ns += recording->sampled_ns;
+    recording->accounted_cpu_ns += recording->sampled_ns - recording->off_cpu_ns;
     return result;
 }
 
@@ -88,8 +90,7 @@ int sb_recording_close_window(struct sb_recording *recording, struct sb_builder 
         if (source->flush)
             source->flush(source, recording, now_ns);
     }
-    if (recording->kind == SB_PROFILE_CPU)
-        result = square_with_kernel(recording, now_ns);
+    result = square_with_kernel(recording, now_ns);
     if (result == 0)
         result = sb_profile_set_clock(profile, recording->clock);
     if (result != 0) {
@@ -102,6 +103,6 @@ int sb_recording_close_window(struct sb_recording *recording, struct sb_builder 
     recording->builder = next;
     recording->window++;
     recording->sample_count = recording->lost_samples = 0;
-    recording->sampled_ns = recording->overcharged_ns = 0;
+    recording->sampled_ns = recording->off_cpu_ns = recording->overcharged_ns = 0;
     return 0;
 }
