@@ -3,9 +3,9 @@
 #include "base/complain.h"
 #include "base/duration.h"
 #include "base/error.h"
+#include "base/worker.h"
 #include "cli/command.h"
 #include "fleet/uploader.h"
-#include "fleet/worker.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -157,7 +157,8 @@ static int upload(const struct arguments *arguments)
         sb_upload_totals_print(&totals);
         sb_warn_of_spool_losses(arguments->upload.directory);
     }
-    return result < 0 || (totals.refused > 0 && !arguments->watch) ? SB_EXIT_FAILURE : 0;
+    bool incomplete = totals.refused > 0 || totals.some_unreadable;
+    return result < 0 || (incomplete && !arguments->watch) ? SB_EXIT_FAILURE : 0;
 }
 
 int sb_upload_command(int argc, char **argv)

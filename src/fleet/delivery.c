@@ -2,9 +2,9 @@
 
 #include "base/complain.h"
 #include "base/error.h"
+#include "base/worker.h"
 #include "fleet/outbox.h"
 #include "fleet/pull_server.h"
-#include "fleet/worker.h"
 #include "profile/merge.h"
 
 #include <inttypes.h>
@@ -241,6 +241,8 @@ struct sb_profile *sb_delivery_finish(struct sb_delivery *delivery)
         deliver_all(delivery);
     if (delivery->history)
         sb_history_close(delivery->history);
+    if (has_outbox(delivery) && delivery->overflowed > 0)
+        sb_spool_count_unwritten(&delivery->outbox.spool, delivery->overflowed);
     if (has_outbox(delivery))
         sb_outbox_finish(&delivery->outbox, delivery->quiet);
     if (delivery->overflowed > 0)

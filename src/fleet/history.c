@@ -1,7 +1,7 @@
 #include "fleet/history.h"
 
 #include "base/error.h"
-#include "fleet/worker.h"
+#include "base/worker.h"
 #include "profile/merge.h"
 #include "profile/read.h"
 

@@ -2,7 +2,6 @@
 
 #include "base/complain.h"
 #include "base/error.h"
-#include "fleet/worker.h"
 
 #include <errno.h>
 #include <inttypes.h>

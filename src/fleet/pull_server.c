@@ -1,10 +1,10 @@
 #include "fleet/pull_server.h"
 
 #include "base/error.h"
+#include "base/worker.h"
 #include "fleet/http_module.h"
 #include "fleet/http_server.h"
 #include "fleet/listener.h"
-#include "fleet/worker.h"
 #include "report/html.h"
 
 #include <errno.h>

@@ -4,12 +4,14 @@
 #include "base/error.h"
 #include "base/schedule.h"
 #include "base/text.h"
+#include "base/worker.h"
 #include "fleet/backend.h"
 #include "fleet/claim.h"
 #include "fleet/pyroscope.h"
-#include "fleet/worker.h"
+#include "profile/spool.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,8 +107,13 @@ static enum sb_verdict try_file(struct sb_uploader *uploader, const struct sb_sp
     int result = sb_claim_take(&uploader->claim, entry);
 
     uploader->retry_after_ns = 0;
+    /* Another user's file is left to an uploader of that user. */
+    if (result == -EACCES && !uploader->totals.some_unreadable) {
+        uploader->totals.some_unreadable = true;
+        sb_complain("%s; run the uploader as the owner of the profiles", sb_last_error());
+    }
     if (result < 0)
-        return result == -ENOENT ? SB_VERDICT_ACCEPTED : SB_VERDICT_FAULT;
+        return result == -ENOENT || result == -EACCES ? SB_VERDICT_ACCEPTED : SB_VERDICT_FAULT;
     enum sb_verdict verdict = send_claimed(uploader);
     if (verdict == SB_VERDICT_ACCEPTED) {
         uploader->totals.sent++;
@@ -321,4 +328,14 @@ void sb_upload_totals_print(const struct sb_upload_totals *totals)
 {
     sb_complain("profiles: %zu sent, %zu set aside, %zu still in the spool", totals->sent,
                 totals->refused, totals->waiting);
+}
+
+void sb_warn_of_spool_losses(const char *directory)
+{
+    struct sb_spool_losses losses = sb_spool_losses(directory);
+
+    if (losses.dropped || losses.unwritten)
+        sb_complain("since it was made, the spool has dropped %" PRIu64
+                    " profiles at its cap and failed to store %" PRIu64,
+                    losses.dropped, losses.unwritten);
 }

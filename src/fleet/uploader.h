@@ -22,6 +22,7 @@ struct sb_upload_options {
 struct sb_upload_totals {
     size_t sent, refused;
     size_t waiting; /* still in the spool */
+    bool some_unreadable;
 };
 
 /* Checks the options. Sends nothing and starts no thread. */
@@ -45,5 +46,8 @@ struct sb_upload_totals sb_uploader_finish(struct sb_uploader *uploader);
 
 /* One line on stderr. */
 void sb_upload_totals_print(const struct sb_upload_totals *totals);
+
+/* One line on stderr, if the spool has lost any profile. */
+void sb_warn_of_spool_losses(const char *directory);
 
 #endif

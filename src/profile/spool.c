@@ -181,16 +181,6 @@ static int store(const struct sb_spool *spool, int directory_fd, const void *byt
     return 0;
 }
 
-static void count_unwritten(int directory_fd)
-{
-    struct sb_spool_ledger ledger = sb_spool_ledger_acquire(directory_fd);
-
-    ledger.losses.unwritten++;
-    if (ledger.valid)
-        sb_spool_ledger_save(&ledger);
-    sb_spool_ledger_release(&ledger);
-}
-
 static int make_directories(const char *directory)
 {
     char path[PATH_MAX];
@@ -220,6 +210,20 @@ static int open_directory(const char *directory)
     return fd >= 0 ? fd : sb_fail(errno, "cannot open the spool %s: %m", directory);
 }
 
+void sb_spool_count_unwritten(const struct sb_spool *spool, uint64_t count)
+{
+    int directory_fd = open(spool->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (directory_fd < 0)
+        return;
+    struct sb_spool_ledger ledger = sb_spool_ledger_acquire(directory_fd);
+    ledger.losses.unwritten += count;
+    if (ledger.valid)
+        sb_spool_ledger_save(&ledger);
+    sb_spool_ledger_release(&ledger);
+    close(directory_fd);
+}
+
 int sb_spool_write(const struct sb_spool *spool, const void *bytes, size_t size)
 {
     int directory_fd = open_directory(spool->directory);
@@ -227,9 +231,9 @@ int sb_spool_write(const struct sb_spool *spool, const void *bytes, size_t size)
     if (directory_fd < 0)
         return directory_fd;
     int result = store(spool, directory_fd, bytes, size);
-    if (result < 0)
-        count_unwritten(directory_fd);
     close(directory_fd);
+    if (result < 0)
+        sb_spool_count_unwritten(spool, 1);
     return result;
 }
 

@@ -31,6 +31,9 @@ void sb_spool_deinit(struct sb_spool *spool);
  * Failure: the profile is counted as unwritten, and no stored one is touched. */
 int sb_spool_write(const struct sb_spool *spool, const void *bytes, size_t size);
 
+/* Counts profiles that were given up before they reached sb_spool_write(). */
+void sb_spool_count_unwritten(const struct sb_spool *spool, uint64_t count);
+
 /* Removes the directory, unless it holds a profile. */
 void sb_spool_remove_empty(const struct sb_spool *spool);
 

@@ -1,5 +1,6 @@
 #include "profile/spool_ledger.h"
 
+#include "base/atomic_file.h"
 #include "base/clock.h"
 
 #include <errno.h>
@@ -57,12 +58,13 @@ struct sb_spool_ledger sb_spool_ledger_acquire(int directory_fd)
 
 void sb_spool_ledger_save(const struct sb_spool_ledger *ledger)
 {
+    struct sb_atomic_file file = { .fd = ledger->fd, .path = LEDGER_NAME };
     char text[LEDGER_BYTES];
     int length = snprintf(text, sizeof text, LEDGER_FORMAT, ledger->sequence, ledger->held_bytes,
                           ledger->losses.dropped, ledger->losses.unwritten);
 
     /* An empty ledger makes the next writer count afresh, which a stale one would not. */
-    if (ledger->fd >= 0 && pwrite(ledger->fd, text, (size_t)length, 0) != length)
+    if (ledger->fd >= 0 && sb_atomic_file_append(&file, text, (size_t)length) < 0)
         (void)!ftruncate(ledger->fd, 0);
 }
 

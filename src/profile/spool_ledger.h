@@ -19,7 +19,7 @@ struct sb_spool_ledger {
  * without it after a moment: the counters may then miss an update. */
 struct sb_spool_ledger sb_spool_ledger_acquire(int directory_fd);
 
-/* Saves the counters in place, which needs no free space, and keeps the lock. */
+/* Saves the counters in place, which needs no free space. At most once for each acquire. */
 void sb_spool_ledger_save(const struct sb_spool_ledger *ledger);
 
 void sb_spool_ledger_release(struct sb_spool_ledger *ledger);

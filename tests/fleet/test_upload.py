@@ -238,6 +238,14 @@ def test_two_uploaders_send_each_file_once(work):
     assert sorted(received(receiver)) == list(range(200))
 
 
+def test_an_unreadable_file_stays_and_does_not_block_the_rest(work, receiver):
+    fill(work, 2)
+    (work / "0000.pb.gz").chmod(0)
+    outcome = upload(work, receiver.url, setting=Setting.USER, status=1)
+    assert "Permission denied" in outcome.stderr
+    assert received(receiver) == [1] and waiting(work) == ["0000"]
+
+
 def test_a_watcher_waits_for_the_spool_to_appear(work, receiver):
     with Process(upload_command(work / "later", receiver.url, "--watch")):
         time.sleep(0.2)

@@ -1,11 +1,8 @@
-#include "fleet/worker.h"
+#include "base/worker.h"
 
 #include "base/clock.h"
-#include "base/complain.h"
 #include "base/error.h"
-#include "profile/spool.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 sigset_t sb_block_all_signals(void)
@@ -47,14 +44,4 @@ bool sb_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
 int64_t sb_wall_clock_offset_ns(void)
 {
     return (int64_t)sb_clock_ns(CLOCK_REALTIME) - (int64_t)sb_now_ns();
-}
-
-void sb_warn_of_spool_losses(const char *directory)
-{
-    struct sb_spool_losses losses = sb_spool_losses(directory);
-
-    if (losses.dropped || losses.unwritten)
-        sb_complain("since it was made, the spool has dropped %" PRIu64
-                    " profiles at its cap and failed to store %" PRIu64,
-                    losses.dropped, losses.unwritten);
 }

@@ -1,6 +1,6 @@
-/* What the threads that run beside the recorder have in common. */
-#ifndef SB_FLEET_WORKER_H
-#define SB_FLEET_WORKER_H
+/* Background threads that store and send profiles. */
+#ifndef SB_BASE_WORKER_H
+#define SB_BASE_WORKER_H
 
 #include <pthread.h>
 #include <signal.h>
@@ -10,8 +10,8 @@
 /* Returns the mask that the calling thread had. */
 sigset_t sb_block_all_signals(void);
 
-/* Starts a thread that takes no signal, so that the main thread gets them all, and so that a closed
- * socket or a file size limit is an error and no more. */
+/* Starts a thread that takes no signal, so that the other threads get them all, and so that a
+ * closed socket or a file size limit is an error and no more. */
 int sb_worker_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* A condition whose waits ignore steps of the wall clock. */
@@ -23,8 +23,5 @@ bool sb_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
 
 /* What turns a monotonic time into a Unix time, by the wall clock as it is now. */
 int64_t sb_wall_clock_offset_ns(void);
-
-/* Warns of the profiles that a spool has lost, if any. */
-void sb_warn_of_spool_losses(const char *directory);
 
 #endif
