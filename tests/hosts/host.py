@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import LIBRARY_FLAGS, compile_program, open_directory, read_pprof, record, run
+from support import LIBRARY_FLAGS, Setting, compile_program, open_directory, read_pprof, record, run
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE / "programs"
@@ -63,7 +63,7 @@ def build(source, *flags):
     return output
 
 
-def install(host):
+def install(host, setting):
     """Lays out a fresh folder with the host and the files it uses. Returns how to run it."""
     directory = open_directory()
     program = build(host.source, *host.flags)
@@ -79,7 +79,10 @@ def install(host):
         shutil.copy(path, directory / name)
         (directory / name).chmod(0o777)
     how = {"cwd": directory, "status": host.status, "timeout": TIMEOUT_S}
+    how["setting"] = setting
     how["env"] = {"LD_PRELOAD": host.preload} if host.preload else {}
+    if setting not in (Setting.PLAIN, Setting.USER):
+        how["env"]["ASAN_OPTIONS"] = "detect_leaks=0"  # it needs ptrace
     return [directory / program.name, *host.arguments], how
 
 
@@ -94,20 +97,20 @@ def _remarks(outcome):
 def check_behaviour(host, setting, outcome):
     """Hosts check themselves and are mostly silent, so a quick run needs the unprofiled one rarely."""
     if FULL or _remarks(outcome):
-        command, how = install(host)
-        assert _remarks(outcome) == _remarks(run(command, setting=setting, **how))
+        command, how = install(host, setting)
+        assert _remarks(outcome) == _remarks(run(command, **how))
 
 
 def through_record(host, setting, *options):
-    command, how = install(host)
-    return record(command, "-q", *options, setting=setting, **how)
+    command, how = install(host, setting)
+    return record(command, "-q", *options, **how)
 
 
 def through_library(host, setting):
-    command, how = install(host)
+    command, how = install(host, setting)
     shim = compile_program(HERE / "library_shim.c", "-shared", "-fPIC", *LIBRARY_FLAGS)
-    how["env"] = {"LD_PRELOAD": f"{host.preload} {shim}".strip(), "SHIM_OUTPUT": "profile.pb.gz"}
-    outcome = run(command, setting=setting, **how)
+    how["env"] |= {"LD_PRELOAD": f"{host.preload} {shim}".strip(), "SHIM_OUTPUT": "profile.pb.gz"}
+    outcome = run(command, **how)
     return outcome, read_pprof(how["cwd"] / "profile.pb.gz")
 
 

@@ -32,16 +32,29 @@ INLINED void spin(unsigned long rounds)
         __asm__ volatile("" : "+r"(i));
 }
 
-/* Returns the time really spent, which is a little more. */
-INLINED double burn_ms(double ms)
+/* Calls step, if any, until this thread has used ms of CPU time, and returns the time really used.
+ * Reading the CPU clock is a system call that invites a switch of threads, so it is done rarely. */
+INLINED double repeat_for(double ms, void (*step)(void))
 {
-    double start = thread_cpu_ms(), spent;
+    double start = thread_cpu_ms(), used = 0;
 
     do {
-        spin(100000);
-        spent = thread_cpu_ms() - start;
-    } while (spent < ms);
-    return spent;
+        double earliest_end = clock_ms(CLOCK_MONOTONIC) + ms - used;
+
+        do {
+            if (step)
+                step();
+            else
+                spin(100000);
+        } while (clock_ms(CLOCK_MONOTONIC) < earliest_end);
+        used = thread_cpu_ms() - start;
+    } while (used < ms);
+    return used;
+}
+
+INLINED double burn_ms(double ms)
+{
+    return repeat_for(ms, NULL);
 }
 
 #endif

@@ -15,10 +15,15 @@ FRAME static void worker(void)
     spent("main;worker;hot", hot(80));
 }
 
+FRAME static void new_program(void)
+{
+    spent("main;new_program", burn_ms(80));
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1) {
-        worker();
+        new_program();
         return 0;
     }
     struct plugin plugin = load_plugin("./plugin_a.so");

@@ -13,13 +13,17 @@ FRAME static void *early(void *unused)
     return unused;
 }
 
-static void start_early(void)
+/* Without an argument, the C library looks as it does to another library's constructor. */
+static void start_early(int argc, char **argv, char **environment)
 {
+    (void)argv;
+    if (argc == 1)
+        environ = environment;
     sem_init(&main_began, 0, 0);
     thread = start_thread(early, NULL);
 }
 
-__attribute__((used, section(".preinit_array"))) static void (*const hook)(void) = start_early;
+__attribute__((used, section(".preinit_array"))) static __auto_type hook = start_early;
 
 int main(void)
 {

@@ -19,7 +19,7 @@ static void *exec_now(void *argument)
 {
     enum way way = *(enum way *)argument;
 
-    hot(5);
+    burn_ms(5);
     if (way == BY_SYSCALL)
         bare_syscall(SYS_execve, (long)arguments[0], (long)arguments, (long)environ, 0);
     else if (way == WITHOUT_ENVIRONMENT)

@@ -72,18 +72,6 @@ FRAME __attribute__((unused)) static double hot(double ms)
     return burn_ms(ms);
 }
 
-/* Calls step until this thread has used ms of CPU time, and returns the time really used. */
-INLINED double repeat_for(double ms, void (*step)(void))
-{
-    double start = thread_cpu_ms(), used;
-
-    do {
-        step();
-        used = thread_cpu_ms() - start;
-    } while (used < ms);
-    return used;
-}
-
 static inline pthread_t start_thread(void *(*body)(void *), void *argument)
 {
     pthread_t thread;

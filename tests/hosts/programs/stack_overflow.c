@@ -35,7 +35,7 @@ static void overflow(void)
 FRAME static void *worker(void *unused)
 {
     use_alternate_stack(1 << 16);
-    spent("worker", repeat_for(sized(300, 3000), overflow));
+    spent("descend", repeat_for(sized(300, 3000), overflow));
     return unused;
 }
 
