@@ -18,24 +18,24 @@ enum {
 };
 
 struct sb_agent {
+    /* What every sample reads comes first, as the handler finds the caches cold. */
+    _Alignas(64) struct sb_capture capture;
+    size_t (*_Atomic write_labels)(void *buffer, size_t room);
+    uint32_t image;
+    _Atomic uint32_t epoch, epoch_sent, epoch_being_written;
     _Atomic bool sampling;
+
     /* A seccomp filter would kill the process for our system calls, so we make none. */
     _Atomic bool retired;
     /* SIGTRAP is the perf clock's; what the program does with it is simulated. */
     bool owns_trap;
     _Atomic bool perf_requested, perf_dropped;
     bool in_other_pid_namespace;
-    int pid, ring_id, recorder_pid;
-    uint32_t image;
+    int pid, ring_id;
     uint64_t proof;
     char name[SB_THREAD_NAME_BYTES];
-    struct sb_capture capture;
     struct sb_preload preload;
-
-    /* Epoch e is in module table e % 2. */
-    _Atomic uint32_t epoch, epoch_being_written, epoch_sent;
-    _Atomic size_t module_table_bytes[2];
-    size_t (*_Atomic write_labels)(void *buffer, size_t room);
+    _Atomic size_t module_table_bytes[2]; /* epoch e is in table e % 2 */
 
     /* What the program believes is installed, where the kernel has a handler of ours instead. */
     struct sb_signal_action program_actions[_NSIG];

@@ -47,7 +47,7 @@ struct sb_target {
     bool on_perf_clock;
     uint32_t ticks_since_perf;
     uint32_t perf_samples_to_skip;
-    uint64_t system_ns; /* as the kernel had counted it at the last tick */
+    uint64_t user_ns, system_ns; /* as the kernel had counted them when last read */
 
     /* A deep stack is copied less often, with more weight. */
     uint64_t deep_weight_ns;

@@ -45,11 +45,19 @@ void sb_target_settle(struct sb_target *target)
     target->charged_ns = used_ns;
 }
 
-static uint64_t system_time_ns(void)
+/* How much the thread's system time has grown since it last did. Most ticks go to user time, which
+ * one reading shows. */
+static int64_t system_growth_ns(struct sb_target *target)
 {
     uint64_t user_ns = sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_USER_TICKS));
+    uint64_t user_growth_ns = user_ns - target->user_ns;
 
-    return sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_TICKS)) - user_ns;
+    target->user_ns = user_ns;
+    if (target->on_perf_clock && user_growth_ns > target->capture->tick_ns * 3 / 4)
+        return 0;
+    uint64_t before_ns = target->system_ns;
+    target->system_ns = sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_TICKS)) - user_ns;
+    return (int64_t)(target->system_ns - before_ns);
 }
 
 /* The charge runs ahead of the thread after a first sample, and when a hypervisor steals time. */
@@ -65,11 +73,9 @@ static void skip_perf_samples_ahead(struct sb_target *target, uint64_t used_ns)
  * for the time that the perf clock did not see. */
 static uint64_t weigh_tick_beside_perf(struct sb_target *target)
 {
-    uint64_t system_ns = system_time_ns();
-    int64_t growth_ns = (int64_t)(system_ns - target->system_ns);
+    int64_t growth_ns = system_growth_ns(target);
     int64_t unseen_ns = (int64_t)(target->timer_clock_ns - target->charged_ns);
 
-    target->system_ns = system_ns;
     skip_perf_samples_ahead(target, target->timer_clock_ns);
     if (growth_ns >= (int64_t)target->capture->tick_ns / 2)
         return unseen_ns > 0 ? (uint64_t)SB_MIN(unseen_ns, MAX_SYSTEM_WEIGHT_FACTOR * growth_ns)
@@ -108,8 +114,8 @@ uint64_t sb_target_weigh_perf(struct sb_target *target)
     if (!target->on_perf_clock) {
         uint64_t used_ns = sb_vdso_clock_ns(CLOCK_THREAD_CPUTIME_ID) - target->start_cpu_ns;
 
+        system_growth_ns(target);
         target->on_perf_clock = true;
-        target->system_ns = system_time_ns();
         skip_perf_samples_ahead(target, used_ns - weight_ns);
     }
     if (target->perf_samples_to_skip > 0) {

@@ -72,7 +72,8 @@ static void print_help(void)
           "\n"
           "Options:\n"
           "  -F, --frequency HZ  samples per second of a thread's time, 1 to 20000 (default 1000)\n"
-          "  -o, --output FILE   write FILE; may be repeated (default stackbeat.pb.gz)\n"
+          "  -o, --output FILE   write FILE; may be repeated\n"
+          "                      (default stackbeat.pb.gz and stackbeat.html)\n"
           "      --source        put the text of hot source lines in the HTML report\n"
           "      --mode MODE     cpu (default): where threads run; wall: where they wait too,\n"
           "                      at 100 Hz unless -F is given\n"
@@ -207,6 +208,13 @@ static uint32_t default_hz(const struct sb_record_options *options)
     return options->kind == SB_PROFILE_WALL ? DEFAULT_WALL_HZ : DEFAULT_HZ;
 }
 
+static int add_default_outputs(struct sb_record_options *options)
+{
+    int result = SB_ARRAY_PUSH(&options->outputs, "stackbeat.pb.gz");
+
+    return result ? result : SB_ARRAY_PUSH(&options->outputs, "stackbeat.html");
+}
+
 static int complete_options(struct sb_record_options *options)
 {
     int result = 0;
@@ -226,7 +234,7 @@ static int complete_options(struct sb_record_options *options)
     if (options->hz == 0)
         options->hz = default_hz(options);
     if (result == 0 && options->outputs.count == 0 && !sb_fleet_delivers(&options->fleet))
-        result = SB_ARRAY_PUSH(&options->outputs, "stackbeat.pb.gz");
+        result = add_default_outputs(options);
     for (size_t i = 0; result == 0 && i < options->outputs.count; i++)
         result = sb_output_check(options->outputs.items[i]);
     return result;
