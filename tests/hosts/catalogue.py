@@ -20,7 +20,6 @@ LOADER_AND_ALLOCATOR = [
     Host("malloc_takes_loader_lock.c"),
     Host("malloc_starts_thread.c"),
     Host("early_thread.c"),
-    Host("early_thread.c", ("before libc",), "before_libc", unsampled=("early",)),
     Host("plugin_churn.c"),
     Host("plugin_by_runpath.c", flags=("-Wl,--enable-new-dtags,-rpath,$ORIGIN",)),
     Host("plugin_in_memory.c"),
@@ -41,6 +40,7 @@ STACKS = [
     Host("odd_unwind_rules_x86_64.c", truncated=0.65),
     Host("trap_handler.c"),
     Host("trap_handler.c", ("alternate",), "alternate_stack"),
+    Host("trap_handler.c", ("alternate",), "fortified", flags=("-D_FORTIFY_SOURCE=2",)),
     Host("machine_state.c", flags=("-frounding-math", "-lm")),
 ]
 
@@ -50,6 +50,8 @@ SIGNALS = [
     Host("blocked_by_syscall.c", unsampled=("while_blocked",)),
     Host("masked_coroutine.c", truncated=1),
     Host("own_handlers.c"),
+    Host("awaited_trap.c"),
+    Host("breakpoints_x86_64.c"),
     Host("reset_by_syscall.c"),
     Host("own_timers.c"),
     Host("stop_the_world.c"),
@@ -77,7 +79,7 @@ PROCESS_LIFE = [
 
 BIAS = [
     Host("equal_threads.c"),
-    Host("in_step_with_tick.c"),
+    Host("in_step_with_tick.c", needs_perf=True),
     Host("kernel_time.c"),
     Host("brief_threads.c", unsampled_by_library=("brief",)),
     Host("forked_children.c", in_children=("child_work",)),

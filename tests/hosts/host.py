@@ -37,6 +37,8 @@ class Host:
     # The functions whose time may be under [unsampled] instead, since no sample can reach them.
     unsampled: tuple = ()
     unsampled_by_library: tuple = ()
+    # Whether only the perf clock can tell its functions apart. Other clocks get their sum right.
+    needs_perf: bool = False
     # The share of the time that may be under [truncated].
     truncated: float = 0.02
     # Why the host cannot profile itself with the library, if so.
@@ -129,6 +131,9 @@ class Claims:
             elif word == "total":
                 self.own_ms, self.children_ms = map(float, rest)
         assert self.pieces_ms, f"the host claims nothing: {stdout}"
+
+    def keep_only_the_sum(self):
+        self.pieces_ms = {("main",): [sum(map(sum, self.pieces_ms.values()))]}
 
 
 def sampling_error_ms(pieces_ms, grain_ms):

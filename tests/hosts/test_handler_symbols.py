@@ -8,7 +8,11 @@ from support import BUILD, run
 
 ALLOWED = {
     "_GLOBAL_OFFSET_TABLE_",
-    "__libc_single_threaded",  # a variable
+    # Variables.
+    "__libc_single_threaded",
+    "sb_agent",
+    "sb_module_tables",
+    "sb_thread",
 }
 
 

@@ -6,6 +6,7 @@ from catalogue import HOSTS, SIGNALS
 from host import FULL, TICK_MS, Claims, check_behaviour, check_times, check_whole
 from host import sampling_error_ms, through_record
 from support import Setting
+from support.processes import perf_is_permitted
 
 SETTINGS = list(Setting) if FULL else [Setting.PLAIN, Setting.USER, Setting.DENIED]
 
@@ -16,6 +17,8 @@ def test_cpu_profile(host, setting):
     recording = through_record(host, setting)
     check_behaviour(host, setting, recording)
     claims, profile = Claims(recording.stdout), recording.folded
+    if host.needs_perf and not perf_is_permitted(setting):
+        claims.keep_only_the_sum()
     check_times(claims, profile, TICK_MS, host.unsampled)
     check_whole(profile, host.truncated, TICK_MS)
     if claims.own_ms is not None:

@@ -17,5 +17,8 @@ def test_cpu_profile(host, setting):
     outcome, profile = through_library(host, setting)
     check_behaviour(host, setting, outcome)
     unsampled = host.unsampled + host.unsampled_by_library
-    check_times(Claims(outcome.stdout), profile, LIBRARY_PERIOD_MS, unsampled, host.in_children)
+    claims = Claims(outcome.stdout)
+    if host.needs_perf:
+        claims.keep_only_the_sum()
+    check_times(claims, profile, LIBRARY_PERIOD_MS, unsampled, host.in_children)
     check_whole(profile, host.truncated, LIBRARY_PERIOD_MS)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import sys
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from host import FULL, TICK_MS, Claims, build, check_times
-from support import Process, Setting, compile_text, read_folded, record, run, stackbeat
+from support import Process, Setting, built, compile_text, read_folded, record, run, stackbeat
 
 SETTINGS = [Setting.PLAIN, Setting.USER, Setting.DENIED]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")
@@ -169,6 +170,14 @@ def test_record_inside_strace(work):
 def test_record_inside_record(work):
     inner = [stackbeat(), "record", "-o", "inner.folded", "--", build("plain.c")]
     check_plain_host(record(inner, cwd=work).stdout, read_folded(work / "inner.folded"))
+
+
+@pytest.mark.parametrize("folder", ["my tools", "a:b"])
+def test_installed_in_a_folder_that_ld_preload_cannot_name(work, folder):
+    shutil.copytree(built(), work / folder, symlinks=True)
+    command = [work / folder / "stackbeat", "record", "-o", "profile.folded", "--", "env"]
+    outcome = run([*command, build("plain.c")], cwd=work)
+    check_plain_host(outcome.stdout, read_folded(work / "profile.folded"))
 
 
 def test_filter_that_kills_on_profiling_calls():

@@ -2,7 +2,7 @@
 
 import re
 
-from support import compile_text, record, run
+from support import compile_text, pprof, record, run
 
 
 def test_cpp_is_demangled():
@@ -36,17 +36,24 @@ def test_stripped_functions_get_one_frame_each_and_no_neighbours_name(work):
         assert abs(profile.under("main", "exported", f"libstripped.so+{start:#x}") - ms) < 20
 
 
-def test_vdso_is_walked_and_named():
+def test_vdso_is_walked():
     source = """
         #include "burn.h"
         FRAME static void reader(void) { while (thread_cpu_ms() < 200)
             for (int i = 0; i < 10000; i++) clock_ms(CLOCK_MONOTONIC); }
         int main(void) { reader(); }
     """
-    profile = record([compile_text(source)]).folded
-    in_vdso = {stack: weight for stack, weight in profile.stacks.items() if "vdso" in stack[-1]}
-    assert sum(in_vdso.values()) > 0.3 * profile.total
-    assert all("reader" in stack for stack in in_vdso)
+    recording = record([compile_text(source)])
+    profile = recording.folded
+    # The C library's function calls the vDSO's.
+    leaves = [
+        stack[stack.index("reader") + 1 :]
+        for stack in profile.stacks.elements()
+        if "reader" in stack
+    ]
+    assert len(leaves) > 0.95 * (profile.total - profile.under("[unsampled]"))
+    assert sum(len(frames) >= 2 for frames in leaves) > 0.3 * len(leaves)
+    assert "[vdso]" in pprof("-raw", recording.pprof_path)
 
 
 def test_cut_stack_keeps_its_leaf_under_truncated():

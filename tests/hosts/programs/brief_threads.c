@@ -3,7 +3,7 @@
 
 FRAME static void *brief(void *unused)
 {
-    spent("brief;hot", hot(0.5));
+    spent("brief;hot", hot(about(0.5)));
     return unused;
 }
 

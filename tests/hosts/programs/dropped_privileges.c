@@ -45,6 +45,7 @@ int main(int argc, char **argv)
         _exit(1);
     }
     await_success(child);
+    CHECK(system("true") == 0);
     free(self);
     return finish();
 }

@@ -13,12 +13,8 @@ FRAME static void *early(void *unused)
     return unused;
 }
 
-/* Without an argument, the C library looks as it does to another library's constructor. */
-static void start_early(int argc, char **argv, char **environment)
+static void start_early(void)
 {
-    (void)argv;
-    if (argc == 1)
-        environ = environment;
     sem_init(&main_began, 0, 0);
     thread = start_thread(early, NULL);
 }

@@ -67,6 +67,12 @@ static inline int sized(int quick, int full)
     return getenv("HOSTS_FULL") ? full : quick;
 }
 
+/* Varies a length at random, so that a loop of brief work does not fall in step with the tick. */
+static inline double about(double ms)
+{
+    return ms * (0.5 + (double)((unsigned long)(clock_ms(CLOCK_MONOTONIC) * 1e6) % 1009) / 1009);
+}
+
 FRAME __attribute__((unused)) static double hot(double ms)
 {
     return burn_ms(ms);

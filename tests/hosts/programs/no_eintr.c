@@ -47,7 +47,7 @@ static void wait_briefly(int way)
 FRAME static void *worker(void *unused)
 {
     for (int i = 0; i < sized(300, 10000); i++) {
-        spent("worker;hot", hot(0.3));
+        spent("worker;hot", hot(about(0.3)));
         wait_briefly(i % WAYS);
     }
     return unused;

@@ -5,7 +5,7 @@ INLINED void visit(const char *path, const char *stack)
 {
     struct plugin plugin = load_plugin(path);
 
-    spent(stack, plugin.work(2.5));
+    spent(stack, plugin.work(about(2.5)));
     CHECK(dlclose(plugin.handle) == 0);
 }
 

@@ -5,7 +5,7 @@
 
 FRAME static void child_work(void)
 {
-    spent("main;child_work;hot", hot(0.7));
+    spent("main;child_work;hot", hot(about(0.6)));
 }
 
 int main(int argc, char **argv)
