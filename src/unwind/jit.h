@@ -10,21 +10,24 @@
 #include "unwind/jit_table.h"
 #include "unwind/unwinder.h"
 
+/* The non-native module that walks put generated code in. Its file addresses are runtime ones. */
+#define SB_JIT_MODULE_NAME "[jit]"
+
 struct sb_jit;
 
 /* Call this before the processes start, unless they are already running. */
 int sb_jit_create(struct sb_jit **out);
 void sb_jit_destroy(struct sb_jit *jit);
 
-/* To be added to a chain. */
+/* To be added to a chain. All its walks must use one module cache. */
 struct sb_unwinder sb_jit_unwinder(struct sb_jit *jit);
 
 /* Says whose snapshots are walked from now on. At first that is 0: this process, in which no
  * descriptor is kept open. */
 void sb_jit_select_process(struct sb_jit *jit, uint32_t pid);
 
-/* Reads what has been added to the files. Returns whether any generated code has a name. */
-bool sb_jit_refresh(struct sb_jit *jit);
+/* Reads what has been added to the files. */
+void sb_jit_refresh(struct sb_jit *jit);
 
 /* The code that a process had at an address at a CLOCK_MONOTONIC time. */
 struct sb_jit_match sb_jit_find(const struct sb_jit *jit, uint32_t pid, uint64_t address,

@@ -20,7 +20,7 @@ struct sb_jit_code {
 struct sb_jit_match {
     const char *name; /* NULL if the code is unknown; valid until the table is pruned */
     uint64_t start;
-    bool timeless; /* the answer is the same at any time */
+    uint64_t from_ns, until_ns; /* the span of time that has the same answer */
 };
 
 struct sb_jit_table {
