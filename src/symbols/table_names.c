@@ -84,8 +84,7 @@ static int intern_symbol(struct sb_module_names *names, struct known_functions *
 {
     uint32_t hash = sb_hash_pair((uintptr_t)symbol.name, symbol.is_stub);
 
-    SB_HASH_INDEX_FOR_EACH(id, &known->index, hash)
-    {
+    SB_HASH_INDEX_FOR_EACH (id, &known->index, hash) {
         const struct known_function *entry = &known->list.items[id];
 
         if (entry->symbol.name == symbol.name && entry->symbol.is_stub == symbol.is_stub) {
@@ -210,4 +209,13 @@ bool sb_location_lacks_name(const struct sb_profile *profile, uint32_t location,
 
     out->function_start = start < entry->address ? start : 0;
     return true;
+}
+
+bool sb_location_has_source(const struct sb_profile *profile, uint32_t location)
+{
+    const struct sb_location *entry = &profile->locations.items[location];
+
+    if (entry->line_count != 1)
+        return entry->line_count > 1;
+    return profile->functions.items[profile->lines.items[entry->first_line].function].file != 0;
 }

@@ -15,6 +15,9 @@ int sb_name_profile(struct sb_profile *profile);
 bool sb_location_lacks_name(const struct sb_profile *profile, uint32_t location,
                             struct sb_code_place *out);
 
+/* Whether a location has what only debug information gives: a source file or an inlined call. */
+bool sb_location_has_source(const struct sb_profile *profile, uint32_t location);
+
 /* ---- The same in steps, for a caller that names a profile while it grows ---- */
 
 struct sb_module_names;

@@ -13,18 +13,24 @@ struct sb_symbolizer;
 
 /* Zero selects the default. The folders must outlive the symbolizer. */
 struct sb_symbolizer_options {
-    const char *const *debug_dirs; /* searched before /usr/lib/debug */
-    size_t debug_dir_count;
+    SB_ARRAY(const char *) debug_dirs; /* searched before /usr/lib/debug */
     bool debuginfod;     /* download what is missing from the servers in $DEBUGINFOD_URLS */
     bool quiet;          /* do not show downloads on stderr */
     bool list_files;     /* print each file that is tried on stderr */
     uint64_t timeout_ns; /* the reader has hung if it is silent for this long; 60 s */
 };
 
-/* Starts the reader, which begins on the C library at once: call this before the program starts.
- * Failure: a debug folder that is not there, debuginfod without a server, or -ENOMEM. */
+/* Refuses a debug folder that is not there, and debuginfod without a server. */
+int sb_symbolizer_check(const struct sb_symbolizer_options *options);
+
+/* Starts the reader. If that fails, there is a warning and names come from symbol tables.
+ * Failure: -ENOMEM. */
 int sb_symbolizer_create(const struct sb_symbolizer_options *options, struct sb_symbolizer **out);
 void sb_symbolizer_destroy(struct sb_symbolizer *symbolizer);
+
+/* Has the reader load the C library's debug information, which nearly every stack needs. Called
+ * before a program starts, it takes that work out of the wait at the end. */
+void sb_symbolizer_prepare(struct sb_symbolizer *symbolizer);
 
 /* Moves the naming of a growing profile forward, in a few milliseconds at most; it never waits.
  * Pass the same profile until it is finished. Failure: -ENOMEM. */
@@ -32,14 +38,14 @@ int sb_symbolizer_advance(struct sb_symbolizer *symbolizer, struct sb_profile *p
 
 #define SB_WAIT_FOR_ALL UINT64_MAX
 
-/* Names the rest. What the reader has not answered within `patience_ns` is named from symbol
- * tables. Afterwards, even after a failure, the symbolizer is ready for another profile of the
- * same module cache. Failure: -ENOMEM; the profile stays valid and should still be written. */
+/* Names the rest. What the reader has not answered within `patience_ns`, or when a
+ * blocked SIGINT or SIGTERM arrives, is named from symbol tables. Afterwards, even after a failure,
+ * the symbolizer is ready for another profile of the same module cache. Failure: -ENOMEM; the
+ * profile stays valid and should still be written. */
 int sb_symbolizer_finish(struct sb_symbolizer *symbolizer, struct sb_profile *profile,
                          uint64_t patience_ns);
 
-/* Prints, with sb_text_print(), each warning that has not been printed yet: one for each module
- * whose files are damaged. Returns their number. */
-size_t sb_symbolizer_print_warnings(struct sb_symbolizer *symbolizer);
+/* Prints the warnings that have not been printed yet. A module gets at most one. */
+void sb_symbolizer_print_warnings(struct sb_symbolizer *symbolizer);
 
 #endif

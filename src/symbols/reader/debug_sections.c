@@ -1,0 +1,224 @@
+#include "symbols/reader/debug_sections.h"
+
+#include "symbols/elf_section.h"
+#include "symbols/reader/memory.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <libdeflate.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <zstd.h>
+
+enum {
+    FORMAT_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+    HUGE_PAGE_BYTES = 2 << 20,
+    LARGE_SECTION_BYTES = 512 << 10,
+    MAX_COMPRESSION_RATIO = 2000, /* twice what deflate can reach */
+    SECTION_NAME_BYTES = 32,
+};
+
+static const char *const section_names[SB_DEBUG_SECTION_COUNT] = {
+    [SB_DEBUG_INFO] = "info",
+    [SB_DEBUG_ABBREV] = "abbrev",
+    [SB_DEBUG_ADDR] = "addr",
+    [SB_DEBUG_ARANGES] = "aranges",
+    [SB_DEBUG_CU_INDEX] = "cu_index",
+    [SB_DEBUG_LINE] = "line",
+    [SB_DEBUG_LINE_STR] = "line_str",
+    [SB_DEBUG_RANGES] = "ranges",
+    [SB_DEBUG_RNGLISTS] = "rnglists",
+    [SB_DEBUG_STR] = "str",
+    [SB_DEBUG_STR_OFFSETS] = "str_offsets",
+};
+
+struct inflation {
+    uint32_t format; /* 0 if the section is stored plainly */
+    struct sb_byte_reader packed;
+    uint64_t size_bytes;
+    void *output;
+    bool succeeded;
+};
+
+static void spell_section(const char *prefix, enum sb_debug_section section, bool split,
+                          char out[SECTION_NAME_BYTES])
+{
+    snprintf(out, SECTION_NAME_BYTES, "%s%s%s", prefix, section_names[section],
+             split && section != SB_DEBUG_CU_INDEX ? ".dwo" : "");
+}
+
+/* With -fdebug-types-section, a .dwo file has one .debug_info for each type and the code's last. */
+static Elf_Scn *find_last_section(Elf *elf, const char *name)
+{
+    Elf_Scn *found = NULL;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (!strcmp(sb_elf_section_name(elf, section), name))
+            found = section;
+    return found;
+}
+
+/* Finds a section and reads its compression header, the standard one or the older of GNU. */
+static int locate(Elf *elf, enum sb_debug_section which, bool split, struct inflation *out)
+{
+    char name[SECTION_NAME_BYTES], gnu_name[SECTION_NAME_BYTES];
+
+    spell_section(".debug_", which, split, name);
+    spell_section(".zdebug_", which, split, gnu_name);
+
+    Elf_Scn *standard = find_last_section(elf, name);
+    Elf_Scn *section = standard ? standard : find_last_section(elf, gnu_name);
+    const Elf64_Shdr *header = elf64_getshdr(section);
+
+    if (!header || header->sh_type == SHT_NOBITS || header->sh_size == 0)
+        return 0;
+    const Elf_Data *data = elf_rawdata(section, NULL);
+
+    if (!data || !data->d_buf)
+        return -EBADMSG;
+    out->packed = sb_byte_reader(data->d_buf, data->d_size);
+    if (!standard) {
+        sb_read_bytes(&out->packed, strlen("ZLIB"));
+        out->format = ELFCOMPRESS_ZLIB;
+        out->size_bytes = be64toh(sb_read_unsigned(&out->packed, 8));
+    } else if (header->sh_flags & SHF_COMPRESSED) {
+        out->format = (uint32_t)sb_read_unsigned(&out->packed, 8);
+        out->size_bytes = sb_read_unsigned(&out->packed, 8);
+        sb_read_bytes(&out->packed, 8); /* alignment */
+        if (out->format != ELFCOMPRESS_ZLIB && out->format != FORMAT_ZSTD)
+            return -EBADMSG;
+    }
+    return out->packed.failed || out->size_bytes / MAX_COMPRESSION_RATIO > data->d_size ? -EBADMSG
+                                                                                        : 0;
+}
+
+/* In small pages, the faults of filling a section cost half as much again as inflating it. */
+static void *allocate_output(size_t size_bytes)
+{
+    if (size_bytes < LARGE_SECTION_BYTES)
+        return sb_must_have(malloc(size_bytes + 1));
+    size_t rounded = (size_bytes + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    void *output = sb_must_have(aligned_alloc(HUGE_PAGE_BYTES, rounded));
+
+    madvise(output, rounded, MADV_HUGEPAGE);
+    return output;
+}
+
+static void *inflate_section(void *argument)
+{
+    struct inflation *job = argument;
+    size_t packed_bytes = sb_bytes_left(&job->packed);
+
+    job->output = allocate_output(job->size_bytes);
+    if (job->format == FORMAT_ZSTD) {
+        job->succeeded = ZSTD_decompress(job->output, job->size_bytes, job->packed.next,
+                                         packed_bytes) == job->size_bytes;
+        return NULL;
+    }
+    struct libdeflate_decompressor *inflater = sb_must_have(libdeflate_alloc_decompressor());
+
+    job->succeeded =
+        libdeflate_zlib_decompress(inflater, job->packed.next, packed_bytes, job->output,
+                                   job->size_bytes, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return NULL;
+}
+
+/* .debug_info, by far the largest, is inflated on one thread while another does the rest. */
+static void *inflate_all_but_info(void *argument)
+{
+    struct inflation *jobs = argument;
+
+    for (int i = 0; i < SB_DEBUG_SECTION_COUNT; i++)
+        if (i != SB_DEBUG_INFO && jobs[i].format)
+            inflate_section(&jobs[i]);
+    return NULL;
+}
+
+int sb_debug_sections_init(struct sb_debug_sections *sections, const struct sb_elf_file *file,
+                           bool split)
+{
+    struct inflation jobs[SB_DEBUG_SECTION_COUNT] = { 0 };
+    pthread_t thread;
+    int result = 0;
+
+    *sections = (struct sb_debug_sections){ .split = split };
+    for (int i = 0; i < SB_DEBUG_SECTION_COUNT; i++)
+        if (locate(file->elf, i, split, &jobs[i]) < 0)
+            return -EBADMSG;
+
+    bool threaded = jobs[SB_DEBUG_INFO].size_bytes >= LARGE_SECTION_BYTES &&
+                    pthread_create(&thread, NULL, inflate_all_but_info, jobs) == 0;
+
+    if (jobs[SB_DEBUG_INFO].format)
+        inflate_section(&jobs[SB_DEBUG_INFO]);
+    if (threaded)
+        pthread_join(thread, NULL);
+    else
+        inflate_all_but_info(jobs);
+
+    for (int i = 0; i < SB_DEBUG_SECTION_COUNT; i++) {
+        sections->owned[i] = jobs[i].format != 0;
+        sections->bytes[i] =
+            jobs[i].format ? sb_byte_reader(jobs[i].output, jobs[i].size_bytes) : jobs[i].packed;
+        if (jobs[i].format && !jobs[i].succeeded)
+            result = -EBADMSG;
+    }
+    if (result < 0)
+        sb_debug_sections_deinit(sections);
+    return result;
+}
+
+void sb_debug_sections_deinit(struct sb_debug_sections *sections)
+{
+    for (int i = 0; i < SB_DEBUG_SECTION_COUNT; i++)
+        if (sections->owned[i])
+            free((void *)sections->bytes[i].next);
+    *sections = (struct sb_debug_sections){ 0 };
+}
+
+static Elf_Scn *add_section(Elf *elf, uint32_t type, size_t name, struct sb_byte_reader bytes)
+{
+    Elf_Scn *section = sb_must_have(elf_newscn(elf));
+    Elf64_Shdr *header = sb_must_have(elf64_getshdr(section));
+    Elf_Data *data = sb_must_have(elf_newdata(section));
+
+    data->d_buf = (void *)bytes.next;
+    data->d_size = header->sh_size = sb_bytes_left(&bytes);
+    header->sh_type = type;
+    header->sh_name = (uint32_t)name;
+    return section;
+}
+
+Dwarf *sb_dwarf_view_create(const struct sb_debug_sections *sections)
+{
+    static char names[2][SB_DEBUG_SECTION_COUNT][SECTION_NAME_BYTES];
+    const size_t empty_name = SECTION_NAME_BYTES - 1;
+    /* A new file needs a descriptor, though nothing is written to it. */
+    Elf *elf = sb_must_have(elf_begin(SB_READER_MESSAGE_FD, ELF_C_WRITE, NULL));
+    Elf64_Ehdr *header = sb_must_have(elf64_newehdr(elf));
+
+    header->e_ident[EI_CLASS] = ELFCLASS64;
+    header->e_ident[EI_DATA] = ELFDATA2LSB;
+    header->e_shstrndx = (uint16_t)elf_ndxscn(add_section(
+        elf, SHT_STRTAB, empty_name, sb_byte_reader(names[sections->split], sizeof *names)));
+    for (int i = 0; i < SB_DEBUG_SECTION_COUNT; i++) {
+        spell_section(".debug_", i, sections->split, names[sections->split][i]);
+        if (sb_bytes_left(&sections->bytes[i]) > 0 && i != SB_DEBUG_CU_INDEX)
+            add_section(elf, SHT_PROGBITS, i * SECTION_NAME_BYTES, sections->bytes[i]);
+    }
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+    if (!dwarf)
+        elf_end(elf);
+    return dwarf;
+}
+
+void sb_dwarf_view_destroy(Dwarf *dwarf)
+{
+    Elf *elf = dwarf_getelf(dwarf);
+
+    dwarf_end(dwarf);
+    elf_end(elf);
+}

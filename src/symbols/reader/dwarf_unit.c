@@ -1,0 +1,187 @@
+#include "symbols/reader/dwarf_unit.h"
+
+#include "symbols/reader/die.h"
+#include "symbols/reader/line_table.h"
+#include "symbols/reader/memory.h"
+
+#include <dwarf.h>
+
+enum {
+    MAX_DIE_DEPTH = 1024,
+    ROOT = 0
+};
+
+/* The unit itself, a function, or an inlined call. */
+struct scope {
+    Dwarf_Die die;
+    bool opened; /* the fields below are set */
+    struct sb_range_map children;
+    struct sb_function_name name;
+    uint32_t call_file, call_line;
+};
+
+struct sb_dwarf_unit {
+    struct sb_unit_context *context;
+    struct sb_split_unit *split;
+    struct sb_line_table lines;
+    SB_ARRAY(struct scope) scopes;
+    bool has_scoped_names, searched_everywhere;
+};
+
+static void add_scope(struct sb_dwarf_unit *unit, Dwarf_Die *die, struct sb_range_map *map)
+{
+    size_t range_count = map->count;
+    Dwarf_Addr base, start, end;
+    ptrdiff_t position = 0;
+
+    if (!dwarf_hasattr(die, DW_AT_high_pc) && !dwarf_hasattr(die, DW_AT_ranges))
+        return;
+    while ((position = unit->split
+                           ? sb_split_unit_ranges(unit->split, die, position, &base, &start, &end)
+                           : dwarf_ranges(die, position, &base, &start, &end)) > 0)
+        if (start >= unit->context->code_start)
+            sb_range_map_add(map, (struct sb_range){ start, end, unit->scopes.count });
+    unit->context->corrupt |= position < 0;
+    if (map->count > range_count)
+        SB_APPEND(&unit->scopes, (struct scope){ .die = *die });
+}
+
+/* Adds the DIEs with the tag `wanted` that are under `parent`. It looks inside namespaces and
+ * blocks only, unless told to look everywhere. */
+static void collect(struct sb_dwarf_unit *unit, Dwarf_Die *parent, int wanted, bool everywhere,
+                    int depth, struct sb_range_map *map)
+{
+    Dwarf_Die die;
+    int end = depth < MAX_DIE_DEPTH ? dwarf_child(parent, &die) : -1;
+
+    for (; end == 0; end = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+
+        if (tag == wanted)
+            add_scope(unit, &die, map);
+        if (everywhere || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+            tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block)
+            collect(unit, &die, wanted, everywhere, depth + 1, map);
+    }
+    unit->context->corrupt |= end < 0;
+}
+
+static void list_children(struct sb_dwarf_unit *unit, size_t index, bool everywhere)
+{
+    struct sb_range_map children = { 0 };
+    Dwarf_Die die = unit->scopes.items[index].die;
+
+    collect(unit, &die, index == ROOT ? DW_TAG_subprogram : DW_TAG_inlined_subroutine, everywhere,
+            0, &children);
+    sb_range_map_seal(&children);
+    free(unit->scopes.items[index].children.items);
+    unit->scopes.items[index].children = children;
+}
+
+static void open_scope(struct sb_dwarf_unit *unit, size_t index)
+{
+    struct scope *scope = &unit->scopes.items[index];
+
+    if (scope->opened)
+        return;
+    scope->opened = true;
+    scope->name = sb_function_name(&unit->context->names, &scope->die, unit->has_scoped_names);
+    scope->call_file = (uint32_t)sb_die_number(&scope->die, DW_AT_call_file);
+    scope->call_line = (uint32_t)sb_die_number(&scope->die, DW_AT_call_line);
+    list_children(unit, index, false);
+}
+
+static bool has_scoped_names(Dwarf_Die *root)
+{
+    enum {
+        LANG_C17 = 0x2c
+    };
+
+    switch (sb_die_number(root, DW_AT_language)) {
+    case DW_LANG_C89:
+    case DW_LANG_C:
+    case DW_LANG_C99:
+    case DW_LANG_C11:
+    case LANG_C17:
+    case DW_LANG_Go:
+    case DW_LANG_Mips_Assembler:
+        return false;
+    default:
+        return true;
+    }
+}
+
+struct sb_dwarf_unit *sb_dwarf_unit_create(struct sb_unit_context *context, Dwarf_Die *root)
+{
+    struct sb_dwarf_unit *unit = SB_NEW(struct sb_dwarf_unit);
+    const char *folder = sb_die_string(root, DW_AT_comp_dir);
+    struct scope scope = { .die = *root };
+    uint8_t type = 0;
+
+    unit->context = context;
+    if (dwarf_hasattr(root, DW_AT_stmt_list))
+        context->corrupt |= !sb_line_table_init(&unit->lines, context->split.skeleton_sections,
+                                                sb_die_number(root, DW_AT_stmt_list),
+                                                folder ? folder : "", context->code_start);
+    dwarf_cu_info(root->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+    if (type == DW_UT_skeleton || dwarf_hasattr(root, DW_AT_GNU_dwo_name))
+        unit->split = sb_split_unit_open(&context->split, root, &scope.die);
+    unit->has_scoped_names = has_scoped_names(&scope.die);
+    SB_APPEND(&unit->scopes, scope);
+    list_children(unit, ROOT, false);
+    return unit;
+}
+
+void sb_dwarf_unit_destroy(struct sb_dwarf_unit *unit)
+{
+    for (size_t i = 0; i < unit->scopes.count; i++)
+        free(unit->scopes.items[i].children.items);
+    free(unit->scopes.items);
+    sb_line_table_deinit(&unit->lines);
+    sb_split_unit_close(unit->split);
+    free(unit);
+}
+
+/* Lists the scopes that hold an address, outermost first. */
+static size_t find_scopes(struct sb_dwarf_unit *unit, uint64_t address, size_t *chain)
+{
+    const struct sb_range *range = sb_range_map_find(&unit->scopes.items[ROOT].children, address);
+    size_t depth = 0;
+
+    /* Lambdas and nested functions hide inside other DIEs, most of which describe types. */
+    if (!range && !unit->searched_everywhere) {
+        unit->searched_everywhere = true;
+        list_children(unit, ROOT, true);
+        range = sb_range_map_find(&unit->scopes.items[ROOT].children, address);
+    }
+    while (range && depth < SB_MAX_INLINE_DEPTH) {
+        size_t index = chain[depth++] = range->value;
+
+        open_scope(unit, index);
+        range = sb_range_map_find(&unit->scopes.items[index].children, address);
+    }
+    return depth;
+}
+
+size_t sb_dwarf_unit_find(struct sb_dwarf_unit *unit, uint64_t address,
+                          struct sb_source_frame frames[SB_MAX_INLINE_DEPTH])
+{
+    const struct sb_line_row *row = sb_line_table_find(&unit->lines, address);
+    const char *file = row ? sb_line_table_path(&unit->lines, row->file) : "";
+    uint32_t line = row ? row->line : 0;
+    size_t chain[SB_MAX_INLINE_DEPTH], depth = find_scopes(unit, address, chain);
+
+    frames[0] = (struct sb_source_frame){ .file = file, .line = line };
+    for (size_t i = 0; i < depth; i++) {
+        const struct scope *scope = &unit->scopes.items[chain[depth - 1 - i]];
+
+        frames[i] = (struct sb_source_frame){
+            { scope->name.text, false }, file, line, scope->name.start_line
+        };
+        if (i + 1 < depth) {
+            file = sb_line_table_path(&unit->lines, scope->call_file);
+            line = scope->call_line;
+        }
+    }
+    return depth > 0 ? depth : row != NULL;
+}
