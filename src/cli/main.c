@@ -3,6 +3,7 @@
 #include "cli/diff_command.h"
 #include "cli/record_command.h"
 #include "cli/report_command.h"
+#include "cli/symbolize_command.h"
 #include "cli/upload_command.h"
 
 #include <stdio.h>
@@ -15,7 +16,7 @@ static const struct sb_command commands[] = {
 
     { "diff", "show what grew and shrank between two profiles", sb_diff_command },
 
-    { "symbolize", "add names and lines to a profile from debug files", NULL },
+    { "symbolize", "add names and lines to a profile from debug files", sb_symbolize_command },
 
     { "upload", "send a spool of profiles to Pyroscope", sb_upload_command },
 

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "cli/command.h"
+#include "cli/debug_options.h"
 #include "record/record.h"
 
 #include <errno.h>
@@ -51,6 +52,7 @@ static const struct option long_options[] = {
     { "service", required_argument, NULL, OPTION_FLEET },
     { "listen", required_argument, NULL, OPTION_FLEET },
     { "allow-host", required_argument, NULL, OPTION_FLEET },
+    SB_DEBUG_LONG_OPTIONS,
     { "quiet", no_argument, NULL, 'q' },
     { "help", no_argument, NULL, 'h' },
     { 0 },
@@ -83,7 +85,8 @@ static void print_help(void)
           "                      auto (default): perf where it is permitted\n"
           "      --clock CLOCK   timer: works everywhere, but no faster than the kernel's tick;\n"
           "                      perf: any rate, where permitted; auto (default): the better\n"
-          "      --wait          also wait for the processes that COMMAND leaves running\n"
+          "      --wait          also wait for the processes that COMMAND leaves "
+          "running\n" SB_DEBUG_OPTIONS_HELP
           "  -q, --quiet         print no status line and no summary\n"
           "\n",
           stdout);
@@ -191,8 +194,12 @@ static int apply_option(int option, int long_index, const char *word,
         return 0;
     case OPTION_FLEET:
         return sb_fleet_options_set(&options->fleet, long_options[long_index].name, optarg);
+    case SB_OPTION_DEBUG_DIR:
+    case SB_OPTION_DEBUGINFOD:
+    case SB_OPTION_LIST_DEBUG_FILES:
+        return sb_debug_option_apply(option, optarg, &options->names);
     case 'q':
-        options->quiet = true;
+        options->quiet = options->names.quiet = true;
         return 0;
     case ':':
         return sb_fail(EINVAL, "the option %s needs a value", word);
@@ -237,7 +244,7 @@ static int complete_options(struct sb_record_options *options)
         result = add_default_outputs(options);
     for (size_t i = 0; result == 0 && i < options->outputs.count; i++)
         result = sb_output_check(options->outputs.items[i]);
-    return result;
+    return result ?: sb_symbolizer_check(&options->names);
 }
 
 int sb_record_command(int argc, char **argv)
@@ -262,5 +269,6 @@ int sb_record_command(int argc, char **argv)
     }
     free(options.outputs.items);
     sb_fleet_options_deinit(&options.fleet);
+    free(options.names.debug_dirs.items);
     return status;
 }

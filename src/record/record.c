@@ -4,12 +4,12 @@
 #include "base/complain.h"
 #include "base/error.h"
 #include "record/attach.h"
+#include "record/naming.h"
 #include "record/rotation.h"
 #include "record/status_line.h"
 #include "record/summary.h"
 #include "record/supervisor.h"
 #include "record/wall.h"
-#include "symbols/table_names.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -19,6 +19,7 @@ struct session {
     const struct sb_record_options *options;
     struct sb_recording *recording;
     struct sb_agent_source *agent;
+    struct sb_naming *naming;
     struct sb_program program;
     struct sb_delivery *delivery; /* NULL unless the recording is cut into windows */
     struct sb_rotation rotation;
@@ -88,7 +89,7 @@ static int add_rotation(struct session *session)
 
     return result ? result
                   : sb_rotation_add(&session->rotation, session->recording, &options->fleet,
-                                    session->delivery);
+                                    session->naming, session->delivery);
 }
 
 static int start(struct session *session)
@@ -105,6 +106,8 @@ static int start(struct session *session)
     raise_descriptor_limit();
     sb_supervisor_prepare();
     result = sb_recording_create(options->kind, SB_NS_PER_S / options->hz, &session->recording);
+    if (result == 0)
+        result = sb_naming_create(session->recording, &options->names, &session->naming);
     if (result == 0 && !options->quiet)
         result = sb_status_line_add(session->recording);
     if (result == 0 && sb_fleet_rotates(&options->fleet))
@@ -146,7 +149,7 @@ static void deliver(struct session *session, struct sb_builder *builder)
 
     /* Samples without names are still worth having. */
     if (profile)
-        check(session, sb_name_profile(profile));
+        check(session, sb_naming_finish(session->naming, profile, SB_WAIT_FOR_ALL));
     if (session->delivery) {
         profile = sb_rotation_end(&session->rotation, builder);
         builder = NULL;
@@ -192,6 +195,7 @@ int sb_record(const struct sb_record_options *options)
     }
     sb_recording_destroy(session.recording);
     sb_delivery_destroy(session.delivery);
+    sb_naming_destroy(session.naming);
     return session.failed && session.program.exit_status == 0 ? EXIT_FAILURE
                                                               : session.program.exit_status;
 }

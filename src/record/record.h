@@ -6,6 +6,7 @@
 #include "record/agent_source.h"
 #include "record/attach_source.h"
 #include "report/output.h"
+#include "symbols/source/symbolizer.h"
 
 struct sb_record_options {
     char *const *command;
@@ -19,6 +20,7 @@ struct sb_record_options {
     SB_ARRAY(const char *) outputs;
     struct sb_output_options output;
     struct sb_fleet_options fleet;
+    struct sb_symbolizer_options names;
     bool wait_for_all;
     bool quiet;
 };

@@ -22,6 +22,13 @@ int sb_recording_create(enum sb_profile_kind kind, uint64_t period_ns, struct sb
     if (result == 0)
         result = sb_walker_create(&recording->walker);
     if (result == 0)
+        result = sb_jit_create(&recording->jit);
+    if (result == 0) {
+        struct sb_unwinder jit_unwinder = sb_jit_unwinder(recording->jit);
+
+        result = sb_unwinder_chain_add(&recording->unwinders, &jit_unwinder);
+    }
+    if (result == 0)
         result = sb_builder_create(kind, period_ns, sb_now_ns(), &recording->builder);
     if (result != 0) {
         sb_recording_destroy(recording);
@@ -51,6 +58,8 @@ void sb_recording_destroy(struct sb_recording *recording)
     sb_recording_remove_sources(recording);
     sb_builder_destroy(recording->builder);
     sb_walker_destroy(recording->walker);
+    sb_unwinder_chain_deinit(&recording->unwinders);
+    sb_jit_destroy(recording->jit);
     sb_module_cache_destroy(recording->modules);
     for (size_t i = 0; i < recording->notes.count; i++)
         free(recording->notes.items[i]);

@@ -8,6 +8,7 @@
 #include "profile/builder.h"
 #include "record/process.h"
 #include "record/source.h"
+#include "unwind/jit.h"
 
 /* A walked snapshot. The ids are the builder's, and hold while `window` is the recording's. */
 struct sb_walked {
@@ -25,6 +26,8 @@ struct sb_recording {
     uint64_t period_ns;
     struct sb_module_cache *modules;
     struct sb_walker *walker;
+    struct sb_jit *jit;
+    struct sb_unwinder_chain unwinders;
     SB_ARRAY(struct sb_process *) processes;
     SB_ARRAY(struct sb_source *) sources;
     SB_ARRAY(struct sb_label_value) labels; /* given to every sample */

@@ -3,13 +3,14 @@
 #include "base/clock.h"
 #include "base/complain.h"
 #include "base/error.h"
-#include "symbols/table_names.h"
 
 /* Bounds the work that clients can give the recorder. */
 #define SHORTEST_REQUESTED_SLICE_NS (20 * SB_NS_PER_MS)
 /* The server forgets whole slices, so long windows are cut for it. */
 #define LONGEST_SERVED_SLICE_NS (30 * SB_NS_PER_S)
 #define RETRY_NS SB_NS_PER_S
+/* No samples are collected while a slice waits for its names. */
+#define NAMING_PATIENCE_NS (50 * SB_NS_PER_MS)
 
 static void begin_window(struct sb_rotation *rotation, uint64_t now_ns)
 {
@@ -76,7 +77,7 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
         return 0;
     }
     /* Samples without names are still worth having. */
-    if (sb_name_profile(sb_builder_profile(builder)) < 0)
+    if (sb_naming_finish(rotation->naming, sb_builder_profile(builder), NAMING_PATIENCE_NS) < 0)
         sb_complain("%s", sb_last_error());
     hand_over(rotation, builder, at_boundary);
     rotation->cut_requested = false;
@@ -93,13 +94,15 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
 }
 
 int sb_rotation_add(struct sb_rotation *rotation, struct sb_recording *recording,
-                    const struct sb_fleet_options *options, struct sb_delivery *delivery)
+                    const struct sb_fleet_options *options, struct sb_naming *naming,
+                    struct sb_delivery *delivery)
 {
     struct sb_history *history = sb_delivery_history(delivery);
     uint64_t now_ns = sb_now_ns();
 
     *rotation = (struct sb_rotation){
         .source = { .descriptor = history ? sb_history_descriptor(history) : -1, .serve = serve },
+        .naming = naming,
         .delivery = delivery,
         .history = history,
         .window_ns = options->window_ns,

@@ -5,11 +5,13 @@
 
 #include "base/schedule.h"
 #include "fleet/delivery.h"
+#include "record/naming.h"
 #include "record/recording.h"
 
 /* The recording does not free it, as it must outlive the other sources. */
 struct sb_rotation {
     struct sb_source source;
+    struct sb_naming *naming;
     struct sb_delivery *delivery;
     struct sb_history *history;
     uint64_t window_ns;
@@ -26,7 +28,8 @@ struct sb_rotation {
 
 /* The first window begins now. */
 int sb_rotation_add(struct sb_rotation *rotation, struct sb_recording *recording,
-                    const struct sb_fleet_options *options, struct sb_delivery *delivery);
+                    const struct sb_fleet_options *options, struct sb_naming *naming,
+                    struct sb_delivery *delivery);
 
 /* Takes over the builder of the last slice, which is named or NULL, and returns the result of
  * sb_delivery_finish(). */

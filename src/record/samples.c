@@ -8,7 +8,8 @@
 static bool has_unknown_code(const struct sb_walk *walk)
 {
     for (size_t i = 0; i < walk->frame_count; i++)
-        if (!walk->frames[i].module)
+        if (!walk->frames[i].module ||
+            sb_module_kind(walk->frames[i].module) == SB_MODULE_NON_NATIVE)
             return true;
     return false;
 }
@@ -28,10 +29,13 @@ static bool consult_maps(struct sb_process *process, uint64_t time_ns)
 static int walk_snapshot(struct sb_recording *recording, struct sb_process *process,
                          const struct sb_snapshot *snapshot, struct sb_walk *out)
 {
-    int result = sb_walker_walk(recording->walker, process->space, snapshot, out);
+    sb_jit_select_process(recording->jit, (uint32_t)process->pid);
+    int result = sb_walker_walk_chain(recording->walker, process->space, &recording->unwinders,
+                                      snapshot, out);
 
     if (result == 0 && has_unknown_code(out) && consult_maps(process, snapshot->time_ns))
-        result = sb_walker_walk(recording->walker, process->space, snapshot, out);
+        result = sb_walker_walk_chain(recording->walker, process->space, &recording->unwinders,
+                                      snapshot, out);
     return result;
 }
 

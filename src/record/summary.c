@@ -3,6 +3,7 @@
 #include "base/complain.h"
 #include "base/text.h"
 #include "report/top.h"
+#include "symbols/source/advice.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,6 +23,7 @@ void sb_summary_print(const struct sb_profile *profile, const char *const *writt
         fputc('\n', stderr);
     }
     sb_health_print(profile, stderr);
+    sb_print_naming_advice(profile, stderr);
     for (size_t i = 0; i < written_count; i++) {
         fputs(i == 0 ? "Wrote " : i + 1 < written_count ? ", " : " and ", stderr);
         sb_text_print(written[i], stderr);

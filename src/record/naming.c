@@ -1,0 +1,87 @@
+#include "record/naming.h"
+
+#include "base/clock.h"
+#include "base/complain.h"
+#include "base/error.h"
+#include "symbols/generated_names.h"
+#include "unwind/jit.h"
+
+#include <stdlib.h>
+
+#define ADVANCE_INTERVAL_NS (50 * SB_NS_PER_MS)
+
+struct sb_naming {
+    struct sb_source source;
+    struct sb_symbolizer *symbolizer;
+    struct sb_jit *jit;
+    uint64_t window_end_ns;
+};
+
+/* Naming that fails here is done again at the end, and must not stop the sampling. */
+static int advance(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+{
+    struct sb_naming *naming = (struct sb_naming *)source;
+
+    source->next_ns = now_ns + ADVANCE_INTERVAL_NS;
+    sb_symbolizer_advance(naming->symbolizer, sb_builder_profile(recording->builder));
+    return 0;
+}
+
+static int note_window_end(struct sb_source *source, struct sb_recording *recording,
+                           uint64_t now_ns)
+{
+    (void)recording;
+    ((struct sb_naming *)source)->window_end_ns = now_ns;
+    return 0;
+}
+
+static void follow_pause(struct sb_source *source, struct sb_recording *recording)
+{
+    source->next_ns = recording->paused ? SB_NEVER : sb_now_ns() + ADVANCE_INTERVAL_NS;
+}
+
+int sb_naming_create(struct sb_recording *recording, const struct sb_symbolizer_options *options,
+                     struct sb_naming **out)
+{
+    struct sb_naming *naming = calloc(1, sizeof *naming);
+
+    if (!naming)
+        return sb_fail_no_memory();
+    naming->source = (struct sb_source){ .descriptor = -1,
+                                         .next_ns = sb_now_ns() + ADVANCE_INTERVAL_NS,
+                                         .serve = advance,
+                                         .flush = note_window_end,
+                                         .pause = follow_pause };
+    naming->jit = recording->jit;
+
+    int result = sb_symbolizer_create(options, &naming->symbolizer)
+                     ?: sb_recording_add_source(recording, &naming->source);
+
+    if (result != 0) {
+        sb_naming_destroy(naming);
+        return result;
+    }
+    sb_symbolizer_prepare(naming->symbolizer);
+    *out = naming;
+    return 0;
+}
+
+void sb_naming_destroy(struct sb_naming *naming)
+{
+    if (naming)
+        sb_symbolizer_destroy(naming->symbolizer);
+    free(naming);
+}
+
+int sb_naming_finish(struct sb_naming *naming, struct sb_profile *profile, uint64_t patience_ns)
+{
+    uint64_t start_ns = naming->window_end_ns - (uint64_t)profile->duration_ns;
+    int result = sb_name_generated_code(profile, naming->jit, start_ns);
+    const char *warning;
+
+    result = sb_symbolizer_finish(naming->symbolizer, profile, patience_ns) ?: result;
+    sb_symbolizer_print_warnings(naming->symbolizer);
+    while ((warning = sb_jit_take_warning(naming->jit)))
+        sb_complain("%s", warning);
+    return result;
+}
