@@ -43,7 +43,7 @@ def floor(command: Command, hz: int, copy_bytes: int = 0) -> Profiled:
     outcome = run(command, env={"LD_PRELOAD": library, **settings}, status=None)
     if outcome.status != 0:
         raise Unavailable(f"the floor needs perf permission ({outcome.stderr.strip()})")
-    return Profiled(outcome, number_before("samples", outcome.stderr))
+    return Profiled(outcome, number_before("sample", outcome.stderr))
 
 
 def ours(command: Command, hz: int, *options: str | Path) -> Profiled:
@@ -57,7 +57,7 @@ def ours(command: Command, hz: int, *options: str | Path) -> Profiled:
         run([stackbeat(), "report", "-o", folded, output])
         return read_folded(folded)
 
-    return Profiled(outcome, number_before("samples", outcome.stderr), stacks)
+    return Profiled(outcome, number_before("sample", outcome.stderr), stacks)
 
 
 def gperftools(command: Command, hz: int) -> Profiled:

@@ -57,9 +57,9 @@ def bench_memory() -> Iterator[Row]:
         stdout = profiler([program("threads.c"), threads, 4], 4000).outcome.stdout
         return float(json.loads(stdout)["peak_kib"]) / 1024
 
-    for threads in 1, 500:
+    for name, threads in ("one thread", 1), ("500 threads", 500):
         added, allowed = peak_mib(ours, threads) - peak_mib(bare, threads), 8 + threads / 16
-        yield Row(f"Memory added, {threads} threads", added, "allowed", allowed, "MiB", at_most=1)
+        yield Row(f"Memory added, {name}", added, "allowed", allowed, "MiB", at_most=1)
 
 
 def bench_many_threads() -> Iterator[Row]:
