@@ -13,8 +13,8 @@ const LIGHT = {
   text: "#1b1d21",
   quietText: "#70757e",
   saturation: 78,
-  lightness: 71,
-  inlinedShift: 12,
+  lightness: 75,
+  inlinedShift: 11,
   fadedLightness: 92,
   changeLightness: [90, 66],
   neutral: "#d9dce1",
@@ -25,16 +25,16 @@ const LIGHT = {
   match: "#ee8df0",
   jitLine: "#2c8a3c",
   outline: "#1b1d21",
-  track: { marked: "#cd3fd2", running: "#ef9a43", blocked: "#c9d0da", excluded: "#eceef1" },
+  track: { marked: "#cd3fd2", running: "#ef9a43", blocked: "#c4d2e6", unsampled: "#c9cbcf", excluded: "#eceef1" },
 };
 
 /** @type {Palette} */
 const DARK = {
   text: "#f3f4f6",
   quietText: "#9298a3",
-  saturation: 48,
-  lightness: 35,
-  inlinedShift: -11,
+  saturation: 46,
+lightness: 39,
+  inlinedShift: -12,
   fadedLightness: 17,
   changeLightness: [21, 42],
   neutral: "#3a3f48",
@@ -45,7 +45,7 @@ const DARK = {
   match: "#a02fa6",
   jitLine: "#74d684",
   outline: "#ffffff",
-  track: { marked: "#dd66e2", running: "#cf8537", blocked: "#444b57", excluded: "#24272d" },
+  track: { marked: "#dd66e2", running: "#cf8537", blocked: "#39475e", unsampled: "#4a4d53", excluded: "#24272d" },
 };
 
 /** @param {boolean} dark */
@@ -54,11 +54,13 @@ export function paletteFor(dark) {
 }
 
 /**
+ * At one lightness, blue looks darker than yellow; this evens them out.
  * @param {Palette} palette
  * @param {number} hue
  */
-export function hueColor({ saturation, lightness }, hue) {
-  return `hsl(${hue} ${saturation}% ${lightness}%)`;
+export function hueColor({ saturation, lightness }, hue, lighter = 0) {
+  const blueness = Math.cos(((hue - 250) * Math.PI) / 180);
+  return `hsl(${hue} ${saturation}% ${lightness + lighter + 5 * blueness}%)`;
 }
 
 /**
@@ -75,9 +77,7 @@ export function functionColor(palette, profile, id, { inlined, faded } = {}) {
   const hash = hashText(shortName);
   const hue = module.hue + (hash % 13) - 6;
   if (faded) return `hsl(${hue} ${palette.saturation / 2}% ${palette.fadedLightness}%)`;
-  const lightness =
-    palette.lightness + ((hash >>> 8) % 7) - 3 + (inlined ? palette.inlinedShift : 0);
-  return `hsl(${hue} ${palette.saturation}% ${lightness}%)`;
+  return hueColor(palette, hue, ((hash >>> 8) % 7) - 3 + (inlined ? palette.inlinedShift : 0));
 }
 
 /**

@@ -86,17 +86,18 @@ export function functionName(model, id) {
 }
 
 /**
- * The full name, the module, and what is special about the function.
+ * Both names, the module, and what is special about the function.
  * @param {Model} model
  * @param {number} id
  * @param {boolean} inlined
  * @returns {Content[]}
  */
 export function functionHeading(model, id, inlined) {
-  const { name, module, kind } = model.profile.functions[id];
+  const { name, shortName, module, kind } = model.profile.functions[id];
   const tags = [inlined && "inlined", kind === Kind.JIT && "JIT"];
   return [
-    make("div", "full-name", name),
+    make("div", "short-name", shortName),
+name !== shortName && make("div", "full-name", name),
     make(
       "div",
       "origin",
@@ -147,13 +148,10 @@ export function figures(model, pair, self) {
  * @returns {Content[]}
  */
 export function describeBranch(model, branch) {
-  const { func, inlined, growth, nodes, total } = branch;
-  const { zoomed, weights } = model;
-  const hasSelf = !growth.upward && func !== ROOT;
-  /** @type {(self?: Float64Array) => number} */
-  const sum = (self) => nodes.reduce((sum, node) => sum + (self?.[node] ?? 0), 0);
-  const self = hasSelf ? { total: sum(weights.self), part: sum(weights.part?.self) } : null;
-  const insideZoom = zoomed.depth > 0 && branch.depth > zoomed.depth;
+  const { func, inlined, growth, total } = branch;
+const { zoomed } = model;
+const self = growth.upward || func === ROOT ? null : branch.rest;
+const insideZoom = zoomed.depth > 0 && branch.depth > zoomed.depth;
   return [
     ...functionHeading(model, func, inlined),
     figures(model, branch, self),

@@ -9,6 +9,9 @@
  *   `options` is heaviest first, and `optionOf` is indexed by label set
  */
 
+/** The key of samples that name no thread, such as the [unsampled] time of a whole process. */
+export const NO_THREAD = "";
+
 const BUILT_IN_LABELS = new Set(["process", "pid", "thread", "tid", "state"]);
 
 /** @param {Labels} labels */
@@ -29,7 +32,7 @@ export function isBaseline(labels) {
 function processOf(labels) {
   const name = labels.get("process") ?? "";
   const pid = labels.get("pid") ?? "";
-  return { key: `${pid}:${name}`, name: name || "process", note: pid };
+  return { key: `${pid}:${name}`, name: name || (pid ? "process" : "(no process)"), note: pid };
 }
 
 /**
@@ -38,9 +41,11 @@ function processOf(labels) {
  * @returns {Choice}
  */
 function threadOf(labels) {
-  const name = labels.get("thread") ?? labels.get("process") ?? "";
-  const tid = labels.get("tid") ?? "";
-  return { key: `${processOf(labels).key}:${tid || name}`, name: name || "thread", note: tid };
+  const name = labels.get("thread") ?? "";
+const tid = labels.get("tid") ?? "";
+if (!name && !tid) return { key: NO_THREAD, name: "(no thread)", note: "" };
+const process = processOf(labels);
+return { key: `${process.key}:${tid || name}`, name: name || labels.get("process") || "thread", note: tid };
 }
 
 /**

@@ -120,7 +120,8 @@ export class Model {
   }
 
   get tree() {
-    return this.#tree(this.profile, this.weights, this.state.root, this.state.view === "inverted");
+    const { root, view, recursion } = this.state;
+return this.#tree(this.profile, this.weights, root, view === "inverted", recursion !== "");
   }
 
   get zoomed() {

@@ -106,7 +106,7 @@ export class Panel {
     const weights = new Map();
     for (const { key, self } of entries) {
       const { module } = model.profile.functions[key];
-      if (module.name) weights.set(module, (weights.get(module) ?? 0) + self);
+      if (module.name && self > 0) weights.set(module, (weights.get(module) ?? 0) + self);
     }
     const ranked = [...weights].sort((a, b) => b[1] - a[1]);
     return section("Modules by self", ranked, 7, ([{ name, hue }, weight]) => {

@@ -17,13 +17,14 @@ import { ROOT } from "./profile.js";
  * @property {Map<string, Set<string>>} filters the chosen keys of each restricted facet
  * @property {string} sort a column of the table, after "-" if in reverse
  * @property {string} theme "light", "dark", or "" to follow the system
+ * @property {string} recursion "folded" or ""
  * @property {string} panel "hidden" or ""
  * @property {string} timeline "hidden" or ""
  */
 
 export const VIEWS = ["flame", "inverted", "functions"];
 
-const TEXT_DEFAULTS = { view: "flame", search: "", sort: "", theme: "", panel: "", timeline: "" };
+const TEXT_DEFAULTS = { view: "flame", search: "", sort: "", recursion: "", theme: "", panel: "", timeline: "" };
 const TEXT_KEYS = /** @type {(keyof typeof TEXT_DEFAULTS)[]} */ (Object.keys(TEXT_DEFAULTS));
 const SPAN_KEYS = /** @type {const} */ (["range", "visible"]);
 const FILTER_PREFIX = "only.";

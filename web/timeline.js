@@ -3,6 +3,7 @@
 import { paletteFor } from "./colors.js";
 import { amount } from "./describe.js";
 import { byId, fill, make } from "./dom.js";
+import { NO_THREAD } from "./facets.js";
 import { formatInstant } from "./format.js";
 import { memo } from "./memo.js";
 import { ROOT } from "./profile.js";
@@ -40,7 +41,7 @@ function makeTicks({ span: [from, to], width }) {
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
   const ticks = [];
-  for (let index = Math.ceil(from / step); index * step < to; index++) {
+  for (let index = Math.ceil(from / step); index * step < to - least / 2; index++) {
     const tick = make("span", "tick", formatInstant(index * step, step));
     tick.style.left = `${(100 * (index * step - from)) / (to - from)}%`;
     ticks.push(tick);
@@ -60,9 +61,9 @@ export class Timeline {
     this.model = model;
     this.picker = new RangePicker(model);
     // Known before the first draw, so that the graph below does not jump.
-    const count = model.threads.options.length;
-    this.list.scroller.hidden = count < 2;
-    this.list.body.style.height = `${count * THREAD_ROW_PX}px`;
+    this.threadCount = model.threads.options.filter(({ key }) => key !== NO_THREAD).length;
+this.list.scroller.hidden = this.threadCount < 2;
+this.list.body.style.height = `${this.threadCount * THREAD_ROW_PX}px`;
   }
 
   render() {
@@ -98,11 +99,11 @@ export class Timeline {
   label({ thread }) {
     const { model } = this;
     const chosen = model.state.filters.get("thread");
-    const count = model.threads.options.length;
-    const label = make(
+    const whole = this.threadCount ? `${this.threadCount} threads` : "all";
+const label = make(
       "button",
       { className: "track-label", tabIndex: -1 },
-      make("span", "name", thread?.name ?? `${count} threads`),
+      make("span", "name", thread?.name ?? whole),
       make("span", "note", thread?.note ?? ""),
       make("span", "amount", amount(model, thread?.weight ?? model.wholeWeight)),
     );

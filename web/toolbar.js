@@ -31,7 +31,8 @@ export class Toolbar {
     this.model = model;
     for (const view of VIEWS) byId(`show-${view}`).onclick = () => model.show(view);
     this.search.oninput = () => model.update({ search: this.search.value, selected: ROOT });
-    byId("switch-theme").onclick = () => model.update({ theme: model.dark ? "light" : "dark" });
+    byId("fold").onclick = () => model.go({ recursion: model.state.recursion ? "" : "folded", zoom: [] });
+byId("switch-theme").onclick = () => model.update({ theme: model.dark ? "light" : "dark" });
     for (const part of /** @type {const} */ (["panel", "timeline"]))
       byId(`switch-${part}`).onclick = () =>
         model.update({ [part]: model.state[part] ? "" : "hidden" });
@@ -39,7 +40,7 @@ export class Toolbar {
 
   render() {
     const { model } = this;
-    const { view, search, panel, timeline } = model.state;
+    const { view, search, recursion, panel, timeline } = model.state;
     const { timed } = model.profile.samples;
     document.documentElement.dataset.theme = model.dark ? "dark" : "light";
     document.body.dataset.view = view;
@@ -53,7 +54,8 @@ export class Toolbar {
     byId("panel").hidden = Boolean(panel);
     byId("timeline").hidden = Boolean(timeline) || !timed;
     byId("switch-timeline").hidden = !timed;
-    byId("switch-panel").ariaPressed = String(!panel);
+    byId("fold").ariaPressed = String(recursion !== "");
+byId("switch-panel").ariaPressed = String(!panel);
     byId("switch-timeline").ariaPressed = String(!timeline);
     byId("notice").hidden = model.total > 0;
     byId("notice").textContent =

@@ -1,7 +1,8 @@
-// What the timeline shows: the weight of each thread over time, one column a pixel.
+// What the timeline shows: the weight of each thread over time, in columns.
 
 import { resetCanvas } from "./dom.js";
-import { isBlocked } from "./facets.js";
+import { NO_THREAD, isBlocked } from "./facets.js";
+import { Kind } from "./profile.js";
 import { shareWithin } from "./weights.js";
 
 /**
@@ -16,10 +17,14 @@ import { shareWithin } from "./weights.js";
  * @property {number} width
  * @property {Uint8Array} layerOf by label set
  * @property {Uint8Array | null} marked by node
+ * @property {number} unsampled that function, or -1
  */
 
 /** From the bottom of a column to its top. */
-const LAYERS = /** @type {const} */ (["marked", "running", "blocked", "excluded"]);
+const LAYERS = /** @type {const} */ (["marked", "running", "unsampled", "blocked", "excluded"]);
+const [MARKED, RUNNING, UNSAMPLED, BLOCKED, EXCLUDED] = LAYERS.keys();
+
+const COLUMN_PX = 2;
 
 /**
  * All threads together, and each thread, the busiest first.
@@ -41,7 +46,8 @@ export function findTracks({ samples: { count, labelSet } }, threads) {
 
   return {
     all: { thread: null, samples: order },
-    each: options.map((thread, i) => ({ thread, samples: order.subarray(next[i - 1], next[i]) })),
+    each: options
+.map((thread, i) => ({ thread, samples: order.subarray(next[i - 1], next[i]) })).filter(({ thread }) => thread.key !== NO_THREAD),
   };
 }
 
@@ -55,9 +61,10 @@ export function findTracks({ samples: { count, labelSet } }, threads) {
  */
 export function makeScene(profile, span, width, allowed, marked) {
   const layerOf = Uint8Array.from(profile.labelSets, (labels, id) =>
-    LAYERS.indexOf(!allowed[id] ? "excluded" : isBlocked(labels) ? "blocked" : "running"),
+    !allowed[id] ? EXCLUDED : isBlocked(labels) ? BLOCKED : RUNNING,
   );
-  return { profile, span, width, layerOf, marked };
+  const unsampled = profile.functions.findIndex(({ kind }) => kind === Kind.UNSAMPLED);
+return { profile, span, width, layerOf, marked, unsampled };
 }
 
 /**
@@ -65,23 +72,23 @@ export function makeScene(profile, span, width, allowed, marked) {
  * @param {Scene} scene
  * @param {Track} track
  */
-function fillColumns({ profile, span, width, layerOf, marked }, { samples }) {
+function fillColumns({ profile, span, width, layerOf, marked, unsampled }, { samples }) {
   const { node, labelSet, weight, fromNs, toNs } = profile.samples;
-  const columns = new Float64Array(width * LAYERS.length);
-  const pixelsPerNs = width / (span[1] - span[0]);
-
-  const excluded = LAYERS.indexOf("excluded");
+  const count = Math.ceil(width / COLUMN_PX);
+  const layers = LAYERS.map(() => new Float64Array(count));
+  const columnsPerNs = width / COLUMN_PX / (span[1] - span[0]);
 
   for (let i = 0; i < samples.length; i++) {
     const sample = samples[i];
     let layer = layerOf[labelSet[sample]];
-    if (marked && layer !== excluded && marked[node[sample]]) layer = 0;
-    const from = (fromNs[sample] - span[0]) * pixelsPerNs;
-    const to = (toNs[sample] - span[0]) * pixelsPerNs;
-    for (let x = Math.max(0, Math.floor(from)); x <= to && x < width; x++)
-      columns[x * LAYERS.length + layer] += weight[sample] * shareWithin(from, to, x, x + 1);
+    if (layer !== EXCLUDED && marked?.[node[sample]]) layer = MARKED;
+    else if (layer === RUNNING && unsampled >= 0 && profile.nodes.func[node[sample]] === unsampled) layer = UNSAMPLED;
+    const from = (fromNs[sample] - span[0]) * columnsPerNs;
+    const to = (toNs[sample] - span[0]) * columnsPerNs;
+    for (let x = Math.max(0, Math.floor(from)); x <= to && x < count; x++)
+      layers[layer][x] += weight[sample] * shareWithin(from, to, x, x + 1);
   }
-  return columns;
+  return layers;
 }
 
 /**
@@ -94,30 +101,23 @@ function fillColumns({ profile, span, width, layerOf, marked }, { samples }) {
  */
 export function drawTrack(scene, track, height, palette) {
   const { profile, span, width } = scene;
-  const columns = fillColumns(scene, track);
-  let full = profile.summary.unit === "nanoseconds" ? (span[1] - span[0]) / width : 0;
+  const layers = fillColumns(scene, track);
+  const levels = new Float64Array(layers[0].length);
+  let full = profile.summary.unit === "nanoseconds" ? ((span[1] - span[0]) * COLUMN_PX) / width : 0;
   if (!track.thread || !full) {
-    for (let at = 0; at < columns.length; at += LAYERS.length) {
-      columns[at + LAYERS.indexOf("blocked")] = 0;
-      full = Math.max(
-        full,
-        columns.subarray(at, at + LAYERS.length).reduce((a, b) => a + b),
-      );
-    }
+    layers[BLOCKED].fill(0);
+    for (let x = 0; x < levels.length; x++)
+      full = Math.max(full, layers[MARKED][x] + layers[RUNNING][x] + layers[EXCLUDED][x]);
   }
 
   const canvas = document.createElement("canvas");
   const context = resetCanvas(canvas, width, height);
-  const levels = new Float64Array(width);
-  LAYERS.forEach((name, layer) => {
-    context.fillStyle = palette.track[name];
-    for (let x = 0; x < width; x++) {
-      const rise = Math.min(
-        height - levels[x],
-        (height * columns[x * LAYERS.length + layer]) / full,
-      );
-      if (rise > 0) context.fillRect(x, height - (levels[x] += rise), 1, rise);
-    }
+  layers.forEach((weights, layer) => {
+    context.fillStyle = palette.track[LAYERS[layer]];
+    weights.forEach((weight, x) => {
+      const rise = Math.min(height - levels[x], (height * weight) / full);
+      if (rise > 0) context.fillRect(x * COLUMN_PX, height - (levels[x] += rise), COLUMN_PX, rise);
+    });
   });
   return canvas;
 }

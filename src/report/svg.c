@@ -118,6 +118,12 @@ static struct color change_color(const struct graph *graph, uint32_t node)
                            (unsigned)(90 - 24 * sqrt(fabs(change) / shown_weight(graph, node))) };
 }
 
+/* At one lightness, blue looks darker than yellow; this evens them out. */
+static struct color hue_color(unsigned hue, int lighter)
+{
+    return (struct color){ hue, 78, lround(75 + lighter + 5 * cos((hue - 250.0) * M_PI / 180)) };
+}
+
 static struct color color_of(const struct graph *graph, uint32_t id)
 {
     const struct sb_call_node *node = &graph->tree.nodes.items[id];
@@ -131,7 +137,7 @@ static struct color color_of(const struct graph *graph, uint32_t id)
         return grey;
     if (frame->kind == SB_FRAME_TRUNCATED)
         return truncated_red;
-    return (struct color){ hue - 6 + hash % 13, 78, (node->inlined ? 80 : 68) + (hash >> 8) % 7 };
+    return hue_color(hue - 6 + hash % 13, (int)(hash >> 8) % 7 - 3 + (node->inlined ? 11 : 0));
 }
 
 /* Some programs that draw SVG do not know hsl(). */
@@ -250,7 +256,7 @@ static void put_legend(const struct graph *graph)
         struct sb_module_hue module = graph->hues.modules.items[graph->hues.heaviest_first[i]];
 
         if (*module.name)
-            put_legend_entry(graph, module.name, (struct color){ module.hue, 78, 71 }, &x);
+            put_legend_entry(graph, module.name, hue_color(module.hue, 0), &x);
     }
 }
 
