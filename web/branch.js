@@ -58,7 +58,7 @@ export class Branch {
 
   findChildren() {
     const { profile, upward, folded, weight, childOfFunction } = this.growth;
-const skipped = folded && this.func !== ROOT ? this.func : -1;
+    const skipped = folded && this.func !== ROOT ? this.func : -1;
     const { func, parent, end } = profile.nodes;
     /** @type {Branch[]} */
     const children = [];
@@ -77,11 +77,15 @@ const skipped = folded && this.func !== ROOT ? this.func : -1;
       if (upward) {
         // The root of the inverted graph holds the leaves, which are its children too.
         let next = this.func === ROOT ? node : parent[node];
-while (func[next] === skipped) next = parent[next];
+        while (func[next] === skipped) next = parent[next];
         if (next !== ROOT) childFor(next).add(next, this.origins[i]);
       } else {
-        for (let next = node + 1; next < end[node]; next = func[next] === skipped ? next + 1 : end[next])
-if (weight[next] > 0 && func[next] !== skipped) childFor(next).add(next, next);
+        for (
+          let next = node + 1;
+          next < end[node];
+          next = func[next] === skipped ? next + 1 : end[next]
+        )
+          if (weight[next] > 0 && func[next] !== skipped) childFor(next).add(next, next);
       }
     }
     for (const child of children) childOfFunction[child.func] = undefined;

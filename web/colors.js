@@ -25,7 +25,13 @@ const LIGHT = {
   match: "#ee8df0",
   jitLine: "#2c8a3c",
   outline: "#1b1d21",
-  track: { marked: "#cd3fd2", running: "#ef9a43", blocked: "#c4d2e6", unsampled: "#c9cbcf", excluded: "#eceef1" },
+  track: {
+    marked: "#cd3fd2",
+    running: "#ef9a43",
+    blocked: "#c4d2e6",
+    unsampled: "#c9cbcf",
+    excluded: "#eceef1",
+  },
 };
 
 /** @type {Palette} */
@@ -33,7 +39,7 @@ const DARK = {
   text: "#f3f4f6",
   quietText: "#9298a3",
   saturation: 46,
-lightness: 39,
+  lightness: 39,
   inlinedShift: -12,
   fadedLightness: 17,
   changeLightness: [21, 42],
@@ -45,7 +51,13 @@ lightness: 39,
   match: "#a02fa6",
   jitLine: "#74d684",
   outline: "#ffffff",
-  track: { marked: "#dd66e2", running: "#cf8537", blocked: "#39475e", unsampled: "#4a4d53", excluded: "#24272d" },
+  track: {
+    marked: "#dd66e2",
+    running: "#cf8537",
+    blocked: "#39475e",
+    unsampled: "#4a4d53",
+    excluded: "#24272d",
+  },
 };
 
 /** @param {boolean} dark */

@@ -97,7 +97,7 @@ export function functionHeading(model, id, inlined) {
   const tags = [inlined && "inlined", kind === Kind.JIT && "JIT"];
   return [
     make("div", "short-name", shortName),
-name !== shortName && make("div", "full-name", name),
+    name !== shortName && make("div", "full-name", name),
     make(
       "div",
       "origin",
@@ -149,9 +149,9 @@ export function figures(model, pair, self) {
  */
 export function describeBranch(model, branch) {
   const { func, inlined, growth, total } = branch;
-const { zoomed } = model;
-const self = growth.upward || func === ROOT ? null : branch.rest;
-const insideZoom = zoomed.depth > 0 && branch.depth > zoomed.depth;
+  const { zoomed } = model;
+  const self = growth.upward || func === ROOT ? null : branch.rest;
+  const insideZoom = zoomed.depth > 0 && branch.depth > zoomed.depth;
   return [
     ...functionHeading(model, func, inlined),
     figures(model, branch, self),

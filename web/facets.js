@@ -42,10 +42,14 @@ function processOf(labels) {
  */
 function threadOf(labels) {
   const name = labels.get("thread") ?? "";
-const tid = labels.get("tid") ?? "";
-if (!name && !tid) return { key: NO_THREAD, name: "(no thread)", note: "" };
-const process = processOf(labels);
-return { key: `${process.key}:${tid || name}`, name: name || labels.get("process") || "thread", note: tid };
+  const tid = labels.get("tid") ?? "";
+  if (!name && !tid) return { key: NO_THREAD, name: "(no thread)", note: "" };
+  const process = processOf(labels);
+  return {
+    key: `${process.key}:${tid || name}`,
+    name: name || labels.get("process") || "thread",
+    note: tid,
+  };
 }
 
 /**

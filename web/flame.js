@@ -61,8 +61,8 @@ export class Flame {
     canvas.addEventListener("pointerleave", () => this.hover(null));
     canvas.addEventListener("click", (event) => {
       const box = this.boxAt(event);
-scroller.classList.remove("keyed");
-if (box) zoomTo(model, box.narrow ? (box.branch.parent ?? box.branch) : box.branch);
+      scroller.classList.remove("keyed");
+      if (box) zoomTo(model, box.narrow ? (box.branch.parent ?? box.branch) : box.branch);
     });
   }
 
@@ -130,7 +130,7 @@ if (box) zoomTo(model, box.narrow ? (box.branch.parent ?? box.branch) : box.bran
     const box = this.boxOf(branch);
     if (!box || box.narrow) zoomTo(model, branch);
     this.cursor = branch;
-this.scroller.classList.add("keyed");
+    this.scroller.classList.add("keyed");
     reveal(this.scroller, branch.depth * FRAME_ROW_PX, 2 * FRAME_ROW_PX);
     model.update({ selected: branch.func });
     byId("announcer").textContent = functionText(model, branch);

@@ -29,11 +29,11 @@ export function formatCount(count) {
  */
 export function formatWeight(weight, unit) {
   const scales = Object.hasOwn(SCALES, unit) ? SCALES[unit] : [];
-  const scale = scales.find(([size]) => weight >= size);
+  const scale = scales.find(([size]) => weight >= size * 0.9995);
   if (!scale) return formatCount(weight);
   const value = weight / scale[0];
-  const decimals = scale[0] === 1 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-  return `${value.toFixed(decimals)} ${scale[1]}`;
+  const whole = scale[0] === 1 || value >= 99.95;
+  return `${whole ? formatCount(value) : value.toFixed(value >= 9.995 ? 1 : 2)} ${scale[1]}`;
 }
 
 /** @param {number} ns */

@@ -15,7 +15,7 @@ const BUTTON_KEYS = new Map([
   ["p", "switch-panel"],
   ["t", "switch-timeline"],
   ["m", "magnify"],
-["r", "fold"],
+  ["r", "fold"],
   ["?", "show-help"],
 ]);
 

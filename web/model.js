@@ -121,7 +121,7 @@ export class Model {
 
   get tree() {
     const { root, view, recursion } = this.state;
-return this.#tree(this.profile, this.weights, root, view === "inverted", recursion !== "");
+    return this.#tree(this.profile, this.weights, root, view === "inverted", recursion !== "");
   }
 
   get zoomed() {

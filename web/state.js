@@ -24,7 +24,15 @@ import { ROOT } from "./profile.js";
 
 export const VIEWS = ["flame", "inverted", "functions"];
 
-const TEXT_DEFAULTS = { view: "flame", search: "", sort: "", recursion: "", theme: "", panel: "", timeline: "" };
+const TEXT_DEFAULTS = {
+  view: "flame",
+  search: "",
+  sort: "",
+  recursion: "",
+  theme: "",
+  panel: "",
+  timeline: "",
+};
 const TEXT_KEYS = /** @type {(keyof typeof TEXT_DEFAULTS)[]} */ (Object.keys(TEXT_DEFAULTS));
 const SPAN_KEYS = /** @type {const} */ (["range", "visible"]);
 const FILTER_PREFIX = "only.";

@@ -62,8 +62,8 @@ export class Timeline {
     this.picker = new RangePicker(model);
     // Known before the first draw, so that the graph below does not jump.
     this.threadCount = model.threads.options.filter(({ key }) => key !== NO_THREAD).length;
-this.list.scroller.hidden = this.threadCount < 2;
-this.list.body.style.height = `${this.threadCount * THREAD_ROW_PX}px`;
+    this.list.scroller.hidden = this.threadCount < 2;
+    this.list.body.style.height = `${this.threadCount * THREAD_ROW_PX}px`;
   }
 
   render() {
@@ -100,7 +100,7 @@ this.list.body.style.height = `${this.threadCount * THREAD_ROW_PX}px`;
     const { model } = this;
     const chosen = model.state.filters.get("thread");
     const whole = this.threadCount ? `${this.threadCount} threads` : "all";
-const label = make(
+    const label = make(
       "button",
       { className: "track-label", tabIndex: -1 },
       make("span", "name", thread?.name ?? whole),

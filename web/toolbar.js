@@ -31,8 +31,9 @@ export class Toolbar {
     this.model = model;
     for (const view of VIEWS) byId(`show-${view}`).onclick = () => model.show(view);
     this.search.oninput = () => model.update({ search: this.search.value, selected: ROOT });
-    byId("fold").onclick = () => model.go({ recursion: model.state.recursion ? "" : "folded", zoom: [] });
-byId("switch-theme").onclick = () => model.update({ theme: model.dark ? "light" : "dark" });
+    byId("fold").onclick = () =>
+      model.go({ recursion: model.state.recursion ? "" : "folded", zoom: [] });
+    byId("switch-theme").onclick = () => model.update({ theme: model.dark ? "light" : "dark" });
     for (const part of /** @type {const} */ (["panel", "timeline"]))
       byId(`switch-${part}`).onclick = () =>
         model.update({ [part]: model.state[part] ? "" : "hidden" });
@@ -55,7 +56,7 @@ byId("switch-theme").onclick = () => model.update({ theme: model.dark ? "light" 
     byId("timeline").hidden = Boolean(timeline) || !timed;
     byId("switch-timeline").hidden = !timed;
     byId("fold").ariaPressed = String(recursion !== "");
-byId("switch-panel").ariaPressed = String(!panel);
+    byId("switch-panel").ariaPressed = String(!panel);
     byId("switch-timeline").ariaPressed = String(!timeline);
     byId("notice").hidden = model.total > 0;
     byId("notice").textContent =

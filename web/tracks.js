@@ -47,7 +47,8 @@ export function findTracks({ samples: { count, labelSet } }, threads) {
   return {
     all: { thread: null, samples: order },
     each: options
-.map((thread, i) => ({ thread, samples: order.subarray(next[i - 1], next[i]) })).filter(({ thread }) => thread.key !== NO_THREAD),
+      .map((thread, i) => ({ thread, samples: order.subarray(next[i - 1], next[i]) }))
+      .filter(({ thread }) => thread.key !== NO_THREAD),
   };
 }
 
@@ -64,7 +65,7 @@ export function makeScene(profile, span, width, allowed, marked) {
     !allowed[id] ? EXCLUDED : isBlocked(labels) ? BLOCKED : RUNNING,
   );
   const unsampled = profile.functions.findIndex(({ kind }) => kind === Kind.UNSAMPLED);
-return { profile, span, width, layerOf, marked, unsampled };
+  return { profile, span, width, layerOf, marked, unsampled };
 }
 
 /**
@@ -82,7 +83,8 @@ function fillColumns({ profile, span, width, layerOf, marked, unsampled }, { sam
     const sample = samples[i];
     let layer = layerOf[labelSet[sample]];
     if (layer !== EXCLUDED && marked?.[node[sample]]) layer = MARKED;
-    else if (layer === RUNNING && unsampled >= 0 && profile.nodes.func[node[sample]] === unsampled) layer = UNSAMPLED;
+    else if (layer === RUNNING && unsampled >= 0 && profile.nodes.func[node[sample]] === unsampled)
+      layer = UNSAMPLED;
     const from = (fromNs[sample] - span[0]) * columnsPerNs;
     const to = (toNs[sample] - span[0]) * columnsPerNs;
     for (let x = Math.max(0, Math.floor(from)); x <= to && x < count; x++)

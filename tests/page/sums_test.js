@@ -1,0 +1,119 @@
+// Random profiles go through the writer and the page's arithmetic, with no browser. Every sum must
+// equal the one found by going through the samples one by one.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import { growTree } from "../../web/branch.js";
+import { allowedLabelSets, findFacets } from "../../web/facets.js";
+import { formatShare, formatWeight } from "../../web/format.js";
+import { ROOT, readProfile } from "../../web/profile.js";
+import { markedWeightIn, matchFunctions, stacksThrough } from "../../web/search.js";
+import { tallyAround, tallyFunctions } from "../../web/tally.js";
+import { weigh } from "../../web/weights.js";
+import { MS, output, pprofFile } from "./files.js";
+
+function load(samples, options) {
+  const html = readFileSync(output("html", "report", pprofFile(samples, options)), "utf8");
+  return readProfile(/type="text\/plain">([^<]*)</.exec(html)[1]);
+}
+
+/** Few names, so that recursion is common. */
+function randomSamples(seed) {
+  const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+  const frame = () => `${"abcde"[below(5)]}@${1 + below(3)}`;
+  const location = () => Array.from({ length: below(4) ? 1 : 3 }, frame).join(" > ");
+  return Array.from({ length: 150 }, () => ({
+    stack: Array.from({ length: below(7) }, location),
+    ms: 1 + below(5),
+    at: 10 * (1 + below(100)),
+    tid: 1 + below(3),
+  }));
+}
+
+/** Adds each sample's weight once to each key that it gives. */
+function sumBy(samples, keysOf) {
+  const sums = {};
+  for (const { names, frames, ms } of samples)
+    for (const key of new Set(keysOf(names, frames))) sums[key] = (sums[key] ?? 0) + ms * MS;
+  return sums;
+}
+
+const prefixes = (names) => names.map((_, i) => names.slice(0, i + 1).join());
+const unrepeated = (names) => names.filter((name, i) => name !== names[i - 1]);
+
+for (let seed = 1; seed <= 12; seed++) {
+  test(`sums of random profile ${seed}`, () => {
+    const all = randomSamples(seed);
+    const profile = load(all);
+    const filters = new Map([["thread", new Set(["::1", "::3"])]]);
+    const allowed = allowedLabelSets(profile, findFacets(profile), filters);
+    const weights = weigh(profile, allowed, [202 * MS, 802 * MS]);
+    const samples = all
+      .filter(({ tid, at }) => tid !== 2 && at > 200 && at <= 800)
+      .map(({ stack, ms }) => {
+        const frames = stack.length ? stack.flatMap((item) => item.split(" > ")) : ["[unknown]"];
+        return { ms, frames, names: frames.map((frame) => frame.split("@")[0]) };
+      });
+
+    const nameOf = (id) => profile.functions[id].name;
+    const a = profile.functions.findIndex(({ name }) => name === "a");
+    const byName = (entries, kind = "total") =>
+      Object.fromEntries(entries.filter((e) => e[kind]).map((e) => [nameOf(e.key), e[kind]]));
+    const check = (found, keysOf) => assert.deepEqual(found, sumBy(samples, keysOf));
+
+    const functions = tallyFunctions(profile, weights).entries();
+    check(byName(functions), (names) => names);
+    check(byName(functions, "self"), (names) => names.slice(-1));
+
+    const { callers, callees, lines } = tallyAround(profile, weights, a);
+    check(byName(callers), (names) => names.filter((_, i) => names[i + 1] === "a"));
+    check(byName(callees), (names) => names.filter((_, i) => names[i - 1] === "a"));
+    check(Object.fromEntries(lines.map(({ line, total }) => [`a@${line}`, total])), (_, frames) =>
+      frames.filter((frame) => frame.startsWith("a@")),
+    );
+
+    const matched = stacksThrough(profile, matchFunctions(profile, "^e$"));
+    const checkTree = (root, upward, folded, pathOf) => {
+      const [totals, marked] = [{}, {}];
+      const pending = [growTree(profile, weights, root, upward, folded)];
+      for (const branch of pending) {
+        pending.push(...branch.children);
+        const path = branch
+          .path()
+          .filter(({ func }) => func !== ROOT)
+          .map(({ func }) => nameOf(func));
+        const weight = markedWeightIn(branch, weights.self, matched);
+        if (path.length) totals[path] = branch.total;
+        if (path.length && weight) marked[path] = weight;
+      }
+      check(totals, (names) => prefixes(pathOf(names)));
+      check(marked, (names) => (names.includes("e") ? prefixes(pathOf(names)) : []));
+    };
+    checkTree(ROOT, false, false, (names) => names);
+    checkTree(ROOT, true, false, (names) => names.toReversed());
+    checkTree(ROOT, false, true, unrepeated);
+    checkTree(ROOT, true, true, (names) => unrepeated(names).reverse());
+    checkTree(a, false, false, (names) =>
+      names.includes("a") ? names.slice(names.indexOf("a")) : [],
+    );
+    checkTree(a, true, false, (names) => names.slice(0, names.indexOf("a") + 1).reverse());
+  });
+}
+
+test("a coarsened sample covers the step that starts at its time", () => {
+  const comments = [`stackbeat: time_resolution_ns=${100 * MS}`];
+  const profile = load([{ stack: ["a"], ms: 40, at: 200 }], { comments });
+  const allowed = Uint8Array.from(profile.labelSets, () => 1);
+  assert.equal(weigh(profile, allowed, [0, 225 * MS]).total[ROOT], 10 * MS);
+});
+
+test("numbers round without claiming all or nothing", () => {
+  const shares = [0, 1, 500, 99_999, 100_000].map((part) => formatShare(part, 100_000));
+  assert.deepEqual(shares, ["0%", "<0.1%", "0.5%", ">99.9%", "100%"]);
+  const times = [0, 999, 9_996_000, 999_700_000, 7_200e9].map((ns) =>
+    formatWeight(ns, "nanoseconds"),
+  );
+  assert.deepEqual(times, ["0", "999 ns", "10.0 ms", "1.00 s", "7,200 s"]);
+  assert.equal(formatWeight(1536, "bytes"), "1.50 KiB");
+});

@@ -1,0 +1,277 @@
+// The numbers that the page shows for a profile whose numbers are known.
+
+import assert from "node:assert/strict";
+import { afterEach, test } from "node:test";
+import { output, pprofFile, scratch } from "./files.js";
+import * as viewer from "./viewer.js";
+
+const { click, drag, frameColor, hover, list, open, page, pixel, press, text, texts } = viewer;
+afterEach(viewer.assertNoMishap);
+
+const main = { process: "app", pid: 1, thread: "app", tid: 1 };
+const worker = { ...main, thread: "worker", tid: 2 };
+const helper = { process: "helper", pid: 9, thread: "helper", tid: 9 };
+const LONG_NAME = "std::vector<Row, std::allocator<Row> >::render";
+const SOURCE = Array.from({ length: 50 }, (_, i) => `\tstatement_${i + 1}();\r\n`).join("");
+
+const profile = pprofFile(
+  [
+    { stack: ["main", "parse@10", "libc.so.6!memcpy"], ms: 300, at: 300, ...main, user: "ann" },
+    { stack: ["main", "parse@12"], ms: 100, at: 400, ...main, user: "bo" },
+    { stack: ["main", `${LONG_NAME} > blend@40`], ms: 200, at: 600, ...main },
+    { stack: ["[truncated]", "walk"], ms: 50, at: 700, ...worker },
+    { stack: ["run", "walk", "walk", "walk", "libc.so.6!memcpy"], ms: 250, at: 950, ...worker },
+    { stack: ["run", "[jit]!script"], ms: 100, at: 100, ...helper },
+  ],
+  {
+    durationMs: 1000,
+    file: scratch("c", SOURCE),
+    comments: ["stackbeat: clock=timer", "stackbeat: lost_samples=7"],
+  },
+);
+const report = output("html", "report", profile);
+
+test("the heading shows the profile's health", async () => {
+  await open(report);
+  assert.equal(
+    await text(".fact"),
+    "1.00 s CPU time | 1.00 s elapsed | 1,000 samples | 1,000 Hz | timer clock | 7 lost | " +
+      "95.0% complete stacks",
+  );
+  assert.equal(await text(".fact.warning"), "95.0% complete stacks");
+});
+
+test("frames are as wide as their weight, and tell what they are", async () => {
+  await open(report);
+  assert.equal(await hover(1, 0.59), "main app Total 600 ms 60.0% Self 0 0%");
+  assert.equal(await hover(1, 0.61), "run app Total 350 ms 35.0% Self 0 0%");
+  assert.equal(await hover(2, 0.39), "parse app Total 400 ms 40.0% Self 100 ms 10.0%");
+  assert.equal(await hover(3, 0.31), "");
+  assert.ok((await hover(2, 0.5)).startsWith(`std::vector<>::render ${LONG_NAME} app`));
+  assert.match(await hover(3, 0.5), /^blend app ?inlined Total 200 ms/);
+  assert.match(await hover(2, 0.9), /^script \[jit\] ?JIT Total 100 ms/);
+  assert.match(await hover(1, 0.98), /^\[truncated\] The outer frames .* 5\.0%/);
+});
+
+test("modules, JIT code and inlined frames have their own colours", async () => {
+  await open(report);
+  const strongest = (color) => color.indexOf(Math.max(...color.slice(0, 3)));
+  assert.equal(strongest(await frameColor(1, 0.5)), 0, "the program is orange");
+  assert.equal(strongest(await frameColor(2, 0.93)), 1, "JIT code is green");
+  assert.equal(strongest(await frameColor(3, 0.2)), 2, "libc is blue");
+  assert.ok(
+    (await frameColor(3, 0.55))[2] > (await frameColor(2, 0.58))[2] + 15,
+    "inlined is paler",
+  );
+});
+
+test("a click zooms; breadcrumbs and Back undo it", async () => {
+  await open(report);
+  await click(2, 0.1);
+  assert.equal(await text("#crumbs span button"), "all | main | parse");
+  assert.equal(await text("#crumb-weight"), "400 ms · 40.0%");
+  assert.match(await hover(3, 0.74), /^memcpy .* 30\.0% .* 75\.0% of the zoomed frame$/);
+  await page.click("#crumb-path button");
+  assert.equal(await text("#crumb-weight"), "600 ms · 60.0%");
+  await page.goBack();
+  await page.locator("#crumb-weight", { hasText: "400 ms" }).waitFor();
+});
+
+test("search gives the share of stacks that match, each counted once", async () => {
+  await open(report);
+  const cases = {
+    "^(parse|memcpy)$": "65.0% matched (650 ms)",
+    walk: "30.0% matched (300 ms)",
+    row: "20.0% matched (200 ms)",
+    WALK: "no match",
+    "[truncated]": "100% matched (1.00 s)",
+    "[trunc": "5.0% matched (50.0 ms)",
+    "module:libc": "55.0% matched (550 ms)",
+  };
+  for (const [search, shown] of Object.entries(cases)) {
+    await page.fill("#search", search);
+    assert.equal(await text("#matched"), shown, search);
+  }
+  assert.deepEqual(await list("Matches by total"), ["55.0% memcpy 550 ms"]);
+  assert.deepEqual(await frameColor(3, 0.2), [0xee, 0x8d, 0xf0, 255]);
+  await click(1, 0.1);
+  assert.equal(await text("#matched"), "55.0% matched (550 ms), 50.0% of zoom");
+});
+
+test("the inverted graph starts from the leaves", async () => {
+  await open(report);
+  await page.click("#show-inverted");
+  assert.equal(await hover(1, 0.54), "memcpy libc.so.6 Total 550 ms 55.0%");
+  assert.equal(await hover(2, 0.31), "walk app Total 250 ms 25.0%");
+});
+
+test("recursion folds into one frame", async () => {
+  await open(report);
+  assert.match(await hover(3, 0.7), /^walk /);
+  await page.click("#fold");
+  assert.match(await hover(3, 0.7), /^memcpy libc.so.6 Total 250 ms/);
+});
+
+test("the table sorts, and a row shows its callers and callees", async () => {
+  await open(report);
+  await page.click("#show-functions");
+  const rows = () => texts("#table-rows .table-row");
+  assert.equal((await rows())[0], "550 ms 55.0% 550 ms 55.0% memcpy libc.so.6");
+  await page.click("#table-headings :text('Total')");
+  assert.equal((await rows())[0], "0 0% 600 ms 60.0% main app");
+  await page.click("#table-headings :text('Function')");
+  await page.click("#table-headings :text('Function')");
+  assert.equal((await rows())[0], "50.0 ms 5.0% 300 ms 30.0% walk app");
+
+  await page.click("#table-rows .table-row");
+  const callers = ["25.0% run 250 ms", "25.0% walk 250 ms", "5.0% [truncated] 50.0 ms"];
+  assert.deepEqual((await list("Callers")).sort(), callers);
+  assert.deepEqual((await list("Callees")).sort(), ["25.0% memcpy 250 ms", "25.0% walk 250 ms"]);
+  await page.click("[aria-label=Callers] :text('Graph')");
+  assert.equal(await text("#crumbs span button"), "all | callers of walk");
+  assert.equal(await hover(1, 0.8), "run app Total 250 ms 25.0%");
+});
+
+test("hot lines have their text only with --source, and only nearby lines", async () => {
+  await open(report);
+  await click(2, 0.1);
+  assert.deepEqual(await texts(".listing tr:has(td)"), ["30.0% 10", "10.0% 10.0% 12"]);
+  assert.doesNotMatch(viewer.read(report), /statement_/);
+
+  const withSource = output("html", "report", "--source", profile);
+  await open(withSource);
+  await click(2, 0.1);
+  assert.deepEqual((await texts(".listing tr:has(td)")).slice(1, 5), [
+    "9 statement_9();",
+    "30.0% 10 statement_10();",
+    "11 statement_11();",
+    "10.0% 10.0% 12 statement_12();",
+  ]);
+  assert.doesNotMatch(viewer.read(withSource), /statement_(7|15|37)\(/);
+});
+
+test("each thread has a track, and a dragged range filters everything", async () => {
+  await open(report);
+  assert.equal(
+    await text(".track-label"),
+    "3 threads 1.00 s | app 1 600 ms | worker 2 300 ms | helper 9 100 ms",
+  );
+  const workerTrack = "#threads .track:nth-child(2) canvas";
+  assert.equal((await pixel(workerTrack, 0.5, 1))[3], 0);
+  assert.equal((await pixel(workerTrack, 0.8, 1))[3], 255);
+
+  await drag(0.99, 0.62);
+  assert.equal(await text("#shown"), "300 ms, 30.0% of the profile");
+  assert.match(await hover(1, 0.8), /^run app Total 250 ms 83\.3%/);
+  assert.deepEqual(await list("Functions by self"), ["83.3% memcpy 250 ms", "16.7% walk 50.0 ms"]);
+  await page.click("#magnify");
+  assert.equal((await pixel(workerTrack, 0.5, 1))[3], 255);
+  await page.click("#clear");
+  assert.equal(await text("#crumb-weight"), "1.00 s · 100%");
+});
+
+test("filters by process, thread and label combine", async () => {
+  await open(report);
+  const choose = async (facet, option) => {
+    await page.click(`.menu-button:text-matches("^${facet}")`);
+    await page.click(`.menu:visible .name:text-is("${option}")`);
+    await press("Escape");
+    return text("#shown");
+  };
+  assert.equal(await choose("process", "app"), "900 ms, 90.0% of the profile");
+  assert.equal(await choose("user", "bo"), "100 ms, 10.0% of the profile");
+  assert.equal(await choose("user", "(not set)"), "600 ms, 60.0% of the profile");
+  await page.click(".track-label:has-text('worker')");
+  assert.equal(await text("#shown"), "300 ms, 30.0% of the profile");
+  await page.click(".track-label:has-text('helper')");
+  assert.equal(await text("#notice:visible"), "No samples pass these filters.");
+});
+
+test("blocked time is marked, can be filtered, and is cut by a range", async () => {
+  const samples = [
+    { stack: ["main", "work"], ms: 200, at: 200, state: "running", ...main },
+    { stack: ["main", "sleep"], ms: 800, at: 1000, state: "blocked", ...main },
+  ];
+  const wall = output("html", "report", pprofFile(samples, { kind: "wall" }));
+  await open(wall);
+  assert.match(await hover(1, 0.5), /Running 200 ms 20\.0% Blocked 800 ms 80\.0%$/);
+  assert.ok(
+    (await frameColor(1, 0.5))[2] > (await frameColor(1, 0.15))[2] + 30,
+    "blocked is paler",
+  );
+  await open(wall, "#only.state=running");
+  assert.deepEqual(await list("Functions by self"), ["100% work 200 ms"]);
+  await open(wall, "#range=100-500");
+  assert.deepEqual(await list("Functions by self"), ["75.0% sleep 300 ms", "25.0% work 100 ms"]);
+});
+
+test("everything can be done with keys", async () => {
+  await open(report);
+  await press("ArrowDown", "ArrowRight", "ArrowDown", "Enter");
+  assert.equal(await text("#crumb-path button"), "run | walk");
+  await press("Backspace");
+  assert.equal(await text("#crumb-path button"), "run");
+  await press("Escape", "/", "m", "e", "m", "Enter", "n");
+  assert.equal(await text("#announcer"), "memcpy, 250 ms · 25.0%");
+  await press("Escape", "Escape", "3", "ArrowDown", "ArrowDown");
+  assert.match(await text("[aria-selected=true]"), /blend/);
+  await page.focus("#timeline");
+  await press("ArrowRight", "Shift+ArrowRight");
+  assert.equal(await text("#shown"), "200 ms, 20.0% of the profile");
+});
+
+test("the URL holds the view", async () => {
+  await open(report);
+  await press("2", "d");
+  await drag(0.1, 0.9);
+  await page.click(".track-label:has-text('worker')");
+  await click(2, 0.1);
+  await page.fill("#search", "a&b=#%|run");
+  await page.waitForURL(/search=/);
+  const before = await text("body");
+  await open(report, new URL(page.url()).hash);
+  assert.equal(await text("body"), before);
+  assert.equal(await page.inputValue("#search"), "a&b=#%|run");
+  assert.equal(await page.getAttribute("html", "data-theme"), "dark");
+
+  await open(report, "#view=x&zoom=1.2&range=9-3&visible=x&sort=constructor&selected=%&only.no=1");
+  assert.equal(await text("#crumb-weight"), "1.00 s · 100%");
+});
+
+test("the theme follows the system, and a narrow window needs no sideways scrolling", async (t) => {
+  t.after(() => page.emulateMedia({ colorScheme: "light" }));
+  t.after(() => page.setViewportSize({ width: 1300, height: 800 }));
+  await page.emulateMedia({ colorScheme: "dark" });
+  await page.setViewportSize({ width: 380, height: 700 });
+  await open(report);
+  assert.ok(Math.max(...(await frameColor(1, 0.5)).slice(0, 3)) < 170);
+  assert.equal(await page.evaluate(() => document.body.scrollWidth), 380);
+});
+
+test("a comparison shows what grew, shrank, vanished, or is only noise", async () => {
+  const run = (weights) =>
+    pprofFile(Object.entries(weights).map(([name, ms]) => ({ stack: ["main", name], ms })));
+  const before = run({ "grows.isra.0": 200, shrinks: 400, steady: 300, old: 100 });
+  const after = run({ "grows.constprop.1": 600, shrinks: 100, steady: 310 });
+  await open(output("html", "diff", before, after));
+  assert.equal(await text(".fact"), "1.00 s before | 1.01 s after");
+  assert.deepEqual(await list("Grew by self"), ["×3.0 grows +400 ms"]);
+  assert.deepEqual(await list("Shrank by self"), ["−75.0% shrinks −300 ms", "gone old −100 ms"]);
+  assert.match(await hover(2, 0.6), /^steady Total 300 ms → 310 ms \+10\.0 ms noise/);
+  const redness = async (fraction) => {
+    const [red, , blue] = await frameColor(2, fraction);
+    return Math.round((red - blue) / 100);
+  };
+  assert.ok((await redness(0.3)) > 0 && (await redness(0.6)) === 0 && (await redness(0.9)) < 0);
+
+  await open(
+    output(
+      "html",
+      "diff",
+      "--normalize",
+      before,
+      run({ grows: 400, shrinks: 800, steady: 600, old: 200 }),
+    ),
+  );
+  assert.equal(await text("#panel"), "No function changed by more than sampling noise.");
+});
