@@ -36,11 +36,18 @@ export function make(tag, properties, ...contents) {
  * @param {number} height
  */
 export function resetCanvas(canvas, width, height) {
-  canvas.width = Math.max(1, Math.round(width * devicePixelRatio));
-  canvas.height = Math.max(1, Math.round(height * devicePixelRatio));
-  canvas.style.width = `${width}px`;
-  canvas.style.height = `${height}px`;
+  for (const [side, size] of /** @type {const} */ ([
+    ["width", width],
+    ["height", height],
+  ])) {
+    const pixels = Math.max(1, Math.round(size * devicePixelRatio));
+    // Setting a size allocates the canvas anew, even if it is the same.
+    if (canvas[side] !== pixels) canvas[side] = pixels;
+    canvas.style[side] = `${size}px`;
+  }
+
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.reset();
   context.scale(devicePixelRatio, devicePixelRatio);
   return context;
 }

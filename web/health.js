@@ -94,7 +94,7 @@ export function renderHealth(model) {
   const { title, startUnixMs, comments } = model.profile.summary;
   const started = startUnixMs ? `Started ${new Date(startUnixMs)}` : "";
 
-  if (title) document.title = `${title} - stackbeat`;
+  document.title = `${title} - stackbeat`;
   Object.assign(byId("title"), { textContent: title, title });
   fill(byId("health"), ...(comparison ? comparisonFacts(model, comparison) : profileFacts(model)));
   fill(

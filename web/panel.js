@@ -142,9 +142,7 @@ export class Panel {
     const entries = functions.entries();
     if (comparison && !matches) return this.changes(comparison, entries);
     const kind = matches ? "total" : "self";
-    const listed = entries
-      .filter((entry) => (matches ? matches[entry.key] : entry.self > 0))
-      .sort((a, b) => b[kind] - a[kind]);
+    const listed = functions.ranked(kind).filter(({ key }) => !matches || matches[key]);
     const title = matches ? "Matches by total" : "Functions by self";
     return [
       section(title, listed, 14, (entry) => this.functionRow(entry, kind)),

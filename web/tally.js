@@ -10,6 +10,11 @@ import { ROOT } from "./profile.js";
  */
 
 class Tally {
+  /** @type {Entry[] | undefined} */
+  #entries;
+  /** @type {{ self?: Entry[], total?: Entry[] }} */
+  #ranked = {};
+
   /**
    * @param {Profile} profile
    * @param {Weights} weights
@@ -49,12 +54,25 @@ class Tally {
     return { key, self: self[key], total: total[key], selfPart: selfPart[key], part: part[key] };
   }
 
-  /** Those that have weight. */
+  /** Those that have weight. Call it only after the last add(). */
   entries() {
-    const entries = [];
+    if (this.#entries) return this.#entries;
+    this.#entries = [];
     for (let key = 0; key < this.total.length; key++)
-      if (this.total[key] > 0) entries.push(this.entry(key));
-    return entries;
+      if (this.total[key] > 0) this.#entries.push(this.entry(key));
+    return this.#entries;
+  }
+
+  /**
+   * Those that have weight of this kind, heaviest first.
+   * @param {"self" | "total"} kind
+   */
+  ranked(kind) {
+    /** @type {(a: Entry, b: Entry) => number} */
+    const order = kind === "self" ? (a, b) => b.self - a.self : (a, b) => b.total - a.total;
+    return (this.#ranked[kind] ??= this.entries()
+      .filter((entry) => entry[kind] > 0)
+      .sort(order));
   }
 }
 
@@ -117,12 +135,11 @@ export function tallyAround(profile, weights, wanted) {
     lines.add(keyOfFrame[frame[node]], node);
     alwaysInlined &&= profile.frames.inlined[frame[node]] === 1;
   }
-  /** @type {(tally: Tally) => Entry[]} */
-  const ranked = (tally) => tally.entries().sort((a, b) => b.total - a.total);
+
   return {
-    callers: ranked(callers),
-    callees: ranked(callees),
-    lines: ranked(lines).map((entry) => ({ ...entry, ...places[entry.key] })),
+    callers: callers.ranked("total"),
+    callees: callees.ranked("total"),
+    lines: lines.ranked("total").map((entry) => ({ ...entry, ...places[entry.key] })),
     alwaysInlined,
   };
 }

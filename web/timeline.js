@@ -9,11 +9,11 @@ import { memo } from "./memo.js";
 import { ROOT } from "./profile.js";
 import { RangePicker } from "./range_picker.js";
 import { stacksThrough } from "./search.js";
-import { drawTrack, findTracks, makeScene } from "./tracks.js";
+import { drawTrack, fillTracks, sumTracks } from "./tracks.js";
 import { VirtualList } from "./virtual_list.js";
 
 /**
- * @typedef {import("./tracks.js").Track} Track
+ * @typedef {import("./facets.js").Option} Thread
  * @typedef {import("./tracks.js").Scene} Scene
  * @typedef {import("./profile.js").Profile} Profile
  */
@@ -21,6 +21,8 @@ import { VirtualList } from "./virtual_list.js";
 const THREAD_ROW_PX = 20;
 const TOP_TRACK_PX = 30;
 const TICK_SPACING_PX = 80;
+/** The tracks of this many threads are filled at once, when one of them scrolls into view. */
+const BATCH_THREADS = 32;
 
 /**
  * @param {Profile} profile
@@ -51,19 +53,21 @@ function makeTicks({ span: [from, to], width }) {
 
 export class Timeline {
   list = new VirtualList(byId("threads"), THREAD_ROW_PX);
-  #tracks = memo(findTracks);
+
   #selectedStacks = memo(stacksOfFunction);
-  #scene = memo(makeScene);
+
   #draw = memo(this.draw.bind(this));
 
   /** @param {import("./model.js").Model} model */
   constructor(model) {
     this.model = model;
     this.picker = new RangePicker(model);
+    this.threads = model.threads.options
+      .filter(({ key }) => key !== NO_THREAD)
+      .sort((a, b) => b.running - a.running);
     // Known before the first draw, so that the graph below does not jump.
-    this.threadCount = model.threads.options.filter(({ key }) => key !== NO_THREAD).length;
-    this.list.scroller.hidden = this.threadCount < 2;
-    this.list.body.style.height = `${this.threadCount * THREAD_ROW_PX}px`;
+    this.list.scroller.hidden = this.threads.length < 2;
+    this.list.body.style.height = `${this.threads.length * THREAD_ROW_PX}px`;
   }
 
   render() {
@@ -72,34 +76,63 @@ export class Timeline {
     const { profile, state, allowed, matchedStacks } = model;
     const marked = matchedStacks ?? this.#selectedStacks(profile, state.selected);
     const width = Math.max(1, byId("axis").clientWidth);
-    this.#draw(this.#scene(profile, picker.span, width, allowed, marked), model.dark);
+    this.#draw(picker.span, width, allowed, marked, model.dark);
     picker.render();
   }
 
   /**
+   * The tracks of a batch of threads, and last that of all other samples.
    * @param {Scene} scene
+   * @param {number} batch
+   */
+  fillBatch(scene, batch) {
+    const threads = this.threads.slice(batch * BATCH_THREADS, (batch + 1) * BATCH_THREADS);
+    const indexOf = new Map(threads.map((thread, index) => [thread, index]));
+    const trackOf = Uint32Array.from(
+      this.model.threads.optionOf,
+      (thread) => indexOf.get(thread) ?? threads.length,
+    );
+    return fillTracks(scene, trackOf, threads.length + 1);
+  }
+
+  /**
+   * @param {Scene["span"]} span
+   * @param {number} width
+   * @param {Scene["allowed"]} allowed
+   * @param {Scene["marked"]} marked
    * @param {boolean} dark
    */
-  draw(scene, dark) {
-    const { all, each } = this.#tracks(scene.profile, this.model.threads);
+  draw(span, width, allowed, marked, dark) {
+    const { threads } = this;
+    const scene = { profile: this.model.profile, span, width, allowed, marked };
     const palette = paletteFor(dark);
-    const top = each.length === 1 ? each[0] : all;
+    const batches = [this.fillBatch(scene, 0)];
+    const isThread = threads.length === 1;
+    const top = isThread ? batches[0][0] : sumTracks(batches[0]);
     fill(byId("axis"), ...makeTicks(scene));
-    fill(byId("top-track"), this.label(top), drawTrack(scene, top, TOP_TRACK_PX - 2, palette));
+    fill(
+      byId("top-track"),
+      this.label(isThread ? threads[0] : null),
+      drawTrack(scene, top, { height: TOP_TRACK_PX - 2, isThread, palette }),
+    );
 
     /** @type {HTMLElement[]} */
     const rows = [];
-    /** @type {(track: Track) => HTMLElement} */
-    const makeRow = (track) =>
-      make("div", "track", this.label(track), drawTrack(scene, track, THREAD_ROW_PX - 3, palette));
-    if (top === all) this.list.show(each.length, (index) => (rows[index] ??= makeRow(each[index])));
+    /** @type {(index: number) => HTMLElement} */
+    const makeRow = (index) => {
+      const batch = Math.floor(index / BATCH_THREADS);
+      const track = (batches[batch] ??= this.fillBatch(scene, batch))[index % BATCH_THREADS];
+      const look = { height: THREAD_ROW_PX - 3, isThread: true, palette };
+      return make("div", "track", this.label(threads[index]), drawTrack(scene, track, look));
+    };
+    if (!isThread) this.list.show(threads.length, (index) => (rows[index] ??= makeRow(index)));
   }
 
-  /** @param {Track} track */
-  label({ thread }) {
+  /** @param {Thread | null} thread null for all together */
+  label(thread) {
     const { model } = this;
     const chosen = model.state.filters.get("thread");
-    const whole = this.threadCount ? `${this.threadCount} threads` : "all";
+    const whole = this.threads.length ? `${this.threads.length} threads` : "all";
     const label = make(
       "button",
       { className: "track-label", tabIndex: -1 },

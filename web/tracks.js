@@ -1,23 +1,19 @@
 // What the timeline shows: the weight of each thread over time, in columns.
 
 import { resetCanvas } from "./dom.js";
-import { NO_THREAD, isBlocked } from "./facets.js";
+import { isBlocked } from "./facets.js";
 import { Kind } from "./profile.js";
 import { shareWithin } from "./weights.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
- * @typedef {import("./weights.js").Span} Span
- * @typedef {object} Track
- * @property {import("./facets.js").Option | null} thread null for all threads together
- * @property {Uint32Array} samples
  * @typedef {object} Scene what all tracks share
  * @property {Profile} profile
- * @property {Span} span
+ * @property {import("./weights.js").Span} span
  * @property {number} width
- * @property {Uint8Array} layerOf by label set
+ * @property {Uint8Array} allowed by label set
  * @property {Uint8Array | null} marked by node
- * @property {number} unsampled that function, or -1
+ * @typedef {Float64Array} Track the weight in each layer of the first column, then of the next
  */
 
 /** From the bottom of a column to its top. */
@@ -27,99 +23,86 @@ const [MARKED, RUNNING, UNSAMPLED, BLOCKED, EXCLUDED] = LAYERS.keys();
 const COLUMN_PX = 2;
 
 /**
- * All threads together, and each thread, the busiest first.
- * @param {Profile} profile
- * @param {import("./facets.js").Facet} threads
- * @returns {{ all: Track, each: Track[] }}
+ * Goes through the samples once.
+ * @param {Scene} scene
+ * @param {Uint32Array} trackOf by label set
+ * @param {number} trackCount
+ * @returns {Track[]}
  */
-export function findTracks({ samples: { count, labelSet } }, threads) {
-  const options = threads.options.toSorted((a, b) => b.running - a.running);
-  const indexOf = new Map(options.map((option, index) => [option, index]));
-  const trackOf = Uint32Array.from(threads.optionOf, (option) => indexOf.get(option) ?? 0);
-
-  // A counting sort by track. Each entry of `next` moves from its track's start to its end.
-  const next = new Uint32Array(options.length + 1);
-  for (let i = 0; i < count; i++) next[trackOf[labelSet[i]] + 1]++;
-  for (let track = 1; track < next.length; track++) next[track] += next[track - 1];
-  const order = new Uint32Array(count);
-  for (let i = 0; i < count; i++) order[next[trackOf[labelSet[i]]]++] = i;
-
-  return {
-    all: { thread: null, samples: order },
-    each: options
-      .map((thread, i) => ({ thread, samples: order.subarray(next[i - 1], next[i]) }))
-      .filter(({ thread }) => thread.key !== NO_THREAD),
-  };
-}
-
-/**
- * @param {Profile} profile
- * @param {Span} span
- * @param {number} width
- * @param {Uint8Array} allowed by label set
- * @param {Uint8Array | null} marked by node
- * @returns {Scene}
- */
-export function makeScene(profile, span, width, allowed, marked) {
+export function fillTracks({ profile, span, width, allowed, marked }, trackOf, trackCount) {
+  const { count, node, labelSet, weight, fromNs, toNs } = profile.samples;
   const layerOf = Uint8Array.from(profile.labelSets, (labels, id) =>
     !allowed[id] ? EXCLUDED : isBlocked(labels) ? BLOCKED : RUNNING,
   );
   const unsampled = profile.functions.findIndex(({ kind }) => kind === Kind.UNSAMPLED);
-  return { profile, span, width, layerOf, marked, unsampled };
-}
+  const unsampledNode = unsampled < 0 ? -1 : profile.nodes.func.indexOf(unsampled);
+  const columns = Math.ceil(width / COLUMN_PX);
+  const [start, end] = span;
+  const columnsPerNs = width / COLUMN_PX / (end - start);
+  const stride = LAYERS.length;
+  const size = columns * stride;
+  const cells = new Float64Array(trackCount * size);
 
-/**
- * The weight in each layer of each column.
- * @param {Scene} scene
- * @param {Track} track
- */
-function fillColumns({ profile, span, width, layerOf, marked, unsampled }, { samples }) {
-  const { node, labelSet, weight, fromNs, toNs } = profile.samples;
-  const count = Math.ceil(width / COLUMN_PX);
-  const layers = LAYERS.map(() => new Float64Array(count));
-  const columnsPerNs = width / COLUMN_PX / (span[1] - span[0]);
+  for (let i = 0; i < count; i++) {
+    let layer = layerOf[labelSet[i]];
+    if (layer === RUNNING && node[i] === unsampledNode) layer = UNSAMPLED;
+    if (marked !== null && layer !== EXCLUDED && marked[node[i]]) layer = MARKED;
+    const base = trackOf[labelSet[i]] * size + layer;
+    const from = (fromNs[i] - start) * columnsPerNs;
+    const to = (toNs[i] - start) * columnsPerNs;
+    if (to < 0 || from >= columns) continue;
 
-  for (let i = 0; i < samples.length; i++) {
-    const sample = samples[i];
-    let layer = layerOf[labelSet[sample]];
-    if (layer !== EXCLUDED && marked?.[node[sample]]) layer = MARKED;
-    else if (layer === RUNNING && unsampled >= 0 && profile.nodes.func[node[sample]] === unsampled)
-      layer = UNSAMPLED;
-    const from = (fromNs[sample] - span[0]) * columnsPerNs;
-    const to = (toNs[sample] - span[0]) * columnsPerNs;
-    for (let x = Math.max(0, Math.floor(from)); x <= to && x < count; x++)
-      layers[layer][x] += weight[sample] * shareWithin(from, to, x, x + 1);
+    const first = from > 0 ? from | 0 : 0;
+    // In a profile large enough for speed to matter, nearly every sample is within one column.
+    if (from >= 0 && to < first + 1) cells[base + first * stride] += weight[i];
+    else
+      for (let x = first; x <= to && x < columns; x++)
+        cells[base + x * stride] += weight[i] * shareWithin(from, to, x, x + 1);
   }
-  return layers;
+  return Array.from({ length: trackCount }, (_, i) => cells.subarray(i * size, (i + 1) * size));
 }
 
 /**
- * A thread's full height is all of its time. That of all threads is their busiest moment, and
- * leaves out blocked time, which would hide the work.
+ * Adds up tracks without their blocked time, which would hide the work.
+ * @param {Track[]} tracks
+ */
+export function sumTracks(tracks) {
+  const sum = new Float64Array(tracks[0].length);
+  for (const track of tracks) for (let i = 0; i < sum.length; i++) sum[i] += track[i];
+  for (let i = BLOCKED; i < sum.length; i += LAYERS.length) sum[i] = 0;
+  return sum;
+}
+
+/**
+ * The weight of a full column: all of one thread's time, or the busiest moment if that is more.
  * @param {Scene} scene
  * @param {Track} track
- * @param {number} height
- * @param {import("./colors.js").Palette} palette
+ * @param {boolean} isThread
  */
-export function drawTrack(scene, track, height, palette) {
-  const { profile, span, width } = scene;
-  const layers = fillColumns(scene, track);
-  const levels = new Float64Array(layers[0].length);
+function fullWeight({ profile, span, width }, track, isThread) {
   let full = profile.summary.unit === "nanoseconds" ? ((span[1] - span[0]) * COLUMN_PX) / width : 0;
-  if (!track.thread || !full) {
-    layers[BLOCKED].fill(0);
-    for (let x = 0; x < levels.length; x++)
-      full = Math.max(full, layers[MARKED][x] + layers[RUNNING][x] + layers[EXCLUDED][x]);
-  }
+  if (isThread && full) return full;
+  for (let at = 0; at < track.length; at += LAYERS.length)
+    full = Math.max(full, track[at + MARKED] + track[at + RUNNING] + track[at + EXCLUDED]);
+  return full;
+}
 
+/**
+ * @param {Scene} scene
+ * @param {Track} track
+ * @param {{ height: number, isThread: boolean, palette: import("./colors.js").Palette }} look
+ */
+export function drawTrack(scene, track, { height, isThread, palette }) {
   const canvas = document.createElement("canvas");
-  const context = resetCanvas(canvas, width, height);
-  layers.forEach((weights, layer) => {
-    context.fillStyle = palette.track[LAYERS[layer]];
-    weights.forEach((weight, x) => {
-      const rise = Math.min(height - levels[x], (height * weight) / full);
-      if (rise > 0) context.fillRect(x * COLUMN_PX, height - (levels[x] += rise), COLUMN_PX, rise);
-    });
+  const context = resetCanvas(canvas, scene.width, height);
+  const pixelsPerWeight = height / fullWeight(scene, track, isThread);
+  const tops = new Float64Array(track.length / LAYERS.length).fill(height);
+  LAYERS.forEach((name, layer) => {
+    context.fillStyle = palette.track[name];
+    for (let x = 0; x < tops.length; x++) {
+      const rise = Math.min(tops[x], track[x * LAYERS.length + layer] * pixelsPerWeight);
+      if (rise > 0) context.fillRect(x * COLUMN_PX, (tops[x] -= rise), COLUMN_PX, rise);
+    }
   });
   return canvas;
 }

@@ -71,13 +71,21 @@ static int fill_comparison(struct sb_profile *into, const struct sb_profile *bef
     return error ?: add_profile(into, before, baseline_set);
 }
 
+static const char *default_title(const struct sb_profile *profile)
+{
+    const char *program = sb_profile_module_name(profile, profile->main_mapping);
+
+    return *program ? program : "Profile";
+}
+
 int sb_flame_input_init(struct sb_flame_input *input, const struct sb_profile *profile,
                         const struct sb_output_options *options)
 {
     const struct sb_profile *baseline = options->baseline;
     int error = check_weights(profile);
 
-    *input = (struct sb_flame_input){ .profile = profile };
+    *input = (struct sb_flame_input){ .profile = profile,
+                                      .title = options->title ?: default_title(profile) };
     if (error || !baseline)
         return error;
     error = check_weights(baseline);

@@ -10,6 +10,7 @@
 
 struct sb_flame_input {
     const struct sb_profile *profile;
+    const char *title; /* as asked for, or the name of the program */
     /* Set only with a baseline, and then the same as `profile`. Its frames have only their stable
      * names, so that they match across builds. The baseline's weights are not yet scaled. */
     struct sb_profile *comparison;

@@ -52,7 +52,7 @@ static int put_summary(struct sb_html_stream *stream, const struct sb_profile *p
     if (sb_profile_find_type(profile, "samples") < 0)
         health.samples = 0;
 
-    sb_html_put_text(stream, title ?: "");
+    sb_html_put_text(stream, title);
     sb_html_put_text(stream, sb_profile_text(profile, type.name));
     sb_html_put_text(stream, sb_profile_text(profile, type.unit));
     sb_html_put_signed(stream, profile->start_unix_ns / (int64_t)SB_NS_PER_MS);
@@ -84,7 +84,7 @@ static int put_profile(struct sb_html_stream *stream, const struct sb_flame_inpu
     int error = sb_frames_init(&frames, profile, SB_SAME_NAME_AND_MODULE);
 
     put_comparison(stream, input);
-    error = error ?: put_summary(stream, profile, options->title);
+    error = error ?: put_summary(stream, profile, input->title);
     error = error ?: sb_html_put_frames(stream, profile, &frames, options);
     error = error ?: sb_html_put_samples(stream, profile, &frames);
     sb_frames_deinit(&frames);

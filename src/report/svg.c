@@ -260,12 +260,12 @@ static void put_legend(const struct graph *graph)
     }
 }
 
-static int put_heading(const struct graph *graph, const char *title)
+static int put_heading(const struct graph *graph)
 {
     int error = 0;
 
     fprintf(graph->file, "<text id='title' x='%d' y='21'>", MARGIN);
-    sb_text_print(title ?: "Flame graph", graph->text);
+    sb_text_print(graph->input.title, graph->text);
     fprintf(graph->file, "</text>\n<text x='%d' y='39'>", MARGIN);
     if (graph->input.comparison)
         put_figures(graph, 0);
@@ -276,7 +276,7 @@ static int put_heading(const struct graph *graph, const char *title)
     return error;
 }
 
-static int put_graph(struct graph *graph, const char *title)
+static int put_graph(struct graph *graph)
 {
     size_t height, depth = 0;
     uint32_t node = 0;
@@ -289,7 +289,7 @@ static int put_graph(struct graph *graph, const char *title)
             "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%zu' "
             "viewBox='0 0 %d %zu'>\n%s",
             WIDTH, height, WIDTH, height, preamble);
-    error = put_heading(graph, title);
+    error = put_heading(graph);
     do {
         if (!error && graph->boxes[node].width > 0)
             error = put_frame(graph, node, depth);
@@ -314,7 +314,7 @@ int sb_svg_write(const struct sb_profile *profile, const struct sb_output_option
     error = error ?: sb_module_hues_init(&graph.hues, graph.input.profile, &graph.tree.frames);
     if (!error) {
         graph.boxes = calloc(graph.tree.nodes.count, sizeof *graph.boxes);
-        error = graph.boxes ? put_graph(&graph, options->title) : sb_fail_no_memory();
+        error = graph.boxes ? put_graph(&graph) : sb_fail_no_memory();
     }
     free(graph.boxes);
     sb_module_hues_deinit(&graph.hues);
