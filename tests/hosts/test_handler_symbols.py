@@ -8,6 +8,8 @@ from support import BUILD, run
 
 ALLOWED = {
     "_GLOBAL_OFFSET_TABLE_",
+    "__errno_location",  # reads the thread pointer
+    "pthread_getspecific",  # takes no lock and allocates nothing
     # Variables.
     "__libc_single_threaded",
     "sb_agent",
