@@ -50,7 +50,7 @@ clean:
 	rm -rf $(BUILD)
 
 test-programs:
-	@scripts/install-packages build demo test
+	@scripts/install-packages build deb demo test
 	$(CONFIGURE) -B $(BUILD) -DSTACKBEAT_TESTS=ON
 	cmake --build $(BUILD) -j $(JOBS)
 
@@ -63,3 +63,8 @@ sanitized-programs:
 $(NODE_TOOLS): package-lock.json
 	@echo "Installing the Node packages of package.json into node_modules/"
 	npm ci --no-audit --no-fund --ignore-scripts
+
+.PHONY: deb
+deb: all
+	@scripts/install-packages deb
+	cmake --build $(BUILD) --target package

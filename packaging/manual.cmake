@@ -1,0 +1,18 @@
+# Installs the pages of man/. Each further name under a page's NAME heading leads to that page.
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/man/*.[1-9])
+foreach(page ${pages})
+  get_filename_component(file ${page} NAME)
+  get_filename_component(own_name ${page} NAME_WLE)
+  string(REGEX MATCH "[1-9]$" section ${file})
+  install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+
+  file(READ ${page} text)
+  string(REGEX MATCH "\\.SH NAME[^\\]*" heading "${text}")
+  string(REGEX MATCHALL "stackbeat_[a-z_]+" names "${heading}")
+  list(REMOVE_ITEM names ${own_name})
+  foreach(name ${names})
+    set(link ${CMAKE_CURRENT_BINARY_DIR}/man/${name}.${section})
+    file(WRITE ${link} ".so man${section}/${file}\n")
+    install(FILES ${link} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+  endforeach()
+endforeach()
