@@ -1,0 +1,18 @@
+add_library(library_test_support STATIC support.c)
+sb_configure(library_test_support)
+target_link_libraries(library_test_support PUBLIC sb_profiler PkgConfig::CMOCKA)
+# The tests name frames with dladdr(), and load the plugins from beside themselves.
+target_link_options(library_test_support INTERFACE -rdynamic)
+target_compile_definitions(library_test_support
+                           PUBLIC PLUGIN_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+
+foreach(letter a b)
+  add_library(library_plugin_${letter} MODULE plugin.c)
+  target_compile_definitions(library_plugin_${letter} PRIVATE PLUGIN_LETTER='${letter}')
+  add_dependencies(library_test_support library_plugin_${letter})
+endforeach()
+
+sb_add_unit_tests(library_test_support)
+foreach(function malloc calloc realloc strdup asprintf mmap pthread_create)
+  target_link_options(library_allocation_test PRIVATE LINKER:--wrap=${function})
+endforeach()
