@@ -134,7 +134,7 @@ void sb_call_chain_check(struct sb_stepper *stepper, const struct sb_position *c
             out->revisit = address;
 
         const struct sb_rule *rule = sb_position_rule(stepper, &position);
-        const bool is_traced = rule->kind == SB_RULE_TRACED;
+        const bool is_traced = rule->kind == SB_RULE_TRACED || rule->kind == SB_RULE_LIKELY;
         const enum sb_step step = sb_step_by_rule(stepper, &position, rule);
 
         if (step == SB_STEP_ROOT || step == SB_STEP_FIBER_ROOT)

@@ -16,23 +16,22 @@ static bool make_caller(const struct sb_stepper *stepper, uint64_t return_addres
     return sb_step_arrive(stepper, out, false) == SB_STEP_MOVED;
 }
 
-static enum sb_step read_frame_record(const struct sb_stepper *stepper,
-                                      const struct sb_position *position,
-                                      struct sb_position *caller)
+static bool read_frame_record(const struct sb_stepper *stepper, const struct sb_position *position,
+                              struct sb_position *caller)
 {
     const uint64_t fp = position->registers.value[SB_REG_FP];
     struct sb_frame_record record;
 
     if (!sb_register_is_known(&position->registers, SB_REG_FP) || fp % 8 != 0 ||
         fp < position->registers.value[SB_REG_SP])
-        return SB_STEP_UNKNOWN_CODE;
+        return false;
     if (!sb_stack_read(stepper->snapshot, fp, sizeof record, &record) ||
         !make_caller(stepper, record.return_address, fp + sizeof record, caller))
-        return SB_STEP_UNKNOWN_CODE;
+        return false;
     sb_register_set(&caller->registers, SB_REG_FP, record.frame_pointer);
     /* Where a call pushes nothing, the record may be anywhere in its frame. */
     caller->sp_is_estimate = SB_CALL_PUSH_BYTES == 0;
-    return SB_STEP_MOVED;
+    return true;
 }
 
 /* A caller whose code cannot be read is believed if its frame records lead to one that can. */
@@ -44,7 +43,7 @@ static bool is_believable(struct sb_stepper *stepper, const struct sb_position *
     while (evidence == SB_CALL_UNREADABLE) {
         if (last.registers.value[SB_REG_SP] < stepper->trusted_chain)
             return true;
-        if (read_frame_record(stepper, &last, &next) != SB_STEP_MOVED)
+        if (!read_frame_record(stepper, &last, &next))
             return false;
         evidence = sb_call_evidence(&next, &last);
         last = next;
@@ -55,24 +54,24 @@ static bool is_believable(struct sb_stepper *stepper, const struct sb_position *
     return true;
 }
 
-static enum sb_step follow_frame_record(struct sb_stepper *stepper, struct sb_position *position)
+static bool follow_frame_record(struct sb_stepper *stepper, struct sb_position *position)
 {
     struct sb_position caller;
 
-    if (read_frame_record(stepper, position, &caller) != SB_STEP_MOVED ||
+    if (!read_frame_record(stepper, position, &caller) ||
         !is_believable(stepper, &caller, sb_call_evidence(&caller, position)))
-        return SB_STEP_UNKNOWN_CODE;
+        return false;
     *position = caller;
-    return SB_STEP_MOVED;
+    return true;
 }
 
-/* A function that has no frame record yet, or never makes one, would lose its caller. */
-static bool leave_frameless(struct sb_stepper *stepper, struct sb_position *position)
+/* The caller, if the function has no frame record yet or never makes one, and was called through a
+ * pointer, as generated code is. */
+static bool read_frameless_caller(struct sb_stepper *stepper, const struct sb_position *position,
+                                  struct sb_position *caller)
 {
     const struct sb_registers *registers = &position->registers;
     uint64_t sp = registers->value[SB_REG_SP], word = registers->value[SB_RETURN_COLUMN];
-    struct sb_position caller;
-    struct sb_call_chain chain;
 
     if (SB_CALL_PUSH_BYTES) {
         if (sb_stack_read(stepper->snapshot, sp, sizeof word, &word) &&
@@ -83,24 +82,26 @@ static bool leave_frameless(struct sb_stepper *stepper, struct sb_position *posi
     } else if (!sb_register_is_known(registers, SB_RETURN_COLUMN)) {
         return false;
     }
-    if (!make_caller(stepper, word, sp + SB_CALL_PUSH_BYTES, &caller))
+    if (!make_caller(stepper, word, sp + SB_CALL_PUSH_BYTES, caller))
         return false;
     if (sb_register_is_known(registers, SB_REG_FP))
-        sb_register_set(&caller.registers, SB_REG_FP, registers->value[SB_REG_FP]);
-    if (!sb_call_is_computed(&caller))
-        return false;
-    sb_call_chain_check(stepper, &caller, position, &chain);
-    if (chain.verdict != SB_CHAIN_HOLDS)
-        return false;
-    *position = caller;
-    return true;
+        sb_register_set(&caller->registers, SB_REG_FP, registers->value[SB_REG_FP]);
+    return sb_call_is_computed(caller);
 }
 
 enum sb_step sb_guess_by_frame_pointer(struct sb_stepper *stepper, struct sb_position *position)
 {
-    if (position->interrupted && leave_frameless(stepper, position))
+    struct sb_call_chain chain = { .verdict = SB_CHAIN_BROKEN };
+    struct sb_position caller;
+
+    if (position->interrupted && read_frameless_caller(stepper, position, &caller))
+        sb_call_chain_check(stepper, &caller, position, &chain);
+    if (chain.verdict != SB_CHAIN_HOLDS && follow_frame_record(stepper, position))
         return SB_STEP_MOVED;
-    return follow_frame_record(stepper, position);
+    if (chain.verdict == SB_CHAIN_BROKEN)
+        return SB_STEP_UNKNOWN_CODE;
+    *position = caller;
+    return SB_STEP_MOVED;
 }
 
 /* The function that calls main() or a thread's routine never returns, and in musl it has neither
@@ -132,7 +133,9 @@ static enum sb_step step_by_trace(struct sb_stepper *stepper, struct sb_position
 
     if (step != SB_STEP_MOVED)
         return step;
-    if (!is_believable(stepper, &caller, sb_call_quick_evidence(&caller, position)))
+    if (rule->kind == SB_RULE_LIKELY
+            ? sb_call_evidence(&caller, position) < SB_CALL_POSSIBLE
+            : !is_believable(stepper, &caller, sb_call_quick_evidence(&caller, position)))
         return SB_STEP_UNKNOWN_CODE;
     *position = caller;
     return SB_STEP_MOVED;
@@ -141,7 +144,7 @@ static enum sb_step step_by_trace(struct sb_stepper *stepper, struct sb_position
 enum sb_step sb_guess_without_cfi(struct sb_stepper *stepper, struct sb_position *position,
                                   const struct sb_rule *rule)
 {
-    if (rule->kind == SB_RULE_TRACED) {
+    if (rule->kind != SB_RULE_NONE) {
         enum sb_step step = step_by_trace(stepper, position, rule);
 
         if (step == SB_STEP_MOVED || step == SB_STEP_STACK_CUT)

@@ -33,6 +33,7 @@ enum sb_transfer {
 struct sb_stack_access {
     enum sb_transfer transfer;
     int64_t offset;
+    bool is_from_fp; /* the base is the frame pointer instead */
 };
 
 /* Takes effect in this order: SP is taken from its source, the accesses happen, SP changes. */

@@ -66,8 +66,8 @@ static void describe_flow(uint32_t word, uint64_t address, struct sb_instruction
 
 static void transfer(struct sb_instruction *out, uint32_t number, bool is_load, int64_t offset)
 {
-    const struct sb_stack_access access = { is_load ? SB_TRANSFER_LOAD : SB_TRANSFER_STORE,
-                                            offset };
+    const struct sb_stack_access access = { is_load ? SB_TRANSFER_LOAD : SB_TRANSFER_STORE, offset,
+                                            false };
 
     if (number == FP)
         out->frame_pointer = access;
@@ -120,7 +120,7 @@ static void describe_stack_use(uint32_t word, struct sb_instruction *out)
                                             : SB_SP_LOST;
             out->sp_change = offset;
         } else if (target == FP && source == SP) {
-            out->frame_pointer = (struct sb_stack_access){ SB_TRANSFER_ADDRESS, offset };
+            out->frame_pointer = (struct sb_stack_access){ SB_TRANSFER_ADDRESS, offset, false };
         }
     } else if ((word & 0xbfe00000) == 0x8b200000 || /* add or sub of a register */
                (word & 0xff800000) == 0x92000000 || /* and */

@@ -187,14 +187,14 @@ static void push(struct sb_instruction *out, unsigned source)
     out->sp_change = -8;
     out->pushes_argument = source != RBX && source != RBP && (source < R12 || source >= NO_BASE);
     if (source == RBP)
-        out->frame_pointer = (struct sb_stack_access){ SB_TRANSFER_STORE, -8 };
+        out->frame_pointer = (struct sb_stack_access){ SB_TRANSFER_STORE, -8, false };
 }
 
 static void pop(struct sb_instruction *out, unsigned target)
 {
     out->sp_change = 8;
     if (target == RBP)
-        out->frame_pointer = (struct sb_stack_access){ SB_TRANSFER_LOAD, 0 };
+        out->frame_pointer = (struct sb_stack_access){ SB_TRANSFER_LOAD, 0, false };
     if (target == RSP)
         out->sp_source = SB_SP_LOST;
 }
@@ -206,7 +206,7 @@ static void assign(struct sb_instruction *out, unsigned target, unsigned source,
         out->sp_source = source == RSP ? SB_SP_FROM_SP : source == RBP ? SB_SP_FROM_FP : SB_SP_LOST;
         out->sp_change = offset;
     } else if (target == RBP && source == RSP) {
-        out->frame_pointer = (struct sb_stack_access){ SB_TRANSFER_ADDRESS, offset };
+        out->frame_pointer = (struct sb_stack_access){ SB_TRANSFER_ADDRESS, offset, false };
     }
 }
 
@@ -216,10 +216,11 @@ static void move(struct sb_instruction *out, const struct fields *fields, bool t
         assign(out, fields->reg, fields->base, 0);
     else if (!fields->is_memory)
         assign(out, fields->base, fields->reg, 0);
-    else if (fields->reg == RBP && fields->base == RSP && !fields->has_index)
+    else if (fields->reg == RBP && (fields->base == RSP || fields->base == RBP) &&
+             !fields->has_index)
         out->frame_pointer =
             (struct sb_stack_access){ to_register ? SB_TRANSFER_LOAD : SB_TRANSFER_STORE,
-                                      fields->displacement };
+                                      fields->displacement, fields->base == RBP };
     else if (to_register)
         assign(out, fields->reg, NO_BASE, 0);
 }

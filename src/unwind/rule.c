@@ -122,6 +122,8 @@ static enum sb_rule_kind derive_from_code(struct sb_module *module, uint64_t fil
     /* The entries of the loader and of musl's programs have no CFI, and never return. */
     if (image->header.e_entry && file_address - image->header.e_entry < ENTRY_CODE_BYTES)
         return SB_RULE_ROOT;
+    if (outcome == SB_TRACE_LIKELY && condense(&row, rule))
+        return SB_RULE_LIKELY;
     return outcome == SB_TRACE_UNCLEAR ? SB_RULE_NONE : SB_RULE_OPAQUE;
 }
 

@@ -9,6 +9,7 @@ enum sb_rule_kind {
     SB_RULE_FIXED,        /* the rule holds the whole row: nearly all compiled code */
     SB_RULE_GENERAL,      /* the row does not fit, so the CFI is run each time */
     SB_RULE_TRACED,       /* the row comes from the instructions */
+    SB_RULE_LIKELY,       /* the same, if a jump through a pointer is a tail call */
     SB_RULE_NONE,         /* nothing is known but what the frame pointer may tell */
     SB_RULE_SIGNAL,       /* a signal trampoline */
     SB_RULE_ROOT,         /* the entry of the program or a thread */

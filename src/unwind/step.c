@@ -193,6 +193,7 @@ enum sb_step sb_step_by_rule(struct sb_stepper *stepper, struct sb_position *pos
 
     switch (rule->kind) {
     case SB_RULE_TRACED:
+    case SB_RULE_LIKELY:
         /* The trace follows no other register, so only a function without a frame has kept them. */
         if (rule->cfa_register != SB_REG_SP || rule->cfa_offset != SB_CALL_PUSH_BYTES)
             position->registers.known &= SB_REG_BIT(SB_REG_SP) | SB_REG_BIT(SB_REG_PC) |
@@ -258,7 +259,7 @@ enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position)
 
     if (rule->kind == SB_RULE_FIXED && apply_fixed_rule(stepper->snapshot, rule, position))
         return sb_step_arrive(stepper, position, false);
-    if (rule->kind == SB_RULE_TRACED || rule->kind == SB_RULE_NONE)
+    if (rule->kind == SB_RULE_TRACED || rule->kind == SB_RULE_LIKELY || rule->kind == SB_RULE_NONE)
         return sb_guess_without_cfi(stepper, position, rule);
 
     enum sb_step step = sb_step_by_rule(stepper, position, rule);

@@ -37,7 +37,8 @@ struct trace {
     struct path paths[MAX_PATHS];
     size_t path_count;
     unsigned instructions_left;
-    bool has_second_best, uses_frame_pointer, returns_from_lost_sp;
+    bool jumps_at_same_sp, jumps_after_epilogue; /* through a pointer, perhaps a tail call */
+    bool uses_frame_pointer, returns_from_lost_sp;
     struct sb_cfi_row *row;
 };
 
@@ -56,7 +57,7 @@ static bool equal(struct value a, struct value b)
 
 static void access_stack(struct tracked *tracked, struct sb_stack_access access, struct value sp)
 {
-    struct value address = plus(sp, access.offset);
+    struct value address = plus(access.is_from_fp ? tracked->value : sp, access.offset);
 
     if (access.transfer == SB_TRANSFER_ADDRESS) {
         tracked->value = address;
@@ -129,16 +130,19 @@ static bool describe_register(struct sb_cfi_row *row, uint8_t number, struct val
 /* The path has left its function. */
 static bool describe_exit(const struct path *path, struct sb_cfi_row *out)
 {
-    const struct value cfa = plus(path->sp, SB_CALL_PUSH_BYTES);
-    const struct value pushed_address = { path->sp.base, true, path->sp.offset };
+    /* V8 unlinks its frame record and then moves SP by itself. The record says the same. */
+    const bool is_unlinked =
+        SB_CALL_PUSH_BYTES && equal(path->fp.value, (struct value){ SB_REG_FP, true, 0 });
+    const struct value sp = is_unlinked ? (struct value){ SB_REG_FP, false, 8 } : path->sp;
+    const struct value cfa = plus(sp, SB_CALL_PUSH_BYTES);
+    const struct value pushed_address = { sp.base, true, sp.offset };
     struct sb_cfi_row row = { .cfa_register = cfa.base, .cfa_offset = (int32_t)cfa.offset };
 
-    if (cfa.base == SB_CFA_UNSET || path->sp.offset < 0 || cfa.offset > MAX_FRAME_BYTES)
+    if (cfa.base == SB_CFA_UNSET || sp.offset < 0 || cfa.offset > MAX_FRAME_BYTES)
         return false;
     /* A function that calls has a frame. If the exit finds none, the call never returns and the
      * path has run on into the next function. */
-    if (path->calls && path->sp_at_call.base == cfa.base &&
-        path->sp_at_call.offset >= path->sp.offset)
+    if (path->calls && path->sp_at_call.base == cfa.base && path->sp_at_call.offset >= sp.offset)
         return false;
     if (!describe_register(&row, SB_RETURN_COLUMN,
                            SB_CALL_PUSH_BYTES ? pushed_address : path->link.value, cfa))
@@ -178,6 +182,10 @@ static bool follow(struct trace *trace, struct path path)
             return false;
         trace->uses_frame_pointer |=
             instruction.sp_source == SB_SP_FROM_FP && path.fp.value.base == SB_REG_FP;
+        /* gcc ends a realigned frame so. Its frame record is a copy, and says nothing of SP. */
+        if (instruction.sp_source == SB_SP_LOST && instruction.sp_change == -SB_CALL_PUSH_BYTES &&
+            SB_CALL_PUSH_BYTES)
+            trace->uses_frame_pointer = false;
         execute(&path, &instruction);
         switch (instruction.flow) {
         case SB_FLOW_NEXT:
@@ -197,9 +205,12 @@ static bool follow(struct trace *trace, struct path path)
                 return describe_exit(&path, trace->row);
             add_path(trace, &path, instruction.target);
             return false;
-        case SB_FLOW_COMPUTED_JUMP: /* after an epilogue, it is probably a tail call */
-            if (released_stack && !trace->has_second_best)
-                trace->has_second_best = describe_exit(&path, trace->row);
+        case SB_FLOW_COMPUTED_JUMP:
+            if (released_stack && !trace->jumps_after_epilogue)
+                trace->jumps_after_epilogue = describe_exit(&path, trace->row);
+            else if (!trace->jumps_after_epilogue && !trace->jumps_at_same_sp &&
+                     path.sp.offset == 0)
+                trace->jumps_at_same_sp = describe_exit(&path, trace->row);
             return false;
         case SB_FLOW_STUB_JUMP:
         case SB_FLOW_RETURN:
@@ -240,8 +251,10 @@ enum sb_trace_outcome sb_trace_to_return(struct sb_module *module, uint64_t file
     for (struct path *path; (path = next_path(&trace)); path->is_finished = true)
         if (follow(&trace, *path))
             return SB_TRACE_FOUND;
-    if (trace.has_second_best)
+    if (trace.jumps_after_epilogue)
         return SB_TRACE_FOUND;
+    if (trace.jumps_at_same_sp)
+        return SB_TRACE_LIKELY;
     return trace.returns_from_lost_sp && !trace.uses_frame_pointer ? SB_TRACE_FRAMELESS
                                                                    : SB_TRACE_UNCLEAR;
 }

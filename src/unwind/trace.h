@@ -6,6 +6,7 @@
 
 enum sb_trace_outcome {
     SB_TRACE_FOUND,
+    SB_TRACE_LIKELY,    /* the row takes a jump through a pointer for a tail call */
     SB_TRACE_UNCLEAR,   /* no way out was found, but the frame pointer may give one */
     SB_TRACE_FRAMELESS, /* the code returns without the frame pointer, in a way not understood */
 };
