@@ -12,8 +12,8 @@ enum {
     SB_SIGNAL_CONTEXT_OFFSET = 0, /* from a signal trampoline's SP to the ucontext_t */
 };
 
-/* The registers that a function preserves, and last the return column. */
-#define SB_SAVED_REGISTERS 3, SB_REG_FP, 12, 13, 14, 15, SB_RETURN_COLUMN
+/* The registers that a function preserves, ending with the frame pointer and the return column. */
+#define SB_SAVED_REGISTERS 3, 12, 13, 14, 15, SB_REG_FP, SB_RETURN_COLUMN
 
 static inline uint64_t sb_strip_return_address(uint64_t address)
 {

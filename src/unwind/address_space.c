@@ -21,23 +21,20 @@ struct sb_address_space {
 };
 
 /* The index of the first mapping that ends after `address`. */
-static size_t first_ending_after(const struct layer *layer, uint64_t address)
+static inline size_t first_ending_after(const struct layer *layer, uint64_t address)
 {
-    size_t low = 0, high = layer->count;
+    const struct sb_mapping *item = layer->items;
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (layer->items[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    if (layer->count == 0)
+        return 0;
+    /* This compiles without branches. The walker comes here at each change of module. */
+    for (size_t count = layer->count; count > 1; count -= count / 2)
+        item = item[count / 2].end <= address ? item + count / 2 : item;
+    return (size_t)(item - layer->items) + (item->end <= address);
 }
 
-static const struct sb_mapping *find_overlap(const struct layer *layer, uint64_t first,
-                                             uint64_t last)
+static inline const struct sb_mapping *find_overlap(const struct layer *layer, uint64_t first,
+                                                    uint64_t last)
 {
     size_t index = first_ending_after(layer, first);
 

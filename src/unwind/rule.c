@@ -41,6 +41,15 @@ static bool condense(const struct sb_cfi_row *row, struct sb_rule *rule)
     return places == 0;
 }
 
+static enum sb_rule_kind fixed_kind(const struct sb_rule *rule)
+{
+    const bool has_usual_base = rule->cfa_register == SB_REG_SP || rule->cfa_register == SB_REG_FP;
+
+    return has_usual_base && rule->slot[SB_SAVED_REGISTER_COUNT - 1] < SB_SLOT_UNKNOWN
+               ? SB_RULE_SIMPLE
+               : SB_RULE_FIXED;
+}
+
 void sb_rule_row(const struct sb_rule *rule, struct sb_cfi_row *out)
 {
     *out =
@@ -139,7 +148,7 @@ static enum sb_rule_kind derive_from_fde(const struct sb_fde *fde, uint64_t file
     if (fde->cie->is_signal_frame || fde->cie->return_column != SB_RETURN_COLUMN ||
         !condense(&span->row, rule))
         return SB_RULE_GENERAL;
-    return SB_RULE_FIXED;
+    return fixed_kind(rule);
 }
 
 static enum sb_rule_kind derive_from_go(struct sb_module *module,
@@ -150,7 +159,7 @@ static enum sb_rule_kind derive_from_go(struct sb_module *module,
     if (function->role != SB_GO_ORDINARY)
         return function->role == SB_GO_ROOT ? SB_RULE_ROOT : SB_RULE_OPAQUE;
     if (sb_go_table_row(&module->go, function, file_address, span) && condense(&span->row, rule))
-        return SB_RULE_FIXED;
+        return fixed_kind(rule);
     span->start = span->limit = file_address;
     return SB_RULE_CORRUPT;
 }

@@ -6,13 +6,15 @@
 #include "unwind/module_internal.h"
 
 enum sb_rule_kind {
-    SB_RULE_FIXED,        /* the rule holds the whole row: nearly all compiled code */
-    SB_RULE_GENERAL,      /* the row does not fit, so the CFI is run each time */
-    SB_RULE_TRACED,       /* the row comes from the instructions */
-    SB_RULE_LIKELY,       /* the same, if a jump through a pointer is a tail call */
-    SB_RULE_NONE,         /* nothing is known but what the frame pointer may tell */
-    SB_RULE_SIGNAL,       /* a signal trampoline */
-    SB_RULE_ROOT,         /* the entry of the program or a thread */
+    SB_RULE_SIMPLE,  /* the CFA counts from SP or the frame pointer, and the return address is saved
+                      */
+    SB_RULE_FIXED,   /* any other row that the rule can hold */
+    SB_RULE_GENERAL, /* the row does not fit, so the CFI is run each time */
+    SB_RULE_TRACED,  /* the row comes from the instructions */
+    SB_RULE_LIKELY,  /* the same, if a jump through a pointer is a tail call */
+    SB_RULE_NONE,    /* nothing is known but what the frame pointer may tell */
+    SB_RULE_SIGNAL,  /* a signal trampoline */
+    SB_RULE_ROOT,    /* the entry of the program or a thread */
     SB_RULE_FIBER_ROOT,   /* a return address that makecontext() planted */
     SB_RULE_OPAQUE,       /* the caller is on another stack, or cannot be found */
     SB_RULE_CORRUPT,      /* the CFI cannot be read */
@@ -43,7 +45,7 @@ struct __attribute__((aligned(32))) sb_rule {
 void sb_rule_derive(struct sb_module *module, uint64_t file_address, bool interrupted,
                     struct sb_rule *out);
 
-/* The row of a fixed or traced rule. */
+/* The row of a rule that holds one. */
 void sb_rule_row(const struct sb_rule *rule, struct sb_cfi_row *out);
 
 /* Whether `return_address`, a file address, is one that libc or the kernel plants. */

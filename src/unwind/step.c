@@ -199,6 +199,7 @@ enum sb_step sb_step_by_rule(struct sb_stepper *stepper, struct sb_position *pos
             position->registers.known &= SB_REG_BIT(SB_REG_SP) | SB_REG_BIT(SB_REG_PC) |
                                          SB_REG_BIT(SB_REG_FP) | SB_REG_BIT(SB_RETURN_COLUMN);
         /* fall through */
+    case SB_RULE_SIMPLE:
     case SB_RULE_FIXED:
         sb_rule_row(rule, &row);
         return step_by_row(stepper, position, &row, NULL);
@@ -219,37 +220,6 @@ enum sb_step sb_step_by_rule(struct sb_stepper *stepper, struct sb_position *pos
     }
 }
 
-/* The common case of step_by_row(), with one bounds check. Changes nothing if it declines. */
-static inline bool apply_fixed_rule(const struct sb_snapshot *snapshot, const struct sb_rule *rule,
-                                    struct sb_position *position)
-{
-    struct sb_registers *registers = &position->registers;
-    const uint64_t cfa = registers->value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
-    const unsigned char *saved =
-        sb_stack_bytes(snapshot, cfa - rule->saved_bytes, rule->saved_bytes);
-    uint64_t known = registers->known;
-
-    if (!saved || !(known & SB_REG_BIT(rule->cfa_register)) || position->sp_is_estimate ||
-        cfa <= registers->value[SB_REG_SP] ||
-        rule->slot[SB_SAVED_REGISTER_COUNT - 1] >= SB_SLOT_UNKNOWN)
-        return false;
-#pragma GCC unroll 16
-    for (size_t i = 0; i < SB_SAVED_REGISTER_COUNT; i++) {
-        const uint8_t number = sb_saved_registers[i], slot = rule->slot[i];
-
-        if (slot < SB_SLOT_UNKNOWN) {
-            memcpy(&registers->value[number], saved + 8 * (size_t)slot, 8);
-            known |= SB_REG_BIT(number);
-        } else if (slot == SB_SLOT_UNKNOWN) {
-            known &= ~SB_REG_BIT(number);
-        }
-    }
-    registers->known = known;
-    registers->value[SB_REG_SP] = cfa;
-    registers->value[SB_REG_PC] = sb_strip_return_address(registers->value[SB_RETURN_COLUMN]);
-    return true;
-}
-
 enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position)
 {
     if (!position->mapping)
@@ -257,8 +227,6 @@ enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position)
 
     const struct sb_rule *rule = sb_position_rule(stepper, position);
 
-    if (rule->kind == SB_RULE_FIXED && apply_fixed_rule(stepper->snapshot, rule, position))
-        return sb_step_arrive(stepper, position, false);
     if (rule->kind == SB_RULE_TRACED || rule->kind == SB_RULE_LIKELY || rule->kind == SB_RULE_NONE)
         return sb_guess_without_cfi(stepper, position, rule);
 

@@ -46,13 +46,18 @@ static inline uint64_t sb_position_file_address(const struct sb_position *positi
     return sb_position_address(position) - position->mapping->load_bias;
 }
 
+static inline bool sb_mapping_contains(const struct sb_mapping *mapping, uint64_t address)
+{
+    return address - mapping->start < mapping->end - mapping->start;
+}
+
 static inline void sb_position_find_mapping(const struct sb_stepper *stepper,
                                             struct sb_position *position)
 {
     const struct sb_mapping *last = position->mapping;
     const uint64_t address = sb_position_address(position);
 
-    if (!last || address - last->start >= last->end - last->start || stepper->mappings_nest)
+    if (!last || !sb_mapping_contains(last, address) || stepper->mappings_nest)
         position->mapping = sb_address_space_find(stepper->space, address);
 }
 

@@ -29,6 +29,8 @@ struct sb_unwinder {
     enum sb_unwind_result (*try_unwind)(void *context, struct sb_cursor *cursor);
     /* Runs when all frames are known: the place to insert script frames among them. */
     void (*end_walk)(void *context, struct sb_cursor *cursor);
+    /* can_unwind never accepts a frame in a native module. Saying so keeps walks fast. */
+    bool skips_native_modules;
 };
 
 /* A zeroed chain is empty. */

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "unwind/cursor.h"
+#include "unwind/quick_walk.h"
 
 #include <stdlib.h>
 
@@ -87,9 +87,50 @@ static enum sb_step step_by_chain(struct sb_cursor *cursor, const struct sb_unwi
     return step_natively(cursor);
 }
 
+static bool permits_quick_walk(const struct sb_unwinder_chain *chain)
+{
+    for (size_t i = 0; i < chain->count; i++)
+        if (chain->items[i].can_unwind && !chain->items[i].skips_native_modules)
+            return false;
+    return true;
+}
+
+static enum sb_step walk(struct sb_cursor *cursor, const struct sb_unwinder_chain *chain)
+{
+    const struct sb_position *position = &cursor->position;
+    size_t declined_at = permits_quick_walk(chain) ? 0 : SIZE_MAX;
+    enum sb_step step = SB_STEP_MOVED;
+
+    while (step == SB_STEP_MOVED) {
+        if (cursor->count > declined_at && position->mapping && !position->sp_is_estimate &&
+            !cursor->stepper.mappings_nest)
+            step = sb_quick_walk(cursor, &declined_at);
+        else
+            step = step_by_chain(cursor, chain);
+    }
+    return step;
+}
+
+/* A thread's frames are mostly where they were last time. Fetching those parts of the new copy
+ * all at once saves waiting for memory at each frame. */
+static void prefetch_likely_frames(const struct sb_cursor *cursor,
+                                   const struct sb_stack_copy *stack)
+{
+    __builtin_prefetch(stack->bytes +
+                       (stack->size_bytes > SB_RED_ZONE_BYTES ? SB_RED_ZONE_BYTES : 0));
+    for (size_t i = 1; i < cursor->count; i++) {
+        const uint64_t offset =
+            cursor->places[i].stack_pointer - SB_CALL_PUSH_BYTES - stack->address;
+
+        if (offset < stack->size_bytes)
+            __builtin_prefetch(stack->bytes + offset);
+    }
+}
+
 static void start(struct sb_cursor *cursor, struct sb_address_space *space,
                   const struct sb_snapshot *snapshot)
 {
+    prefetch_likely_frames(cursor, &snapshot->stacks[0]);
     cursor->stepper.space = space;
     cursor->stepper.snapshot = snapshot;
     cursor->stepper.trusted_chain = 0;
@@ -125,7 +166,6 @@ int sb_walker_walk_chain(struct sb_walker *walker, struct sb_address_space *spac
 {
     static const struct sb_unwinder_chain no_chain;
     struct sb_cursor *cursor = &walker->cursor;
-    enum sb_step step;
 
     chain = chain ? chain : &no_chain;
     start(cursor, space, snapshot);
@@ -135,9 +175,9 @@ int sb_walker_walk_chain(struct sb_walker *walker, struct sb_address_space *spac
     sb_cursor_refresh(cursor);
     if (!sb_cursor_record(cursor))
         return sb_fail_no_memory();
-    do
-        step = step_by_chain(cursor, chain);
-    while (step == SB_STEP_MOVED);
+
+    const enum sb_step step = walk(cursor, chain);
+
     for (size_t i = 0; i < chain->count; i++)
         if (chain->items[i].end_walk)
             chain->items[i].end_walk(chain->items[i].context, cursor);
