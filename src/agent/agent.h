@@ -76,6 +76,15 @@ void sb_agent_settle(void);
 
 /* handler.c */
 
+/* The kernel puts a perf event's sig_data after the address in a fault's siginfo. */
+static inline bool sb_is_perf_trap(const siginfo_t *info)
+{
+    const int from_perf = 6;
+
+    return info->si_signo == SIGTRAP && info->si_code == from_perf &&
+           ((const uint64_t *)&info->si_addr)[1] == SB_PERF_SIGNAL_DATA;
+}
+
 void sb_agent_handle_timer(int number, siginfo_t *info, void *context);
 void sb_agent_handle_trap(int number, siginfo_t *info, void *context);
 

@@ -2,16 +2,6 @@
 #include "agent/agent.h"
 #include "capture/cpu.h"
 
-enum {
-    TRAP_FROM_PERF = 6
-};
-
-/* Where the kernel puts a perf event's sig_data: after the address in a fault's siginfo. */
-static uint64_t perf_signal_data(const siginfo_t *info)
-{
-    return ((const uint64_t *)&info->si_addr)[1];
-}
-
 static uint64_t interrupted_mask(const ucontext_t *context)
 {
     return *sb_signal_bits(&context->uc_sigmask);
@@ -48,6 +38,30 @@ static void take_sample(const ucontext_t *context, uint64_t weight_ns, uint32_t 
         sb_agent.perf_requested = sb_thread.perf_requested = true;
 }
 
+static void send_trap_again(siginfo_t *info)
+{
+    long pid = SB_SYSCALL(SYS_getpid);
+
+    if (info->si_code == SI_TKILL)
+        SB_SYSCALL(SYS_rt_tgsigqueueinfo, pid, SB_SYSCALL(SYS_gettid), SIGTRAP, info);
+    else if (SB_SYSCALL(SYS_rt_sigqueueinfo, pid, SIGTRAP, info) != 0)
+        SB_SYSCALL(SYS_kill, pid, SIGTRAP);
+}
+
+/* SIGTRAP has been blocked past the wrappers, so one of the clock's may be waiting. */
+static void leave_perf_clock(void)
+{
+    const uint64_t trap = SB_SIGNAL_BIT(SIGTRAP);
+    const struct timespec no_time = { 0, 0 };
+    siginfo_t info;
+
+    sb_agent_drop_perf();
+    sb_thread.perf_requested = false;
+    if (SB_SYSCALL(SYS_rt_sigtimedwait, &trap, &info, &no_time, sizeof trap) == SIGTRAP &&
+        !sb_is_perf_trap(&info))
+        send_trap_again(&info);
+}
+
 static bool is_followed(void)
 {
     return sb_thread.target.capture && sb_thread.target.timer >= 0 && sb_agent.sampling;
@@ -56,10 +70,13 @@ static bool is_followed(void)
 void sb_agent_handle_timer(int number, siginfo_t *info, void *context)
 {
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &sb_agent) {
-        sb_signal_forward(&sb_agent.program_actions[number], number, info, context);
+        sb_signal_forward(&sb_agent.program_actions[number], number, info, context)(number, info,
+                                                                                    context);
     } else if (is_followed()) {
         uint64_t weight_ns = sb_target_weigh_timer(&sb_thread.target, info);
 
+        if (sb_thread.perf_requested && (interrupted_mask(context) & SB_SIGNAL_BIT(SIGTRAP)))
+            leave_perf_clock();
         take_sample(context, weight_ns,
                     sb_thread.target.on_perf_clock ? SB_SAMPLE_PERF_CLOCK
                     : wants_perf(context)          ? SB_SAMPLE_WANTS_PERF
@@ -71,19 +88,14 @@ void sb_agent_handle_timer(int number, siginfo_t *info, void *context)
  * the signal again so that it waits or finds another thread. */
 static void leave_trap_pending(siginfo_t *info, ucontext_t *context)
 {
-    long pid = SB_SYSCALL(SYS_getpid);
-
     sb_agent_drop_perf();
     *sb_signal_bits(&context->uc_sigmask) |= SB_SIGNAL_BIT(SIGTRAP);
-    if (info->si_code == SI_TKILL)
-        SB_SYSCALL(SYS_rt_tgsigqueueinfo, pid, SB_SYSCALL(SYS_gettid), SIGTRAP, info);
-    else if (SB_SYSCALL(SYS_rt_sigqueueinfo, pid, SIGTRAP, info) != 0)
-        SB_SYSCALL(SYS_kill, pid, SIGTRAP);
+    send_trap_again(info);
 }
 
 void sb_agent_handle_trap(int number, siginfo_t *info, void *context)
 {
-    if (info->si_code == TRAP_FROM_PERF && perf_signal_data(info) == SB_PERF_SIGNAL_DATA) {
+    if (sb_is_perf_trap(info)) {
         if (is_followed())
             take_sample(context, sb_target_weigh_perf(&sb_thread.target), SB_SAMPLE_PERF_CLOCK);
     } else if (info->si_code <= 0 && sb_trap_seems_blocked(interrupted_mask(context))) {
@@ -95,7 +107,8 @@ void sb_agent_handle_trap(int number, siginfo_t *info, void *context)
 
 /* The program's alternate stack may have no room for a second signal frame, so ours takes its
  * place while the handler runs. Returning from the handler puts the program's back. */
-void sb_agent_enter_program_handler(int number, siginfo_t *info, void *context)
+__attribute__((noinline)) static sb_signal_handler *
+prepare_program_handler(int number, siginfo_t *info, void *context)
 {
     const stack_t *current = &((const ucontext_t *)context)->uc_stack;
     const stack_t *ours = &sb_thread.our_signal_stack;
@@ -118,5 +131,10 @@ void sb_agent_enter_program_handler(int number, siginfo_t *info, void *context)
         sb_agent.program_actions[number].handler = NULL;
     if (sb_agent.owns_trap)
         action.mask &= ~SB_SIGNAL_BIT(SIGTRAP);
-    sb_signal_forward(&action, number, info, context);
+    return sb_signal_forward(&action, number, info, context);
+}
+
+void sb_agent_enter_program_handler(int number, siginfo_t *info, void *context)
+{
+    prepare_program_handler(number, info, context)(number, info, context);
 }

@@ -74,6 +74,7 @@ void sb_agent_request(enum sb_request request, int pid)
 
 void sb_agent_drop_perf(void)
 {
-    if (!atomic_exchange(&sb_agent.perf_dropped, true) && sb_agent.perf_requested)
+    if (!sb_agent.perf_dropped && !atomic_exchange(&sb_agent.perf_dropped, true) &&
+        sb_agent.perf_requested)
         sb_agent_request(SB_REQUEST_DROP_PERF, sb_agent.pid);
 }

@@ -46,6 +46,8 @@ enum {
 
 #define VERDICT_KILL 0U
 #define VERDICT_ERRNO 0x00050000U
+#define VERDICT_NOTIFY 0x7fc00000U
+#define VERDICT_TRACE 0x7ff00000U
 #define VERDICT_LOG 0x7ffc0000U
 #define VERDICT_ALLOW 0x7fff0000U
 
@@ -129,6 +131,7 @@ static bool tolerates_agent(const struct filter *filter)
         { SYS_clock_gettime, sb_thread_clock(0, SB_CPU_TIME_TICKS), 0, false },
         { SYS_getpid, 0, 0, false },
         { SYS_gettid, 0, 0, false },
+        { SYS_rt_sigtimedwait, 0, 0, true },
         { SYS_getppid, 0, 0, true },
         { SYS_futex, 0, 1, true },
         { SYS_prctl, PR_GET_NAME, 0, true },
@@ -154,8 +157,9 @@ static bool tolerates_agent(const struct filter *filter)
 
     for (size_t i = 0; i < SB_COUNT_OF(calls); i++) {
         uint32_t verdict = verdict_on(filter, calls[i].number, calls[i].first, calls[i].second);
+        bool supervised = verdict == VERDICT_TRACE || verdict == VERDICT_NOTIFY;
 
-        if (!is_allowed(verdict) && !(calls[i].may_fail && verdict == VERDICT_ERRNO))
+        if (!is_allowed(verdict) && !supervised && !(calls[i].may_fail && verdict == VERDICT_ERRNO))
             return false;
     }
     return true;
@@ -175,6 +179,7 @@ void sb_agent_check_sandbox(const void *filter)
     if (sb_thread.target.capture && sb_agent_is_own_process())
         sb_target_stop(&sb_thread.target);
     sb_agent_drop_perf();
+    sb_agent_settings(&sb_agent.capture.ring)->was_sandboxed = true;
     sb_agent.sampling = false;
     sb_agent.retired = true;
 }

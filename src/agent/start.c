@@ -63,6 +63,7 @@ static bool attach_ring(const char *address)
     }
     sb_agent.capture.perf_clock = settings->perf_clock != 0;
     sb_agent.capture.kernel_copy_tested = settings->kernel_copy_tested != 0;
+    sb_agent.capture.watches_protections = true;
     sb_agent.capture.hook = write_labels;
     sb_agent.capture.hook_max_bytes = LABELS_MAX_BYTES;
     sb_agent.in_other_pid_namespace = recorder_pid == 0;

@@ -36,7 +36,7 @@ void sb_sampler_handle_signal(int number, siginfo_t *info, void *context)
     uint64_t ticket = (uintptr_t)info->si_value.sival_ptr;
 
     if (!entry) {
-        sb_signal_forward(&sb_sampler_displaced, number, info, context);
+        sb_signal_forward(&sb_sampler_displaced, number, info, context)(number, info, context);
         return;
     }
     if (!atomic_compare_exchange_strong(&entry->ticket, &ticket, ticket | SB_TICKET_IN_HANDLER))

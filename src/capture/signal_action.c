@@ -33,23 +33,26 @@ static void raise_with_default_action(int number, siginfo_t *info)
     SB_SYSCALL(SYS_rt_tgsigqueueinfo, SB_SYSCALL(SYS_getpid), SB_SYSCALL(SYS_gettid), number, info);
 }
 
-void sb_signal_forward(const struct sb_signal_action *action, int number, siginfo_t *info,
-                       void *context)
+static void do_nothing(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info, (void)context;
+}
+
+sb_signal_handler *sb_signal_forward(const struct sb_signal_action *action, int number,
+                                     siginfo_t *info, const void *context)
 {
     sb_signal_handler *handler = action->handler;
     bool ignored = (uintptr_t)handler == (uintptr_t)SIG_IGN;
     /* A trap that the thread itself caused cannot be ignored. */
     bool forced = number == SIGTRAP && info->si_code > 0;
 
-    if (!handler || (ignored && forced)) {
+    if (!handler || (ignored && forced))
         raise_with_default_action(number, info);
-    } else if (!ignored) {
-        uint64_t mask = *sb_signal_bits(&((ucontext_t *)context)->uc_sigmask) | action->mask;
-
-        sb_signal_mask(SIG_SETMASK,
-                       action->flags & SA_NODEFER ? mask : mask | SB_SIGNAL_BIT(number));
-        handler(number, info, context);
-    }
+    if (!handler || ignored)
+        return do_nothing;
+    uint64_t mask = *sb_signal_bits(&((const ucontext_t *)context)->uc_sigmask) | action->mask;
+    sb_signal_mask(SIG_SETMASK, action->flags & SA_NODEFER ? mask : mask | SB_SIGNAL_BIT(number));
+    return handler;
 }
 
 uint64_t sb_signal_mask(int how, uint64_t mask)

@@ -43,9 +43,11 @@ static inline uint64_t *sb_signal_bits(const sigset_t *set)
  * displaces goes to *displaced, unless that is the same handler. */
 int sb_signal_take(int number, sb_signal_handler *handler, struct sb_signal_action *displaced);
 
-/* From a handler: does with this signal what the kernel would have done under `action`. */
-void sb_signal_forward(const struct sb_signal_action *action, int number, siginfo_t *info,
-                       void *context);
+/* From a handler: does with this signal what the kernel would have done under `action`, up to
+ * calling the action's handler. Returns that, or one that does nothing. End with the call, so that
+ * no frame of ours stays on the stack. */
+sb_signal_handler *sb_signal_forward(const struct sb_signal_action *action, int number,
+                                     siginfo_t *info, const void *context);
 
 /* sigprocmask() for all signals, reserved ones too. Returns the mask before the change. */
 uint64_t sb_signal_mask(int how, uint64_t mask);

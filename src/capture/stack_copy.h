@@ -15,7 +15,8 @@ enum {
 struct sb_thread_stack {
     uintptr_t top;      /* above every frame */
     uintptr_t readable; /* [readable, top) has been seen to be readable */
-    uintptr_t floor;    /* nothing below it can belong to this stack */
+    uintptr_t floor;    /* what lies below it has been seen not to belong to this stack */
+    uintptr_t limit;    /* nothing below it can */
 };
 
 /* An alternate signal stack that a handler of the program runs on. */
@@ -40,7 +41,9 @@ struct sb_foreign_stack_rules {
 static inline void sb_thread_stack_init(struct sb_thread_stack *stack, uintptr_t top,
                                         size_t max_bytes)
 {
-    *stack = (struct sb_thread_stack){ top, top, top > max_bytes ? top - max_bytes : 0 };
+    uintptr_t limit = top > max_bytes ? top - max_bytes : 0;
+
+    *stack = (struct sb_thread_stack){ top, top, limit, limit };
 }
 
 /* Whether the eight bytes at `address` can be read now. Costs a system call. */

@@ -11,7 +11,7 @@
 
 enum {
     /* An interval so short that every tick finds the timer expired. Its overruns then measure the
-     * thread's CPU time without a system call. */
+     * thread's CPU time. */
     EVERY_TICK_NS = 10000,
     MAIN_STACK_MAX_BYTES = 1 << 30,
     /* Timers count against RLIMIT_SIGPENDING, most of which is left to the program. */
@@ -94,6 +94,8 @@ int sb_target_start(struct sb_target *target, const struct sb_capture *capture, 
                                          sb_timespec_from_ns(first_expiry_ns(capture, tid)) };
     target->timer = timer;
     target->start_cpu_ns = sb_vdso_clock_ns(clock);
+    if (target->start_cpu_ns >= capture->tick_ns)
+        target->user_ns = sb_vdso_clock_ns(sb_thread_clock(tid, SB_CPU_TIME_USER_TICKS));
     result = SB_SYSCALL(SYS_timer_settime, timer, 0, &schedule, NULL);
     if (result != 0)
         sb_target_stop(target);

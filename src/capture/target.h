@@ -26,6 +26,9 @@ struct sb_capture {
     uint32_t hook_max_bytes;
     bool kernel_copy_tested; /* see struct sb_foreign_stack_rules */
     bool measure_pauses;
+    /* Unless the owner keeps these two counts, every sample tests its stack's pages again. */
+    bool watches_protections;
+    _Atomic uint32_t protection_changes, protections_changing;
     bool perf_clock; /* threads may be given one */
 };
 
@@ -35,6 +38,7 @@ struct sb_target {
     int timer; /* -1 if not started */
     struct sb_thread_stack stack;
     struct sb_handler_stack handler_stack;
+    uint32_t protection_changes; /* as `stack` has seen them */
 
     /* Times count from the start of sampling. */
     uint64_t start_cpu_ns;

@@ -11,6 +11,7 @@ enum {
     PERF_SILENT_PERIODS = 3,
     /* A tick in the kernel stands for at most so many times the system time it brought. */
     MAX_SYSTEM_WEIGHT_FACTOR = 3,
+    BLOCKED_STRIDES = 3,
     NAME_REFRESH_TICKS = 8,
     DEEP_STACK_BYTES = 64 << 10,
     /* Copying a deep stack takes at most one part in so many of the thread's time. */
@@ -45,19 +46,33 @@ void sb_target_settle(struct sb_target *target)
     target->charged_ns = used_ns;
 }
 
-/* How much the thread's system time has grown since it last did. Most ticks go to user time, which
- * one reading shows. */
-static int64_t system_growth_ns(struct sb_target *target)
+static uint64_t take_user_growth_ns(struct sb_target *target)
 {
-    uint64_t user_ns = sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_USER_TICKS));
-    uint64_t user_growth_ns = user_ns - target->user_ns;
+    uint64_t before_ns = target->user_ns;
 
-    target->user_ns = user_ns;
-    if (target->on_perf_clock && user_growth_ns > target->capture->tick_ns * 3 / 4)
-        return 0;
+    target->user_ns = sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_USER_TICKS));
+    return target->user_ns - before_ns;
+}
+
+static int64_t take_system_growth_ns(struct sb_target *target)
+{
     uint64_t before_ns = target->system_ns;
-    target->system_ns = sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_TICKS)) - user_ns;
+
+    target->system_ns = sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_TICKS)) - target->user_ns;
     return (int64_t)(target->system_ns - before_ns);
+}
+
+/* A signal is late after a long system call, and then rightly stands for all of it. But if many
+ * ticks found the thread in user mode, the signal was blocked, and that time was spent elsewhere.
+ * Returns the time to leave unsampled. */
+static uint64_t blocked_time_ns(const struct sb_target *target, uint64_t user_growth_ns)
+{
+    uint64_t stride_ns = sb_capture_stride_ns(target->capture);
+    int64_t uncharged_ns = (int64_t)(target->timer_clock_ns - target->charged_ns);
+
+    if (user_growth_ns <= BLOCKED_STRIDES * stride_ns || uncharged_ns <= (int64_t)stride_ns)
+        return 0;
+    return SB_MIN(user_growth_ns, (uint64_t)uncharged_ns) - stride_ns;
 }
 
 /* The charge runs ahead of the thread after a first sample, and when a hypervisor steals time. */
@@ -71,9 +86,10 @@ static void skip_perf_samples_ahead(struct sb_target *target, uint64_t used_ns)
 
 /* Beside the perf clock, a tick counts only if it found the thread in the kernel. It then stands
  * for the time that the perf clock did not see. */
-static uint64_t weigh_tick_beside_perf(struct sb_target *target)
+static uint64_t weigh_tick_beside_perf(struct sb_target *target, uint64_t user_growth_ns)
 {
-    int64_t growth_ns = system_growth_ns(target);
+    bool in_user_mode = user_growth_ns > target->capture->tick_ns * 3 / 4;
+    int64_t growth_ns = in_user_mode ? 0 : take_system_growth_ns(target);
     int64_t unseen_ns = (int64_t)(target->timer_clock_ns - target->charged_ns);
 
     skip_perf_samples_ahead(target, target->timer_clock_ns);
@@ -93,15 +109,20 @@ static uint64_t weigh_tick_beside_perf(struct sb_target *target)
 uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info)
 {
     uint64_t weight_ns = (1 + (uint64_t)SB_MAX(info->si_overrun, 0)) * target->timer_interval_ns;
+    uint64_t user_growth_ns = take_user_growth_ns(target);
     uint64_t tick = target->tick_count++;
 
     target->timer_clock_ns += weight_ns;
+    uint64_t blocked_ns = SB_MIN(blocked_time_ns(target, user_growth_ns), weight_ns);
+    target->charged_ns += blocked_ns;
+    weight_ns -= blocked_ns;
+
     if (tick < NAME_REFRESH_TICKS || tick % NAME_REFRESH_TICKS == 0)
         SB_SYSCALL(SYS_prctl, PR_GET_NAME, target->name);
     if (tick == 0)
         weight_ns = SB_MAX(weight_ns, sb_capture_stride_ns(target->capture));
     else if (target->on_perf_clock)
-        weight_ns = weigh_tick_beside_perf(target);
+        weight_ns = weigh_tick_beside_perf(target, user_growth_ns);
     target->charged_ns += weight_ns;
     return tick == 0 ? take_carried(target->capture, weight_ns) : weight_ns;
 }
@@ -114,7 +135,7 @@ uint64_t sb_target_weigh_perf(struct sb_target *target)
     if (!target->on_perf_clock) {
         uint64_t used_ns = sb_vdso_clock_ns(CLOCK_THREAD_CPUTIME_ID) - target->start_cpu_ns;
 
-        system_growth_ns(target);
+        take_system_growth_ns(target);
         target->on_perf_clock = true;
         skip_perf_samples_ahead(target, used_ns - weight_ns);
     }
@@ -124,6 +145,19 @@ uint64_t sb_target_weigh_perf(struct sb_target *target)
     }
     target->charged_ns += weight_ns;
     return weight_ns;
+}
+
+static void forget_stale_protections(struct sb_target *target)
+{
+    const struct sb_capture *capture = target->capture;
+    bool changing = capture->protections_changing > 0;
+    uint32_t changes = capture->protection_changes;
+
+    if (changing || changes != target->protection_changes)
+        target->stack.floor = target->stack.limit;
+    if (changing || changes != target->protection_changes || !capture->watches_protections)
+        target->stack.readable = target->stack.top;
+    target->protection_changes = changes;
 }
 
 static void find_stacks(struct sb_target *target, const ucontext_t *context,
@@ -137,6 +171,7 @@ static void find_stacks(struct sb_target *target, const ucontext_t *context,
     uintptr_t sp = sb_cpu_stack_pointer(context);
     struct sb_handler_stack handler = target->handler_stack;
 
+    forget_stale_protections(target);
     if (sp < handler.low || sp >= handler.high) {
         uintptr_t low = (uintptr_t)context->uc_stack.ss_sp;
 

@@ -166,6 +166,10 @@ static int flush(struct sb_source *source, struct sb_recording *recording, uint6
     agent->ring.shared->carried_ns -= carried_ns;
     if (carried_ns < 0)
         recording->overcharged_ns += -(uint64_t)carried_ns;
+    if (sb_agent_settings(&agent->ring)->was_sandboxed)
+        sb_recording_note(recording,
+                          "a process gave itself a seccomp filter that forbids sampling; "
+                          "its time from then on is under [unsampled]");
     return agent->failure;
 }
 
@@ -277,7 +281,7 @@ int sb_agent_source_add(struct sb_recording *recording, enum sb_clock_choice clo
         .recording = recording,
         .bell.descriptor = -1,
         .images.owner = &agent->source,
-        .perf_clocks.period_ns = recording->period_ns,
+        .perf_clocks = { .period_ns = recording->period_ns, .insisted_on = clock == SB_CLOCK_PERF },
         .start_ns = sb_now_ns(),
         .drain_interval_ns = MIN_DRAIN_INTERVAL_NS,
         .preload = { agent->agent_path, agent->ring_entry },

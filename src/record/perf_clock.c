@@ -7,6 +7,7 @@
 #include "capture/target.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,9 +18,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* Descriptors left for module files and outputs. */
 enum {
-    SPARE_DESCRIPTORS = 256
+    SPARE_DESCRIPTORS = 256, /* left for module files and outputs */
+    /* The kernel reprograms a hardware timer whenever a thread with a clock gets or leaves a CPU,
+     * which costs about as much as a sample. */
+    MAX_TURNS_PER_MS = 4,
+    FREE_TURNS = 32,
+    CHECKS_PER_SWEEP = 32,
 };
 
 static int open_clock(uint32_t tid, uint64_t period_ns)
@@ -91,22 +96,49 @@ static bool has_descriptors_left(int descriptor)
            (rlim_t)descriptor + SB_MIN(SPARE_DESCRIPTORS, limit.rlim_cur / 2) < limit.rlim_cur;
 }
 
+static void set_running(const struct sb_perf_clocks *clocks, const struct sb_perf_clock *clock)
+{
+    bool running = !clocks->paused && !clock->resting;
+
+    ioctl(clock->descriptor, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* Returns whether `resting` has changed. */
+static bool check_turns(const struct sb_perf_clocks *clocks, struct sb_perf_clock *clock)
+{
+    uint64_t running_ns, turns;
+    bool was_resting = clock->resting;
+    char text[80];
+
+    if (clocks->insisted_on ||
+        sb_procfs_read(clock->pid, clock->tid, "schedstat", text, sizeof text) < 0 ||
+        sscanf(text, "%" SCNu64 " %*u %" SCNu64, &running_ns, &turns) != 2 ||
+        running_ns == clock->running_ns)
+        return false;
+    clock->resting = turns - clock->turns > FREE_TURNS + (running_ns - clock->running_ns) *
+                                                             MAX_TURNS_PER_MS / SB_NS_PER_MS;
+    clock->running_ns = running_ns;
+    clock->turns = turns;
+    return clock->resting != was_resting;
+}
+
 void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *image, uint32_t tid)
 {
     int pid = image->process->pid;
 
     if (tid == 0 || pid == 0 || image->in_other_pid_namespace || is_traced(pid, tid))
         return;
-    int descriptor = open_clock(tid, clocks->period_ns);
-    if (descriptor < 0)
+    struct sb_perf_clock clock = { open_clock(tid, clocks->period_ns), pid, .tid = tid };
+    if (clock.descriptor < 0)
         return;
+    check_turns(clocks, &clock);
     /* An exec from now on removes the clock. One before now would have put it on a program with no
      * handler, so it starts only if the image is still there. */
-    if (has_descriptors_left(descriptor) && sb_image_is_running_in(image, pid, tid) &&
-        SB_ARRAY_PUSH(&clocks->list, (struct sb_perf_clock){ descriptor, pid, tid }) == 0)
-        ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0);
+    if (has_descriptors_left(clock.descriptor) && sb_image_is_running_in(image, pid, tid) &&
+        SB_ARRAY_PUSH(&clocks->list, clock) == 0)
+        set_running(clocks, &clock);
     else
-        close(descriptor);
+        close(clock.descriptor);
 }
 
 static void remove_at(struct sb_perf_clocks *clocks, size_t index)
@@ -141,13 +173,20 @@ void sb_perf_clocks_sweep(struct sb_perf_clocks *clocks)
         if (ended || traced)
             remove_at(clocks, i);
     }
+    for (size_t i = 0; i < SB_MIN(clocks->list.count, CHECKS_PER_SWEEP); i++) {
+        struct sb_perf_clock *clock =
+            &clocks->list.items[clocks->next_to_check++ % clocks->list.count];
+
+        if (check_turns(clocks, clock))
+            set_running(clocks, clock);
+    }
 }
 
-void sb_perf_clocks_pause(const struct sb_perf_clocks *clocks, bool paused)
+void sb_perf_clocks_pause(struct sb_perf_clocks *clocks, bool paused)
 {
+    clocks->paused = paused;
     for (size_t i = 0; i < clocks->list.count; i++)
-        ioctl(clocks->list.items[i].descriptor,
-              paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+        set_running(clocks, &clocks->list.items[i]);
 }
 
 void sb_perf_clocks_deinit(struct sb_perf_clocks *clocks)

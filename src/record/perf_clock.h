@@ -11,11 +11,16 @@
 struct sb_perf_clock {
     int descriptor, pid;
     uint32_t tid;
+    bool resting;               /* the thread is switched too often, and has only its timer */
+    uint64_t running_ns, turns; /* on a CPU, when last checked */
 };
 
 struct sb_perf_clocks {
     uint64_t period_ns;
+    bool insisted_on; /* no clock rests */
+    bool paused;
     SB_ARRAY(struct sb_perf_clock) list;
+    size_t next_to_check;
 };
 
 /* Says whether this machine permits such clocks; if not, the failure names the cause and cure. */
@@ -26,10 +31,11 @@ void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *im
 
 void sb_perf_clocks_remove(struct sb_perf_clocks *clocks, int pid);
 
-/* Closes the clocks of threads that have ended, or that a debugger has attached to. */
+/* Closes the clocks of threads that have ended or that a debugger has attached to, and decides
+ * which of the others rest. */
 void sb_perf_clocks_sweep(struct sb_perf_clocks *clocks);
 
-void sb_perf_clocks_pause(const struct sb_perf_clocks *clocks, bool paused);
+void sb_perf_clocks_pause(struct sb_perf_clocks *clocks, bool paused);
 void sb_perf_clocks_deinit(struct sb_perf_clocks *clocks);
 
 #endif
