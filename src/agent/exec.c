@@ -116,6 +116,8 @@ static int launch_program(const struct launch *launch, char *const environment[]
     bool fits = size_bytes <= ENVIRONMENT_MAX_BYTES;
     enum sb_program_kind kind = inspect(launch);
     bool hand_over = !sb_program_is_enterable(kind) && !sb_agent.retired;
+    enum sb_request request =
+        kind == SB_PROGRAM_SETUID ? SB_REQUEST_COUNT_SETUID : SB_REQUEST_HAND_OVER;
     char *buffer[fits ? size_bytes / sizeof(char *) + 1 : 1];
 
     if (fits)
@@ -126,14 +128,14 @@ static int launch_program(const struct launch *launch, char *const environment[]
         if (sb_thread.trap_witness && sb_agent_is_own_process())
             sb_agent_drop_perf();
         if (hand_over)
-            sb_agent_request(SB_REQUEST_HAND_OVER, (int)SB_SYSCALL(SYS_getpid));
+            sb_agent_request(request, (int)SB_SYSCALL(SYS_getpid));
     }
     bool blocked = block_trap_for_real();
     int result = call_libc(launch, environment);
     if (blocked)
         sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(SIGTRAP));
     if (spawns && result == 0 && hand_over)
-        sb_agent_request(SB_REQUEST_HAND_OVER, *launch->out_pid);
+        sb_agent_request(request, *launch->out_pid);
     return result;
 }
 

@@ -126,7 +126,7 @@ int sb_procfs_read_stat(int pid, uint32_t tid, struct sb_procfs_stat *out)
 {
     /* Fields, as proc(5) numbers them. */
     enum {
-        FIRST_NUMBER = 4,
+        PARENT = 4,
         FLAGS = 9,
         CHILD_USER = 16,
         CHILD_SYSTEM,
@@ -151,8 +151,9 @@ int sb_procfs_read_stat(int pid, uint32_t tid, struct sb_procfs_stat *out)
     *out = (struct sb_procfs_stat){ .state = cursor[2] };
     memcpy(out->name, name + 1, SB_MIN((size_t)(cursor - name - 1), sizeof out->name - 1));
     cursor += 3;
-    for (int i = FIRST_NUMBER; i <= STACK_START; i++)
+    for (int i = PARENT; i <= STACK_START; i++)
         fields[i] = strtoull(cursor, &cursor, 10);
+    out->parent_pid = (int)fields[PARENT];
     out->is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG;
     uint64_t tick_ns = SB_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
     out->children_cpu_ns = (fields[CHILD_USER] + fields[CHILD_SYSTEM]) * tick_ns;

@@ -34,6 +34,7 @@ int sb_procfs_read_number(int pid, uint32_t tid, const char *name, const char *k
 struct sb_procfs_stat {
     char name[16];
     char state; /* R, S, D, T (stopped), t (stopped by a tracer), Z... */
+    int parent_pid;
     bool is_kernel_thread;
     uint64_t children_cpu_ns; /* of those that the process has waited for */
     uint64_t birth_ns;        /* CLOCK_BOOTTIME, rounded down to a hundredth of a second */

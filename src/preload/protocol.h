@@ -66,8 +66,9 @@ struct sb_module_entry {
 };
 
 enum sb_request {
-    SB_REQUEST_HAND_OVER, /* `pid` runs, or is about to run, a program without the agent */
-    SB_REQUEST_DROP_PERF, /* `pid` can no longer take SIGTRAP */
+    SB_REQUEST_HAND_OVER,    /* `pid` runs, or is about to run, a program without the agent */
+    SB_REQUEST_COUNT_SETUID, /* the same, for one that nothing can sample */
+    SB_REQUEST_DROP_PERF,    /* `pid` can no longer take SIGTRAP */
 };
 
 /* The agent waits, briefly, until `requests_served` reaches the ticket. */

@@ -85,8 +85,11 @@ static void serve_request(struct sb_agent_source *agent, const struct sb_record 
     if (header->size_bytes < sizeof(struct sb_request_record))
         return;
     struct sb_request_record record = *(const volatile struct sb_request_record *)bytes;
-    if (record.request == SB_REQUEST_HAND_OVER && record.pid > 0)
+    /* The target must not be able to point us at somebody else's process. */
+    if (record.request == SB_REQUEST_HAND_OVER && sb_process_is_descendant(record.pid))
         sb_recording_hand_over(agent->recording, record.pid);
+    else if (record.request == SB_REQUEST_COUNT_SETUID)
+        agent->recording->unentered_count++;
     else if (record.request == SB_REQUEST_DROP_PERF)
         sb_perf_clocks_remove(&agent->perf_clocks, record.pid);
     /* Tickets may arrive out of order, so the count of those served is what releases a waiter. */

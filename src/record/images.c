@@ -38,37 +38,36 @@ bool sb_image_is_running_in(const struct sb_image *image, int pid, uint32_t tid)
     return read_bytes == sizeof proof && proof == image->proof;
 }
 
-static int push_children(int pid, sb_id_list *threads, sb_id_list *out)
+static void push_children(int pid, sb_id_list *out)
 {
-    char text[16 << 10];
-    int result = sb_procfs_list_threads(pid, threads);
+    sb_id_list threads = { 0 }, children = { 0 };
 
-    for (size_t i = 0; result == 0 && i < threads->count; i++) {
-        if (sb_procfs_read(pid, threads->items[i], "children", text, sizeof text) < 0)
-            continue;
-        for (char *next = text; result == 0 && *next >= '1' && *next <= '9'; next += *next == ' ')
-            result = SB_ARRAY_PUSH(out, (uint32_t)strtoul(next, &next, 10));
+    sb_procfs_list_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        sb_procfs_list_children(pid, threads.items[i], &children);
+        for (size_t k = 0; k < children.count; k++)
+            SB_ARRAY_PUSH(out, children.items[k]);
     }
-    return result;
+    free(threads.items);
+    free(children.items);
 }
 
 /* The pid that a process in another namespace reports means nothing here, so look for it among the
  * recorder's descendants. Returns 0 if it is not found. */
 static int find_pid(const struct sb_image *image)
 {
-    sb_id_list threads = { 0 }, descendants = { 0 };
+    sb_id_list descendants = { 0 };
     int found = 0;
 
-    push_children(getpid(), &threads, &descendants);
+    push_children(getpid(), &descendants);
     for (size_t i = 0; i < descendants.count && !found; i++) {
         int pid = (int)descendants.items[i];
 
         if (sb_image_is_running_in(image, pid, 0))
             found = pid;
         else
-            push_children(pid, &threads, &descendants);
+            push_children(pid, &descendants);
     }
-    free(threads.items);
     free(descendants.items);
     return found;
 }

@@ -65,15 +65,6 @@ void sb_process_remove(struct sb_recording *recording, struct sb_process *proces
     free(process);
 }
 
-/* The fields of /proc/PID/stat from the third, the state; a name may hold any character. */
-static const char *read_stat_fields(int pid, char *text, size_t size)
-{
-    const char *name_end =
-        sb_procfs_read(pid, 0, "stat", text, size) < 0 ? NULL : strrchr(text, ')');
-
-    return name_end && name_end[1] ? name_end + 2 : NULL;
-}
-
 bool sb_process_exists(int pid)
 {
     clockid_t clock;
@@ -83,28 +74,32 @@ bool sb_process_exists(int pid)
 
 bool sb_process_is_running(const struct sb_process *process)
 {
-    char text[512];
+    struct sb_procfs_stat stat;
 
-    if (!sb_process_exists(process->pid))
-        return false;
-    const char *fields = read_stat_fields(process->pid, text, sizeof text);
     /* A process whose first thread has ended looks like a zombie too. */
-    return !fields || fields[0] != 'Z' || sb_procfs_count_threads(process->pid) > 1;
+    return sb_process_exists(process->pid) &&
+           (sb_procfs_read_stat(process->pid, 0, &stat) < 0 || stat.state != 'Z' ||
+            sb_procfs_count_threads(process->pid) > 1);
+}
+
+bool sb_process_is_descendant(int pid)
+{
+    struct sb_procfs_stat stat = { .parent_pid = pid };
+
+    while (stat.parent_pid > 0 && sb_procfs_read_stat(stat.parent_pid, 0, &stat) == 0)
+        if (stat.parent_pid == getpid())
+            return true;
+    return false;
 }
 
 bool sb_process_cpu_ns(int pid, uint64_t *out_ns)
 {
-    unsigned long long user_ticks = 0, system_ticks = 0;
+    struct sb_procfs_stat stat = { 0 };
     clockid_t clock;
-    char text[512];
 
     if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0)
         return false;
-    const char *fields = read_stat_fields(pid, text, sizeof text);
-    if (fields)
-        sscanf(fields, "%*c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu %llu", &user_ticks,
-               &system_ticks);
-    *out_ns = sb_clock_ns(clock) +
-              (user_ticks + system_ticks) * (SB_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    sb_procfs_read_stat(pid, 0, &stat);
+    *out_ns = sb_clock_ns(clock) + stat.children_cpu_ns;
     return true;
 }

@@ -35,6 +35,8 @@ bool sb_process_exists(int pid);
 /* Whether the process still runs: it is neither gone nor a zombie. */
 bool sb_process_is_running(const struct sb_process *process);
 
+bool sb_process_is_descendant(int pid);
+
 /* CPU time of the process and of the children that it has waited for. Returns false if it is gone.
  */
 bool sb_process_cpu_ns(int pid, uint64_t *out_ns);

@@ -76,7 +76,9 @@ static int start_program(struct session *session)
         result = sb_program_fork(program, sb_agent_source_preload(session->agent));
     if (result != 0)
         return result;
-    if (!sb_program_is_enterable(program->kind) && !sb_recording_hand_over(recording, program->pid))
+    /* The kernel takes perf events off a setuid program, and its rights off a traced one. */
+    if (program->kind == SB_PROGRAM_SETUID || (!sb_program_is_enterable(program->kind) &&
+                                               !sb_recording_hand_over(recording, program->pid)))
         sb_explain_unentered(program);
     return sb_program_release(program);
 }

@@ -57,8 +57,7 @@ static uint64_t timeval_ns(struct timeval time)
     return (uint64_t)time.tv_sec * SB_NS_PER_S + (uint64_t)time.tv_usec * SB_NS_PER_US;
 }
 
-/* Returns whether any child is left. */
-static bool reap_children(struct sb_program *program, struct sb_recording *recording)
+static void reap_children(struct sb_program *program, struct sb_recording *recording)
 {
     struct rusage usage;
     int status, pid;
@@ -72,7 +71,6 @@ static bool reap_children(struct sb_program *program, struct sb_recording *recor
             program->pid = 0;
         }
     }
-    return pid == 0;
 }
 
 static void pass_on(const struct supervisor *supervisor, const struct signalfd_siginfo *signal)
@@ -84,38 +82,27 @@ static void pass_on(const struct supervisor *supervisor, const struct signalfd_s
         kill(pid, (int)signal->ssi_signo);
 }
 
+/* Every descendant that still runs is a child of ours, or has one as its ancestor. */
 void sb_supervisor_find_left_behind(const struct sb_recording *recording,
                                     struct sb_left_behind *out)
 {
-    *out = (struct sb_left_behind){ 0 };
-    for (size_t i = 0; i < recording->processes.count; i++) {
-        const struct sb_process *process = recording->processes.items[i];
+    sb_id_list children = { 0 };
 
-        if (sb_process_is_running(process) && out->count++ == 0) {
-            out->pid = process->pid;
-            memcpy(out->name, process->name, sizeof out->name);
+    *out = (struct sb_left_behind){ 0 };
+    sb_procfs_list_children(0, (uint32_t)getpid(), &children);
+    for (size_t i = 0; i < children.count; i++) {
+        int pid = (int)children.items[i];
+        siginfo_t ended = { 0 };
+
+        /* Helpers without an exit signal are listed too, but cannot be waited for in this way. */
+        if (!is_helper(recording, pid) &&
+            waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+            ended.si_pid == 0 && out->count++ == 0) {
+            out->pid = pid;
+            sb_procfs_read(pid, 0, "comm", out->name, sizeof out->name);
         }
     }
-}
-
-/* Every descendant has a child of ours as its ancestor, but our helpers are children too. */
-static bool has_descendants(const struct sb_recording *recording)
-{
-    char text[4096];
-
-    if (recording->helpers.count == 0 ||
-        sb_procfs_read(0, (uint32_t)getpid(), "children", text, sizeof text) < 0)
-        return true;
-    for (char *next = text; *next >= '1' && *next <= '9'; next += *next == ' ') {
-        int pid = (int)strtol(next, &next, 10);
-        siginfo_t info;
-
-        /* Helpers without an exit signal are listed, but cannot be waited for in this way. */
-        if (!is_helper(recording, pid) &&
-            waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
-            return true;
-    }
-    return false;
+    free(children.items);
 }
 
 static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
@@ -135,10 +122,16 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
     }
     if (!program)
         return 0;
-    bool has_children = reap_children(program, recording);
-    if (program->pid == 0 &&
-        !(supervisor->wait_for_all && has_children && has_descendants(recording)))
+    struct sb_left_behind left_behind = { 0 };
+
+    reap_children(program, recording);
+    if (program->pid == 0 && supervisor->wait_for_all)
+        sb_supervisor_find_left_behind(recording, &left_behind);
+    if (program->pid == 0 && left_behind.count == 0) {
+        /* The last of them may have ended just now. */
+        reap_children(program, recording);
         recording->ended = true;
+    }
     return 0;
 }
 
@@ -149,6 +142,19 @@ static void destroy(struct sb_source *source)
     sb_group_witness_deinit(&supervisor->witness);
     close(source->descriptor);
     free(supervisor);
+}
+
+/* A shell that execs the recorder leaves it the children that it had. */
+static int disown_inherited_children(struct sb_recording *recording)
+{
+    sb_id_list children = { 0 };
+    int result = 0;
+
+    sb_procfs_list_children(0, (uint32_t)getpid(), &children);
+    for (size_t i = 0; result == 0 && i < children.count; i++)
+        result = SB_ARRAY_PUSH(&recording->helpers, (int)children.items[i]);
+    free(children.items);
+    return result;
 }
 
 int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program, bool wait_for_all)
@@ -173,5 +179,6 @@ int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program
     };
     if (program)
         sb_group_witness_init(&supervisor->witness);
-    return sb_recording_add_source(recording, &supervisor->source);
+    int result = sb_recording_add_source(recording, &supervisor->source);
+    return result ? result : disown_inherited_children(recording);
 }

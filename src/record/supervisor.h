@@ -14,7 +14,7 @@ void sb_supervisor_prepare(void);
 int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program,
                       bool wait_for_all);
 
-/* The processes of the recording that still run: how many, and the oldest. */
+/* The program's orphans that still run: how many, and the oldest. */
 struct sb_left_behind {
     size_t count;
     int pid;
