@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import Unavailable, program, require
-from support import Folded, Outcome, open_directory, read_folded, run, stackbeat
+from support import Folded, Outcome, open_directory, read_folded, read_pprof, run, stackbeat
 from support.processes import Command
 
 TIMEOUT_S = 1800
@@ -61,13 +61,21 @@ def ours(command: Command, hz: int, *options: str | Path) -> Profiled:
 
 
 def gperftools(command: Command, hz: int) -> Profiled:
-    """Naming its stacks takes a slow script, which is left out of the times."""
-    require("google-pprof")
-    output = open_directory() / "profile"
-    settings = {"CPUPROFILE": str(output), "CPUPROFILE_FREQUENCY": str(hz)}
+    """It writes addresses only. Naming them is left out of the times."""
+    directory = open_directory()
+    settings = {"CPUPROFILE": f"{directory}/profile", "CPUPROFILE_FREQUENCY": str(hz)}
     outcome = run(command, env={"LD_PRELOAD": "libprofiler.so.0", **settings}, timeout=TIMEOUT_S)
     counts = re.findall(r"interrupts/evictions/bytes = (\d+)", outcome.stderr)
-    return Profiled(outcome, sum(map(int, counts)))
+    if not counts:
+        raise Unavailable("gperftools is not installed")
+
+    def stacks() -> Folded:
+        # A process that ends by _exit or exec leaves an unfinished file, without its mappings.
+        paths = [path for path in directory.iterdir() if b" r-xp " in path.read_bytes()]
+        profiles = [read_pprof(path, "-symbolize=fastlocal").stacks for path in paths]
+        return Folded(sum(profiles, Counter()))
+
+    return Profiled(outcome, sum(map(int, counts)), stacks)
 
 
 def _fold_perf_script(text: str) -> Folded:

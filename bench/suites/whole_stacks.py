@@ -38,14 +38,11 @@ def bench_peers() -> Iterator[Row]:
     for peer, profiler in peers().items():
         rows = []
         for name, workload in WORKLOADS.items():
-            if profiler is not gperftools:
-                profiled = profiler(workload(open_directory(), 2), HZ)
-                whole, sampled = whole_and_sampled(profiled.stacks())
-                rows.append(
-                    Row(f"{peer}: whole stacks of {name}", whole, "all", sampled, "samples")
-                )
-        if rows:
-            yield min(rows, key=lambda row: row.ratio)
+            profiled = profiler(workload(open_directory(), 2), HZ)
+            whole, sampled = whole_and_sampled(profiled.stacks())
+            rows.append(Row(f"{peer}: whole stacks of {name}", whole, "sampled", sampled, "ms"))
+            print(rows[-1])
+        yield min(rows, key=lambda row: row.ratio)
 
     profiled = gperftools(WORKLOADS["sqlite3"](open_directory(), 6), HZ)
     kernel_ms = profiled.outcome.cpu_s * 1000
