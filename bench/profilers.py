@@ -61,7 +61,7 @@ def ours(command: Command, hz: int, *options: str | Path) -> Profiled:
 
 
 def gperftools(command: Command, hz: int) -> Profiled:
-    """It writes addresses only. Naming them is left out of the times."""
+    """It writes addresses only. Its frames are left with the names of their modules."""
     directory = open_directory()
     settings = {"CPUPROFILE": f"{directory}/profile", "CPUPROFILE_FREQUENCY": str(hz)}
     outcome = run(command, env={"LD_PRELOAD": "libprofiler.so.0", **settings}, timeout=TIMEOUT_S)
@@ -72,8 +72,7 @@ def gperftools(command: Command, hz: int) -> Profiled:
     def stacks() -> Folded:
         # A process that ends by _exit or exec leaves an unfinished file, without its mappings.
         paths = [path for path in directory.iterdir() if b" r-xp " in path.read_bytes()]
-        profiles = [read_pprof(path, "-symbolize=fastlocal").stacks for path in paths]
-        return Folded(sum(profiles, Counter()))
+        return Folded(sum((read_pprof(path).stacks for path in paths), Counter()))
 
     return Profiled(outcome, sum(map(int, counts)), stacks)
 

@@ -9,7 +9,9 @@ from support.workloads import WORKLOADS, with_cpu_time
 
 # Every profiler is judged alike: a whole stack has, among its first frames, the C library's start
 # of a process or a thread, or the dynamic loader's. Some of the names come from libc6-dbg.
-ENTRY_POINTS = ("__libc_start_", "start_thread", "_dl_start", "_dl_init")
+ENTRY_POINTS: tuple[str, ...] = ("__libc_start_", "start_thread", "_dl_start", "_dl_init")
+# gperftools writes no names, so there any frame of those two modules will do.
+ENTRY_POINTS += ("[libc.so", "[ld-linux")
 HZ = 1000
 
 
@@ -41,7 +43,6 @@ def bench_peers() -> Iterator[Row]:
             profiled = profiler(workload(open_directory(), 2), HZ)
             whole, sampled = whole_and_sampled(profiled.stacks())
             rows.append(Row(f"{peer}: whole stacks of {name}", whole, "sampled", sampled, "ms"))
-            print(rows[-1])
         yield min(rows, key=lambda row: row.ratio)
 
     profiled = gperftools(WORKLOADS["sqlite3"](open_directory(), 6), HZ)

@@ -111,8 +111,10 @@ def through_record(host, setting, *options):
 def through_library(host, setting):
     command, how = install(host, setting)
     shim = compile_program(HERE / "library_shim.c", "-shared", "-fPIC", *LIBRARY_FLAGS)
-    how["env"] |= {"LD_PRELOAD": f"{host.preload} {shim}".strip(), "SHIM_OUTPUT": "profile.pb.gz"}
-    outcome = run(command, **how)
+    # Set after the setting's launcher, which would otherwise be the one to profile itself.
+    preload = f"LD_PRELOAD={host.preload} {shim}"
+    how["env"]["ASAN_OPTIONS"] = "detect_leaks=0:verify_asan_link_order=0"
+    outcome = run(["env", preload, "SHIM_OUTPUT=profile.pb.gz", *command], **how)
     return outcome, read_pprof(how["cwd"] / "profile.pb.gz")
 
 

@@ -81,10 +81,10 @@ def pprof(*arguments: str | Path) -> str:
     return run([_pprof_program(), "-symbolize=none", *arguments]).stdout
 
 
-def read_pprof(path: Path, *options: str) -> Folded:
+def read_pprof(path: Path) -> Folded:
     """Reads a profile through Go's pprof. Weights are milliseconds."""
     nanoseconds: Counter[tuple[str, ...]] = Counter()
-    for trace in pprof("-traces", "-unit=ns", *options, path).split("-----------+")[1:]:
+    for trace in pprof("-traces", "-unit=ns", path).split("-----------+")[1:]:
         # A trace is a rule, its labels, the value beside the leaf, and the callers.
         if found := re.search(r"^ *(\d+)ns +(.*)", trace, re.MULTILINE | re.DOTALL):
             frames = [line.strip().removesuffix(" (inline)") for line in found[2].splitlines()]
