@@ -32,8 +32,8 @@ def random_stacks(file: PprofFile, count: int, rng: random.Random) -> list[bytes
 
 
 @functools.cache
-def profile(samples: int, *, timed: bool) -> Path:
-    """One stack for every ten samples. If not `timed`, those are added up, as Go would."""
+def profile(samples: int, *, timed: bool = False, added_up: bool = False) -> Path:
+    """One stack for every ten samples, which have threads and times only if `timed`."""
     rng, file = random.Random(1), PprofFile(duration_ns=samples // THREADS * MS)
     stacks = random_stacks(file, samples // 10, rng)
     threads = [
@@ -51,7 +51,10 @@ def profile(samples: int, *, timed: bool) -> Path:
                 chosen = zip(firsts or rng.choices(stacks, k=THREADS), threads)
                 out.write(b"".join(field(2, stack + labels + moment) for stack, labels in chosen))
         else:
-            values = field(2, varint(10) + varint(10 * MS))
+            count = 10 if added_up else 1
+            values = field(2, varint(count) + varint(count * MS))
+            if not added_up:
+                stacks += rng.choices(stacks, k=samples - len(stacks))
             out.write(b"".join(field(2, stack + values) for stack in stacks))
         out.write(file.encode())
     return path
@@ -67,8 +70,9 @@ def cost(command: Command) -> tuple[float, float]:
 def bench_top() -> Iterator[Row]:
     require("go", "/usr/bin/time")
     pprof = run(["go", "tool", "-n", "pprof"], timeout=600).stdout.strip()
-    for timed, what in (True, "1M timed samples"), (False, "1M samples, added up"):
-        path = profile(SAMPLES, timed=timed)
+    # With a time on each sample, pprof needs over a minute and 6 GiB, so these have none.
+    for added_up, what in (False, "1M samples"), (True, "1M samples, added up"):
+        path = profile(SAMPLES, added_up=added_up)
         ours = sorted(cost([stackbeat(), "report", path]) for _ in range(3))[1]
         theirs = cost([pprof, "-symbolize=none", "-top", path])
         yield Row(f"report, {what}: time", ours[0], "pprof -top", theirs[0], "s", at_most=0.33)

@@ -11,12 +11,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     MAX_LINKS = 40,
-    MAX_NAME_ATTEMPTS = 100
+    MAX_NAME_ATTEMPTS = 100,
+    COPY_BYTES = 1 << 30
 };
 
 /* What a path leads to, once its symbolic links are followed. */
@@ -211,6 +213,36 @@ int sb_atomic_file_append(struct sb_atomic_file *file, const void *bytes, size_t
     return error ? fail_to_write(file->path, error) : 0;
 }
 
+/* Returns a positive errno. */
+static int copy_over(const char *from_path, const char *to_path)
+{
+    int from = open(from_path, O_RDONLY | O_CLOEXEC);
+    int to = from < 0 ? -1 : open(to_path, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC);
+    ssize_t copied = -1;
+    int error;
+
+    while (to >= 0 && (copied = sendfile(to, from, NULL, COPY_BYTES)) > 0)
+        continue;
+    error = copied ? errno : 0;
+    if (to >= 0)
+        close(to);
+    if (from >= 0)
+        close(from);
+    return error;
+}
+
+/* Returns a positive errno. Two kinds of file can be written but not replaced: one that is mounted
+ * into a container, and another user's in a folder such as /tmp. */
+static int put_in_place(struct sb_atomic_file *file)
+{
+    if (rename(file->temporary_path, file->path))
+        return errno == EBUSY || errno == EPERM ? copy_over(file->temporary_path, file->path)
+                                                : errno;
+    free(file->temporary_path);
+    file->temporary_path = NULL;
+    return 0;
+}
+
 int sb_atomic_file_commit(struct sb_atomic_file *file, bool durable)
 {
     int error = durable && file->temporary_path && fsync(file->fd) ? errno : 0;
@@ -218,14 +250,10 @@ int sb_atomic_file_commit(struct sb_atomic_file *file, bool durable)
     if (close(file->fd) && errno != EINTR && !error)
         error = errno;
     file->fd = -1;
-    if (!error && file->temporary_path && rename(file->temporary_path, file->path))
-        error = errno;
-    if (error) {
+    if (!error && file->temporary_path)
+        error = put_in_place(file);
+    if (error)
         error = fail_to_write(file->path, error);
-    } else {
-        free(file->temporary_path);
-        file->temporary_path = NULL;
-    }
     sb_atomic_file_discard(file);
     return error;
 }

@@ -2,7 +2,7 @@
  *
  * A regular file is written as ".NAME.XXXXXXXX.tmp" in its folder and then renamed. A symbolic link
  * is followed and stays a link. A device, a FIFO or an open descriptor such as /dev/stdout is
- * written in place. */
+ * written in place, as is a file that the system does not let us replace. */
 #ifndef SB_BASE_ATOMIC_FILE_H
 #define SB_BASE_ATOMIC_FILE_H
 

@@ -6,6 +6,8 @@
 #include "report/lines.h"
 #include "report/tree.h"
 
+#include <string.h>
+
 #define DEFAULT_PROFILE "stackbeat.pb.gz"
 #define DEFAULT_MIN_PERCENT 0.5
 
@@ -95,7 +97,7 @@ static int print_views(const struct report *report, const struct sb_profile *pro
     return sb_view_flush() ?: error;
 }
 
-static int run(const struct report *report, char **paths, size_t count)
+static int run(struct report *report, char **paths, size_t count)
 {
     static char *default_paths[] = { DEFAULT_PROFILE };
     struct sb_profile *profile = NULL;
@@ -105,6 +107,8 @@ static int run(const struct report *report, char **paths, size_t count)
         paths = default_paths;
         count = 1;
     }
+    if (!report->view.output.title && count == 1)
+        report->view.output.title = *basename(paths[0]) ? basename(paths[0]) : NULL;
     if (sb_view_load(&report->view, paths, count, &profile) || print_views(report, profile))
         sb_complain("%s", sb_last_error());
     else if (sb_view_write_outputs(&report->view, profile))

@@ -49,6 +49,7 @@ void sb_profile_destroy(struct sb_profile *profile)
     sb_hash_index_deinit(&profile->location_index);
     sb_hash_index_deinit(&profile->stack_index);
     sb_hash_index_deinit(&profile->label_set_index);
+    sb_hash_index_deinit(&profile->comment_index);
     free(profile);
 }
 
@@ -217,16 +218,16 @@ int sb_profile_add_sample(struct sb_profile *profile, const struct sb_sample *sa
 
 int sb_profile_add_comment(struct sb_profile *profile, const char *text)
 {
-    size_t string_count = profile->strings.count;
-    uint32_t comment;
+    uint32_t comment, place;
     int error = sb_profile_intern_string(profile, text, &comment);
 
     if (error)
         return error;
-    for (size_t i = 0; comment < string_count && i < profile->comments.count; i++)
-        if (profile->comments.items[i] == comment)
+    SB_HASH_INDEX_FOR_EACH (id, &profile->comment_index, sb_hash_pair(comment, 0))
+        if (profile->comments.items[id] == comment)
             return 0;
-    return SB_ARRAY_PUSH(&profile->comments, comment);
+    return SB_HASH_INDEX_APPEND(&profile->comment_index, sb_hash_pair(comment, 0),
+                                &profile->comments, comment, &place);
 }
 
 int sb_profile_set_clock(struct sb_profile *profile, const char *clock)

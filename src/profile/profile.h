@@ -137,7 +137,7 @@ struct sb_profile {
     char *free_text;
     size_t free_text_bytes;
     struct sb_hash_index string_index, mapping_index, function_index, location_index, stack_index,
-        label_set_index;
+        label_set_index, comment_index;
 };
 
 int sb_profile_create(struct sb_profile **out);

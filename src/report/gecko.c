@@ -73,18 +73,17 @@ static void clear_table(struct table *table)
 }
 
 /* A stack's row must come after its caller's. */
-static uint32_t stack_row(struct writer *writer, const struct sb_sample *sample)
+static uint32_t stack_row(struct writer *writer, uint32_t stack, bool blocked)
 {
     const struct sb_call_node *nodes = writer->tree.nodes.items;
-    uint32_t leaf = writer->tree.node_of_stack[sample->stack];
+    uint32_t leaf = writer->tree.node_of_stack[stack];
 
     for (uint32_t node = nodes[leaf].parent; node && !writer->stacks.row_of_key[2 * node];
          node = nodes[node].parent)
         writer->json.error = writer->json.error ?: SB_ARRAY_PUSH(&writer->path, node);
     while (writer->path.count)
         row_of(writer, &writer->stacks, 2 * writer->path.items[--writer->path.count]);
-    return row_of(writer, &writer->stacks,
-                  2 * leaf + sb_profile_is_blocked(writer->profile, sample->label_set));
+    return row_of(writer, &writer->stacks, 2 * leaf + blocked);
 }
 
 /* `columns` ends with NULL. */
@@ -115,16 +114,18 @@ static void write_samples(struct writer *writer, const struct sb_timeline_thread
     struct sb_json *json = &writer->json;
     int64_t time_ns = 0;
 
-    open_table(json, "samples", (const char *const[]){ "stack", "time", "eventDelay", NULL });
+    open_table(json, "samples",
+               (const char *const[]){ "stack", "time", "eventDelay", "threadCPUDelta", NULL });
     for (size_t i = 0; i < thread->sample_count; i++) {
         const struct sb_sample *sample = &writer->profile->samples.items[thread->samples[i]];
         int64_t rows =
             sb_rounding_add(&writer->rows, sb_profile_weight(writer->profile, thread->samples[i]));
+        bool blocked = sb_profile_is_blocked(writer->profile, sample->label_set);
         uint32_t stack;
 
         if (!rows)
             continue;
-        stack = stack_row(writer, sample);
+        stack = stack_row(writer, sample->stack, blocked);
         /* A sample stands for the time that ends with it. */
         time_ns = SB_MAX(time_ns, sample->time_ns - (rows - 1) * writer->interval_ns);
         for (; rows > 0; rows--) {
@@ -132,6 +133,7 @@ static void write_samples(struct writer *writer, const struct sb_timeline_thread
             sb_json_integer(json, NULL, stack);
             sb_json_decimal(json, NULL, time_ns / (int64_t)SB_NS_PER_US, US_TO_MS_DECIMALS);
             sb_json_integer(json, NULL, 0);
+            sb_json_integer(json, NULL, blocked ? 0 : writer->interval_ns / (int64_t)SB_NS_PER_US);
             sb_json_close_array(json);
             time_ns += SB_MIN(writer->interval_ns, INT64_MAX - time_ns);
         }
@@ -216,7 +218,7 @@ static void write_thread(struct writer *writer, const struct sb_timeline_thread 
     struct sb_json *json = &writer->json;
 
     sb_json_open_object(json, NULL);
-    sb_json_string(json, "name", *thread->name ? thread->name : "all threads");
+    sb_json_string(json, "name", thread->name);
     sb_json_string(json, "processName", thread->process_name);
     sb_json_string(json, "processType", "default");
     sb_json_integer(json, "pid", thread->pid);
@@ -249,6 +251,11 @@ static void write_meta(struct writer *writer, const char *title)
     sb_json_integer(json, "processType", 0);
     sb_json_integer(json, "stackwalk", 1);
     sb_json_true(json, "presymbolicated");
+    sb_json_open_object(json, "sampleUnits");
+    sb_json_string(json, "time", "ms");
+    sb_json_string(json, "eventDelay", "ms");
+    sb_json_string(json, "threadCPUDelta", "µs");
+    sb_json_close_object(json);
     write_empty_array(json, "markerSchema");
     sb_json_open_array(json, "categories");
     for (size_t i = 0; i < SB_COUNT_OF(categories); i++) {
@@ -291,8 +298,6 @@ static int write_file(struct writer *writer, const struct sb_timeline *timeline,
     sb_json_open_array(json, "threads");
     for (size_t i = 0; i < timeline->threads.count; i++)
         write_thread(writer, &timeline->threads.items[i]);
-    if (!timeline->threads.count)
-        write_thread(writer, &(struct sb_timeline_thread){ .name = "", .process_name = "" });
     sb_json_close_array(json);
     sb_json_close_object(json);
     return sb_json_finish(json);

@@ -41,21 +41,30 @@ static bool is_or_ends_in(const char *name, const char *wanted)
            (length == wanted_length || strchr(":. /", name[length - wanted_length - 1]));
 }
 
-static bool loosely_fits(const char *name, const char *wanted)
+/* Turns a short name such as "Table<>::find() const" into "Table::find". */
+static void remove_brackets(char *name)
 {
-    char *stable = sb_name_stable(name), *bare = stable ? sb_name_short(stable) : NULL;
-    char *out = bare;
-    bool fits = is_or_ends_in(name, wanted);
+    char *out = name;
 
-    for (const char *in = bare; in && *in; in++) {
-        if (!strncmp(in, "<>", 2) || !strncmp(in, "()", 2))
+    for (const char *in = name; *in; in++) {
+        if (!strncmp(in, "()", 2) && !strpbrk(in + 2, ":("))
+            break;
+        if (!strncmp(in, "<>", 2))
             in++;
         else
             *out++ = *in;
     }
-    if (out)
-        *out = '\0';
-    fits = fits || (bare && is_or_ends_in(bare, wanted));
+    *out = '\0';
+}
+
+static bool loosely_fits(const char *name, const char *wanted)
+{
+    char *stable = sb_name_stable(name), *bare = stable ? sb_name_short(stable) : NULL;
+    bool fits;
+
+    if (bare)
+        remove_brackets(bare);
+    fits = is_or_ends_in(name, wanted) || (bare && is_or_ends_in(bare, wanted));
     free(stable);
     free(bare);
     return fits;

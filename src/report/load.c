@@ -160,8 +160,8 @@ static int load_folder(struct loader *loader, const char *path)
     if (!error && !listing.count)
         error = sb_fail(ENOENT, "the folder %s has no .pb.gz files", path);
     if (tally.of_other_types)
-        options->warn("%s: skipped %zu profiles of another type; --type chooses, as in --type wall",
-                      path, tally.of_other_types);
+        options->warn("%s: skipped %zu of another type of profile; try --type wall", path,
+                      tally.of_other_types);
     if (losses.dropped || losses.unwritten)
         options->warn("%s: since the spool was made, %" PRIu64 " profiles were dropped by its size "
                       "cap and %" PRIu64 " could not be written",

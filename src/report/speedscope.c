@@ -80,7 +80,7 @@ static void write_thread_name(struct writer *writer, const struct sb_timeline_th
     char *name;
 
     if (!thread->tid) {
-        sb_json_string(&writer->json, "name", *thread->name ? thread->name : "all threads");
+        sb_json_string(&writer->json, "name", thread->name);
     } else if (asprintf(&name, "%s (tid %" PRId64 ")", thread->name, thread->tid) >= 0) {
         sb_json_string(&writer->json, "name", name);
         free(name);
@@ -130,8 +130,6 @@ static int write_file(struct writer *writer, const struct sb_timeline *timeline,
     sb_json_open_array(json, "profiles");
     for (size_t i = 0; i < timeline->threads.count; i++)
         write_thread(writer, &timeline->threads.items[i]);
-    if (!timeline->threads.count)
-        write_thread(writer, &(struct sb_timeline_thread){ .name = "" });
     sb_json_close_array(json);
     sb_json_close_object(json);
     return sb_json_finish(json);

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define ALL_THREADS "all threads"
+
 static const char *text_label(const struct sb_profile *profile, uint32_t set, const char *name)
 {
     const struct sb_label *label = sb_profile_find_label(profile, set, name);
@@ -116,11 +118,15 @@ int sb_timeline_init(struct sb_timeline *timeline, const struct sb_profile *prof
         latest = profile->samples.items[thread.samples[thread.sample_count - 1]].label_set;
         thread.name = text_label(profile, latest, SB_LABEL_THREAD);
         thread.process_name = text_label(profile, latest, SB_LABEL_PROCESS);
+        if (!*thread.name)
+            thread.name = thread.pid ? "unnamed" : ALL_THREADS;
         timeline->threads.items[kept++] = thread;
     }
+    if (!kept)
+        timeline->threads.items[kept++] =
+            (struct sb_timeline_thread){ .name = ALL_THREADS, .process_name = "" };
     timeline->threads.count = kept;
-    if (kept)
-        qsort(timeline->threads.items, kept, sizeof *timeline->threads.items, heaviest_first);
+    qsort(timeline->threads.items, kept, sizeof *timeline->threads.items, heaviest_first);
     return 0;
 }
 

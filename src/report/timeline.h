@@ -4,7 +4,7 @@
 
 #include "profile/profile.h"
 
-/* Samples without labels make one thread, whose ids are 0 and whose names are empty. */
+/* Samples without labels make one thread, whose ids are 0. */
 struct sb_timeline_thread {
     int64_t pid, tid;
     const char *process_name, *name; /* the latest that it had */
@@ -14,7 +14,7 @@ struct sb_timeline_thread {
 };
 
 struct sb_timeline {
-    SB_ARRAY(struct sb_timeline_thread) threads; /* heaviest first */
+    SB_ARRAY(struct sb_timeline_thread) threads; /* heaviest first; at least one */
     uint32_t *samples;
 };
 

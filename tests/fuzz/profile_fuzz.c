@@ -1,0 +1,71 @@
+/* The pprof and folded readers, and then every view and writer on what they accept. */
+#include "profile/merge.h"
+#include "profile/pprof.h"
+#include "profile/read.h"
+#include "report/diff.h"
+#include "report/filter.h"
+#include "report/folded.h"
+#include "report/gecko.h"
+#include "report/rounding.h"
+#include "report/speedscope.h"
+#include "report/terminal.h"
+#include "report/tree.h"
+
+#include <stdlib.h>
+
+/* Gecko JSON has a row for every period, up to millions, which would slow the search. */
+enum {
+    MAX_GECKO_ROWS = 1000
+};
+
+static void view(const struct sb_profile *profile, FILE *stream)
+{
+    const struct sb_output_options options = { 0 };
+
+    sb_health_print(profile, stream);
+    sb_top_print(profile, SB_TOP_BY_SELF, SIZE_MAX, stream);
+    sb_tree_print(profile, 0, stream);
+    sb_folded_write(profile, &options, stream);
+    sb_speedscope_write(profile, &options, stream);
+    if (sb_total_weight(profile) / sb_rounding_to_periods(profile).unit < MAX_GECKO_ROWS)
+        sb_gecko_write(profile, &options, stream);
+}
+
+static struct sb_profile *write_and_read(const struct sb_profile *profile)
+{
+    struct sb_profile *copy;
+    struct sb_bytes bytes;
+
+    if (sb_pprof_encode(profile, &bytes, NULL) ||
+        sb_profile_read_bytes(bytes.items, bytes.count, &copy) ||
+        copy->samples.count != profile->samples.count)
+        abort();
+    free(bytes.items);
+    return copy;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char *patterns[] = { "a.*" };
+    static const struct sb_filter filter = { .ignore = { patterns, 1, 1 }, .from_ns = 1 };
+    static FILE *stream;
+    struct sb_profile *profile, *copy;
+    struct sb_diff diff;
+    const char *name;
+
+    stream = stream ?: fopen("/dev/null", "w");
+    if (sb_profile_read_bytes(data, size, &profile))
+        return 0;
+    view(profile, stream);
+    copy = write_and_read(profile);
+    sb_profile_merge(copy, profile, NULL);
+    sb_filter_apply(&filter, &copy);
+    if (!sb_diff_init(&diff, profile, copy, size % 2)) {
+        sb_diff_print(&diff, SB_TOP_BY_TOTAL, SIZE_MAX, stream);
+        sb_diff_largest_growth(&diff, &name);
+    }
+    sb_diff_deinit(&diff);
+    sb_profile_destroy(copy);
+    sb_profile_destroy(profile);
+    return 0;
+}

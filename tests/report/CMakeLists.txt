@@ -1,0 +1,3 @@
+if(TARGET sb_report)
+  sb_add_unit_tests(sb_report)
+endif()

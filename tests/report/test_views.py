@@ -1,0 +1,148 @@
+"""What `report` prints, and its filters."""
+
+import fcntl
+import os
+import pty
+import struct
+import subprocess
+import termios
+
+import pytest
+
+from report.commands import refusal, report, rows, stacks
+from report.pprof_file import PprofFile
+from support import stackbeat
+
+
+def test_top_counts_recursion_once(shop):
+    text = report(shop).stdout
+    assert text.startswith("100 ms of CPU time in 10.0 s, 100 samples at 1000 Hz\n")
+    assert rows(text) == [
+        (40, 40, "next"),
+        (30, 70, "parse"),
+        (20, 20, "operator[]"),
+        (10, 100, "main"),
+    ]
+    assert rows(report(shop, "--total", "-n", "2").stdout) == [(10, 100, "main"), (30, 70, "parse")]
+
+
+def test_the_default_input_is_that_of_record(shop, work):
+    shop.rename(work / "stackbeat.pb.gz")
+    assert len(rows(report(cwd=work).stdout)) == 4
+
+
+def test_tree_indents_where_it_branches(shop):
+    assert rows(report(shop, "--tree").stdout) == [
+        (10, 100, "main"),
+        (0, 70, "|- parse"),
+        (40, 40, "|  |- next"),
+        (0, 30, "|  `- parse"),
+        (30, 30, "|     parse"),
+        (20, 20, "`- operator[]"),
+    ]
+    names = [row[2] for row in rows(report(shop, "--tree", "--min", "35%").stdout)]
+    assert names == ["main", "parse", "next"]
+
+
+def test_lines_show_source(shop, work):
+    (work / "src").mkdir()
+    source = "".join(f"\tline {number}\x1b\r\n" for number in range(1, 50))
+    (work / "src/shop.c").write_text(source)
+    text = report(shop, "--lines", "parse", "--source-dir", work).stdout
+    assert [(own, total, rest.split()) for own, total, rest in rows(text)] == [
+        (30, 30, ["11", "line", r"11\x1b"]),
+        (0, 40, ["12", "line", r"12\x1b"]),
+        (0, 30, ["14", "line", r"14\x1b"]),
+    ]
+    assert [int(line[37:42]) for line in text.splitlines()[4:]] == list(range(7, 19))
+
+
+def test_lines_without_source_or_function(shop):
+    text = report(shop, "--lines", "next").stdout
+    assert "/build/src/shop.c (not found" in text and rows(text) == [(40, 40, "   30")]
+    assert "no sample is in a function named 'ext'" in refusal(shop, "--lines", "ext")
+
+
+def test_lines_take_a_bare_name(work):
+    file = PprofFile().add(["ns::Table<int>::find(int) const@7"], 1).add(["unnumbered"], 1)
+    path = file.write(work / "a.pb.gz")
+    for name in "find", "Table::find", "ns::Table<int>::find(int) const":
+        assert rows(report(path, "--lines", name).stdout) == [(50, 50, "    7")]
+    assert "no line numbers" in refusal(path, "--lines", "unnumbered")
+
+
+@pytest.mark.parametrize(
+    "options, total",
+    [
+        ("--focus parse", 70),
+        ("--focus ^ne", 40),
+        ("--focus operator[]", 20),
+        ("--focus next --focus operator", 60),
+        ("--focus parse --ignore next", 30),
+        ("--thread ^io", 30),
+        ("--thread 11", 20),
+        ("--process shop --thread io", 20),
+        ("--process 20", 10),
+        ("--label route=/a", 60),
+        ("--label route=/a --label route=/b", 90),
+        ("--label route=/a --label size=6", 20),
+        ("--from 2s", 60),
+        ("--from 1 --to 3s", 30),
+    ],
+)
+def test_filters(shop, options, total):
+    assert sum(stacks(shop, *options.split()).values()) == total
+
+
+def test_a_range_becomes_the_period(shop, work):
+    report(shop, "--from", "2s", "--to", "4s", "-o", work / "part.pb.gz")
+    assert report(work / "part.pb.gz").stdout.startswith("50.0 ms of CPU time in 2.00 s")
+    assert stacks(work / "part.pb.gz", "--from", "1s") == {"main;operator[]": 20}
+
+
+@pytest.mark.parametrize(
+    "options, status, cause",
+    [
+        ("--focus absent", 1, "no sample passes"),
+        ("--focus (", 1, "regular expression"),
+        ("--type wall", 1, "it has samples, cpu"),
+        ("--label route", 2, "NAME=VALUE"),
+        ("--from 3s --to 2s", 2, "later than"),
+        ("--from soon", 2, "not a duration"),
+        ("--rows -1", 2, "whole number"),
+        ("--min nan", 2, "percentage"),
+        ("--focus", 2, "--focus needs a value"),
+        ("--nonsense", 2, "'--nonsense'"),
+        ("-x", 2, "'-x'"),
+    ],
+)
+def test_bad_options(shop, options, status, cause):
+    assert cause in refusal(shop, *options.split(), status=status)
+
+
+def test_a_range_needs_times():
+    assert "no times" in refusal("-", "--to", "1s", stdin="a 1\n")
+
+
+def test_merging_keeps_samples_in_place(work):
+    start = 1_700_000_000 * 10**9
+    late = PprofFile(start_ns=start + 60 * 10**9).add(["late"], 1, time=5).add(["both"], 2, time=5)
+    early = PprofFile(start_ns=start).add(["both"], 4, time=5)
+    paths = late.write(work / "late.pb.gz"), early.write(work / "early.pb.gz")
+    assert stacks(*paths) == {"both": 6, "late": 1}
+    assert stacks(*paths, "--from", "60s") == {"both": 2, "late": 1}
+    assert "types differ" in refusal(*paths, "-", stdin="a 1\n")
+
+
+def test_a_terminal_gets_names_that_fit(work):
+    name = "ns::Table<" + "Argument, " * 30 + "int>::find"
+    path = PprofFile().add([name], 2).add(["x" * 200], 1).write(work / "a.pb.gz")
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    subprocess.run([stackbeat(), "report", path], stdout=theirs, check=True)
+    os.write(theirs, b"end")
+    text = ""
+    while not text.endswith("end"):
+        text += os.read(ours, 4096).decode().replace("\r", "")
+    assert [row[2] for row in rows(text)] == ["ns::Table<>::find", "x" * 40 + "..."]
+    assert rows(report(path).stdout)[0][2] == name
