@@ -87,7 +87,7 @@ static int copy_from_known_range(struct sb_stack_reader *reader, uint32_t tid, u
     *out = (struct sb_stack_copy){ 0 };
     if (!range)
         return 0;
-    uint64_t start = sp - SB_MIN(sp - range->start, (uint64_t)SB_RED_ZONE_BYTES);
+    uint64_t start = SB_MAX(sp, range->start + SB_RED_ZONE_BYTES) - SB_RED_ZONE_BYTES;
     window->size_bytes = SB_MAX(window->size_bytes, (size_t)SB_STACK_WINDOW_MIN_BYTES);
     size_t size_bytes = SB_MIN(range->end - start, window->size_bytes);
     if (SB_ARRAY_RESERVE(&reader->copy, size_bytes) < 0)

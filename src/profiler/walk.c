@@ -105,7 +105,7 @@ static int chain_next_unwinder(struct sb_walks *walks)
     const struct stackbeat_unwinder *unwinder = &walks->hooks->unwinders[walks->chained_count];
     struct stackbeat_walk *view = &walks->views[walks->chained_count];
     const struct sb_unwinder link = {
-        unwinder->priority, view, begin_walk, can_unwind, try_unwind, end_walk,
+        unwinder->priority, view, begin_walk, can_unwind, try_unwind, end_walk, false,
     };
     int result = sb_unwinder_chain_add(&walks->chain, &link);
 
