@@ -166,22 +166,28 @@ void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns)
     target->counts_from_now = false;
 }
 
-/* A thread that has been woken but has had no CPU yet counts as running, and stops in the call that
- * it slept in. That is not where its CPU time went. */
-static bool has_just_woken(struct sb_target_thread *thread, const struct sb_thread_times *times)
+/* A thread that was not on a CPU when asked to stop had been either preempted or just woken. In the
+ * second case it stops in the call that it slept in, which is not where its CPU time went. */
+static bool had_just_woken(struct sb_target_thread *thread, const struct sb_thread_times *times)
 {
-    struct sb_ptrace_call call;
-    uint64_t sleeps;
+    uint64_t preemptions_before = thread->preemptions;
 
-    thread->known_sleeps++;
-    if (times->turns == thread->watched.times.turns ||
-        !sb_ptrace_cpu_get_call(&thread->hold.registers, &call) ||
-        sb_procfs_read_number(thread->hold.pid, thread->hold.tid, "status",
-                              "voluntary_ctxt_switches", 10, &sleeps) < 0)
-        return false;
-    bool has_slept = sleeps > thread->known_sleeps;
-    thread->known_sleeps = sleeps;
-    return has_slept;
+    return times->turns != thread->watched.times.turns &&
+           sb_procfs_read_number(thread->hold.pid, thread->hold.tid, "status",
+                                 "nonvoluntary_ctxt_switches", 10, &thread->preemptions) == 0 &&
+           thread->preemptions == preemptions_before;
+}
+
+/* The first thread's stack has a known end, so it need not wait for a cut walk to get a full copy.
+ */
+static void fit_window(struct sb_stack_window *window, uint64_t sp,
+                       const struct sb_procfs_stat *stat)
+{
+    uint64_t used_bytes = stat->stack_start - sp;
+
+    while (used_bytes < SB_STACK_WINDOW_MAX_BYTES - SB_RED_ZONE_BYTES &&
+           window->size_bytes < used_bytes + SB_RED_ZONE_BYTES)
+        window->size_bytes *= 2;
 }
 
 static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread *thread)
@@ -194,13 +200,14 @@ static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread
     struct sb_procfs_stat stat;
 
     if (sb_blocked_thread_read_times(&thread->watched, pid, &times) < 0 ||
-        sb_procfs_read_stat(pid, tid, &stat) < 0 || has_just_woken(thread, &times))
+        sb_procfs_read_stat(pid, tid, &stat) < 0 || had_just_woken(thread, &times))
         return;
     sb_ptrace_cpu_get_registers(&thread->hold.registers, &snapshot->registers);
     bool is_known = sb_told_program_matches(&target->program, &stat) &&
                     sb_told_program_covers(&target->program, snapshot->registers.value[SB_REG_PC]);
-    /* The kernel's io_uring workers have no user stack. */
     uint64_t sp = snapshot->registers.value[SB_REG_SP];
+    fit_window(&thread->window, sp, &stat);
+    /* The kernel's io_uring workers have no user stack. */
     if (!sp || (!is_known && !update_program(target, tid, &stat)) ||
         sb_stack_reader_copy(&target->stacks, tid, sp, &thread->window, &snapshot->stacks[0]) < 0)
         return;

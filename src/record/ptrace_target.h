@@ -11,7 +11,7 @@ struct sb_target_thread {
     struct sb_hold hold;
     struct sb_thread_times sampled; /* at its latest stop: the time up to there is accounted for */
     struct sb_stack_window window;
-    uint64_t known_sleeps; /* voluntary switches when last read, and one for each stop since */
+    uint64_t preemptions; /* as last read */
     bool is_asleep;
     bool may_have_children; /* it has run since its children were last listed */
 };
