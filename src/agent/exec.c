@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
@@ -127,6 +128,9 @@ static int launch_program(const struct launch *launch, char *const environment[]
         /* A perf signal between the block and the exec would stay pending in the new program. */
         if (sb_thread.trap_witness && sb_agent_is_own_process())
             sb_agent_drop_perf();
+        /* Yama would let only the recorder itself trace it, not the helper that does. */
+        if (hand_over && request == SB_REQUEST_HAND_OVER)
+            SB_SYSCALL(SYS_prctl, PR_SET_PTRACER, sb_agent.recorder_pid);
         if (hand_over)
             sb_agent_request(request, (int)SB_SYSCALL(SYS_getpid));
     }

@@ -1,6 +1,7 @@
 #include "base/array.h"
 #include "cli/command.h"
 #include "cli/diff_command.h"
+#include "cli/doctor_command.h"
 #include "cli/record_command.h"
 #include "cli/report_command.h"
 #include "cli/symbolize_command.h"
@@ -20,7 +21,7 @@ static const struct sb_command commands[] = {
 
     { "upload", "send a spool of profiles to Pyroscope", sb_upload_command },
 
-    { "doctor", "say what works on this machine, and how to get the rest", NULL },
+    { "doctor", "say what works on this machine, and how to get the rest", sb_doctor_command },
 };
 
 static void print_help(FILE *stream)

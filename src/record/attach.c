@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/procfs.h"
+#include "record/attach_refusal.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,6 +21,24 @@ struct target {
     uint64_t children_cpu_ns;
     sb_id_list earlier_children; /* those that it had before, which are not recorded */
 };
+
+static int fail_to_attach(int error, int pid)
+{
+    return sb_fail(error, "cannot attach to process %d: %s", pid, sb_last_error());
+}
+
+/* Reading blocked threads takes more rights than the perf ring does. */
+static int check_readable(int pid)
+{
+    int descriptor = sb_procfs_open(pid, 0, "mem");
+
+    if (descriptor >= 0)
+        close(descriptor);
+    /* The first thread may have ended before the others. */
+    if (descriptor >= 0 || descriptor == -ESRCH)
+        return 0;
+    return fail_to_attach(-sb_fail_reading(-descriptor, pid), pid);
+}
 
 static int check_target(int pid, enum sb_profile_kind kind)
 {
@@ -49,7 +68,7 @@ static int check_target(int pid, enum sb_profile_kind kind)
                        pid, pid);
     if (stat.stack_start != 0 && stat.stack_start <= UINT32_MAX)
         return sb_fail(ENOEXEC, "process %d is a 32-bit program, whose stacks cannot be read", pid);
-    return 0;
+    return kind == SB_PROFILE_WALL ? check_readable(pid) : 0;
 }
 
 static void list_earlier_children(struct target *target)
@@ -163,7 +182,7 @@ int sb_attach(struct sb_recording *recording, int pid, uint64_t duration_ns)
     if (result != 0)
         return result;
     if (!sb_recording_hand_over(recording, pid))
-        return sb_fail(EPERM, "cannot attach to process %d: %s", pid, sb_last_error());
+        return fail_to_attach(EPERM, pid);
     uint64_t now_ns = sb_now_ns();
     struct sb_process *process = sb_process_find(recording, pid);
     if (!process)

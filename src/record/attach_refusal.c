@@ -11,7 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool sb_kernel_setting(const char *name, int *out)
+/* Returns false if this kernel has no such setting. */
+static bool read_kernel_setting(const char *name, int *out)
 {
     char path[96];
 
@@ -24,12 +25,12 @@ bool sb_kernel_setting(const char *name, int *out)
     return found;
 }
 
-static bool has_capability(int number)
+bool sb_may_look_into_any_process(void)
 {
     uint64_t set = 0;
 
     sb_procfs_read_number(0, 0, "status", "CapEff", 16, &set);
-    return set >> number & 1;
+    return set >> CAP_SYS_PTRACE & 1;
 }
 
 static bool has_seccomp_filter(void)
@@ -44,7 +45,7 @@ static int fail_if_not_ours(int error, int pid)
     struct stat status;
     char path[32];
 
-    if (pid == 0 || has_capability(CAP_SYS_PTRACE))
+    if (pid == 0 || sb_may_look_into_any_process())
         return 0;
     sb_procfs_read_number(pid, 0, "status", "Uid", 10, &user);
     if (user != geteuid())
@@ -77,7 +78,7 @@ int sb_fail_perf_ring(int error, int pid)
         return sb_fail(error, "perf_event_open failed: %s", strerror(error));
     if (fail_if_not_ours(error, pid) < 0)
         return -error;
-    if (!sb_kernel_setting("perf_event_paranoid", &paranoia) && error == ENOSYS)
+    if (!read_kernel_setting("perf_event_paranoid", &paranoia) && error == ENOSYS)
         return sb_fail(error, "this kernel has no perf events");
     if (error == EACCES && paranoia > 2)
         return sb_fail(error,
@@ -90,25 +91,29 @@ int sb_fail_perf_ring(int error, int pid)
     return sb_fail(error, "a security module forbids perf_event_open; see the kernel's audit log");
 }
 
-int sb_fail_reading(int error, int pid)
+int sb_check_yama(bool for_descendants)
 {
     int scope = 0;
 
+    read_kernel_setting("yama/ptrace_scope", &scope);
+    if (scope > 2)
+        return sb_fail(EPERM, "kernel.yama.ptrace_scope is 3, which forbids reading any other "
+                              "process; set it lower and reboot");
+    if (scope > (for_descendants ? 1 : 0) && !sb_may_look_into_any_process())
+        return sb_fail(EPERM,
+                       "kernel.yama.ptrace_scope is %d, which forbids reading another process; run "
+                       "stackbeat with sudo (in Docker, with --cap-add SYS_PTRACE), or run `sudo "
+                       "sysctl kernel.yama.ptrace_scope=0`",
+                       scope);
+    return 0;
+}
+
+int sb_fail_reading(int error, int pid)
+{
     if (error != EACCES && error != EPERM)
         return sb_fail(error, "cannot read process %d: %s", pid, strerror(error));
-    if (fail_if_not_ours(error, pid) < 0)
+    if (fail_if_not_ours(error, pid) < 0 || sb_check_yama(false) < 0)
         return -error;
-    sb_kernel_setting("yama/ptrace_scope", &scope);
-    if (scope > 2)
-        return sb_fail(error, "kernel.yama.ptrace_scope is 3, which forbids looking into any "
-                              "process; set it lower and reboot");
-    if (scope > 0 && !has_capability(CAP_SYS_PTRACE))
-        return sb_fail(
-            error,
-            "kernel.yama.ptrace_scope is %d, which forbids looking into the process; run "
-            "stackbeat with sudo (in Docker, with --cap-add SYS_PTRACE), or run `sudo "
-            "sysctl kernel.yama.ptrace_scope=0`",
-            scope);
     return sb_fail(error, "the process has a group or capabilities that stackbeat lacks, or a "
                           "security module protects it; run stackbeat as root with CAP_SYS_PTRACE");
 }

@@ -11,7 +11,9 @@ int sb_fail_ptrace(int error, int pid);
 /* For /proc/PID/mem and its like, which take the same rights as ptrace. */
 int sb_fail_reading(int error, int pid);
 
-/* Reads a number from /proc/sys/kernel. Returns false if this kernel has no such setting. */
-bool sb_kernel_setting(const char *name, int *out);
+/* Fails if Yama keeps this process from reading and tracing its descendants, or other processes. */
+int sb_check_yama(bool for_descendants);
+
+bool sb_may_look_into_any_process(void);
 
 #endif

@@ -207,9 +207,7 @@ static int adopt_by(struct way *way, struct sb_recording *recording,
     if (result < 0)
         return way->fail(-result, pid);
     if (set->feed->misses_kernel_time && !options->quiet)
-        sb_recording_note(recording,
-                          "the perf ring sees user time only, so system time is unsampled; to see "
-                          "it, use --via ptrace or run `sudo sysctl kernel.perf_event_paranoid=1`");
+        sb_recording_note(recording, "%s", sb_perf_ring_kernel_time_advice);
     return 0;
 }
 

@@ -25,6 +25,10 @@ enum {
     MAX_TOTAL_BYTES = 64 << 20,
 };
 
+const char sb_perf_ring_kernel_time_advice[] =
+    "the perf ring may see only user time, so system time is unsampled; to see it, use --via "
+    "ptrace or run `sudo sysctl kernel.perf_event_paranoid=1`";
+
 struct buffer {
     int cpu;
     int anchor; /* an idle event of the recorder's own, so that the buffer outlives any target */
@@ -75,13 +79,6 @@ static int try_event(bool sees_kernel)
 static int try_user_time(void)
 {
     return try_event(false);
-}
-
-int sb_perf_ring_probe(void)
-{
-    int result = sb_probe(try_user_time);
-
-    return result < 0 ? result : try_event(true) == 0;
 }
 
 static int add_buffers(struct perf_ring *ring, int first_cpu, int last_cpu)
@@ -312,15 +309,16 @@ static void destroy(struct sb_feed *feed)
 
 int sb_perf_ring_create(uint64_t period_ns, struct sb_feed **out)
 {
-    int sees_kernel = sb_perf_ring_probe();
+    int result = sb_probe(try_user_time);
 
-    if (sees_kernel < 0)
-        return sees_kernel;
+    if (result < 0)
+        return result;
+    bool sees_kernel = try_event(true) == 0;
     struct perf_ring *ring = calloc(1, sizeof *ring);
     if (!ring)
         return -ENOMEM;
     ring->feed = (struct sb_feed){
-        .description = sees_kernel ? "perf ring" : "perf ring, user time only",
+        .description = sees_kernel ? "perf ring" : "user-only perf ring",
         .misses_kernel_time = !sees_kernel,
         .descriptor = epoll_create1(EPOLL_CLOEXEC),
         .follow = follow,
@@ -331,7 +329,7 @@ int sb_perf_ring_create(uint64_t period_ns, struct sb_feed **out)
     ring->period_ns = period_ns;
     ring->sees_kernel = sees_kernel;
 
-    int result = ring->feed.descriptor < 0 ? -errno : add_buffer_for_each_cpu(ring);
+    result = ring->feed.descriptor < 0 ? -errno : add_buffer_for_each_cpu(ring);
     if (result == 0)
         result = map_largest_buffers(ring);
     if (result < 0) {

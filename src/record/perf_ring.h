@@ -5,9 +5,8 @@
 
 #include "record/attach_feed.h"
 
-/* Whether perf events may be opened here: 1 with time in the kernel, 0 for user time only, or the
- * negative errno of the refusal. */
-int sb_perf_ring_probe(void);
+/* What to tell the user of a feed that has `misses_kernel_time`. */
+extern const char sb_perf_ring_kernel_time_advice[];
 
 /* Failure: a negative errno, without a sentence; -ENOBUFS if too little memory may be locked. */
 int sb_perf_ring_create(uint64_t period_ns, struct sb_feed **out);

@@ -11,7 +11,7 @@ enum {
     FIRST_COPY_BYTES = 64 << 10,
     COPY_GROWTH = 4,
     /* One sample says little about a longer stretch, whose remainder is left unsampled. */
-    MAX_PERIODS_PER_SAMPLE = 64,
+    MAX_PERIODS_PER_SAMPLE = 16,
 };
 
 #define FIRST_SAMPLE_AFTER_NS (2 * SB_NS_PER_MS)
