@@ -31,7 +31,7 @@ struct sb_agent {
     bool owns_trap;
     _Atomic bool perf_requested, perf_dropped;
     bool in_other_pid_namespace;
-    int pid, ring_id;
+    int pid, recorder_pid, ring_id;
     uint64_t proof;
     char name[SB_THREAD_NAME_BYTES];
     struct sb_preload preload;

@@ -46,11 +46,10 @@ static bool attach_ring(const char *address)
     static char ring_entry[64] = SB_RING_VARIABLE "=";
     struct sb_ring *ring = &sb_agent.capture.ring;
     char *cookie;
-    int recorder_pid;
 
     sb_agent.ring_id = (int)strtol(address, &cookie, 10);
     if (*cookie != ':' || strlen(ring_entry) + strlen(address) >= sizeof ring_entry ||
-        sb_ring_attach(ring, sb_agent.ring_id, &recorder_pid) != 0)
+        sb_ring_attach(ring, sb_agent.ring_id, &sb_agent.recorder_pid) != 0)
         return false;
 
     const struct sb_agent_settings *settings = sb_agent_settings(ring);
@@ -66,7 +65,7 @@ static bool attach_ring(const char *address)
     sb_agent.capture.watches_protections = true;
     sb_agent.capture.hook = write_labels;
     sb_agent.capture.hook_max_bytes = LABELS_MAX_BYTES;
-    sb_agent.in_other_pid_namespace = recorder_pid == 0;
+    sb_agent.in_other_pid_namespace = sb_agent.recorder_pid == 0;
     /* The program may overwrite its environment, as those that set their title do. */
     stpcpy(ring_entry + strlen(ring_entry), address);
     sb_agent.preload.ring_entry = ring_entry;

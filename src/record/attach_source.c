@@ -39,7 +39,7 @@ struct way {
 struct attach_source {
     struct sb_source source;
     struct sb_attach_options options;
-    struct way perf, ptrace;
+    struct way perf, ptrace, watcher;
 };
 
 static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
@@ -243,13 +243,14 @@ static int adopt(struct sb_source *source, struct sb_recording *recording, int p
     struct attach_source *self = (struct attach_source *)source;
     int result = adopt_either_way(self, recording, pid);
 
-    if (!self->options.beside_agent)
-        return result;
-    if (result < 0 && result != -ESRCH)
-        sb_recording_note(recording, "sampling from outside needs the perf ring or ptrace: %s",
-                          sb_last_error());
-    /* A program that has ended already has missed nothing. */
-    return result == -ESRCH ? 0 : result;
+    /* A child that has ended already has missed nothing. */
+    if (result == 0 || result == -ESRCH)
+        return self->options.beside_agent ? 0 : result;
+    sb_recording_note(recording, "sampling running threads from outside is refused: %s",
+                      sb_last_error());
+    if (recording->kind == SB_PROFILE_WALL)
+        return adopt_by(&self->watcher, recording, &self->options, pid);
+    return result;
 }
 
 static void destroy_attach_source(struct sb_source *source)
@@ -268,6 +269,7 @@ int sb_attach_source_add(struct sb_recording *recording, const struct sb_attach_
         .options = *options,
         .perf = { .create = sb_perf_ring_create, .fail = sb_fail_perf_ring },
         .ptrace = { .create = sb_ptrace_feed_create, .fail = sb_fail_ptrace },
+        .watcher = { .create = sb_ptrace_feed_create_watcher, .fail = sb_fail_reading },
     };
     return sb_recording_add_source(recording, &self->source);
 }

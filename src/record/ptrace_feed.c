@@ -15,7 +15,7 @@
 
 struct ptrace_feed {
     struct sb_feed feed;
-    struct sb_ring ring;
+    struct sb_helper_setup setup;
     int socket;
     int followed_pid; /* the helper takes whole processes, so one request serves all threads */
     sb_feed_visitor *visit;
@@ -64,9 +64,9 @@ static void drain(struct sb_feed *feed, sb_feed_visitor *visit, void *context)
     self->visit = visit;
     self->context = context;
     self->followed_pid = 0;
-    sb_ring_drain(&self->ring, visit_record, self);
+    sb_ring_drain(&self->setup.ring, visit_record, self);
 
-    uint64_t lost_count = atomic_exchange(&self->ring.shared->lost_samples, 0);
+    uint64_t lost_count = atomic_exchange(&self->setup.ring.shared->lost_samples, 0);
     if (lost_count)
         visit(context, &(struct sb_feed_event){ .kind = SB_FEED_LOSS, .lost_count = lost_count });
 }
@@ -99,7 +99,7 @@ static void destroy(struct sb_feed *feed)
         close(self->socket);
     if (feed->helper_pid > 0)
         waitpid(feed->helper_pid, NULL, 0);
-    sb_ring_deinit(&self->ring);
+    sb_ring_deinit(&self->setup.ring);
     free(self);
 }
 
@@ -113,7 +113,7 @@ static void keep_only_as_input(int socket)
         close((int)descriptor--);
 }
 
-static _Noreturn void become_helper(int socket, const struct sb_ring *ring, uint64_t period_ns)
+static _Noreturn void become_helper(int socket, const struct sb_helper_setup *setup)
 {
     sigset_t all;
 
@@ -122,14 +122,14 @@ static _Noreturn void become_helper(int socket, const struct sb_ring *ring, uint
     setsid();
     prctl(PR_SET_NAME, "sb-ptrace");
     keep_only_as_input(socket);
-    sb_ptrace_helper_run(STDIN_FILENO, ring, period_ns);
+    sb_ptrace_helper_run(STDIN_FILENO, setup);
     _exit(0);
 }
 
-static int start_helper(struct ptrace_feed *self, uint64_t period_ns)
+static int start_helper(struct ptrace_feed *self)
 {
     int ends[2], ring_id;
-    int result = sb_ring_init_shared(&self->ring, &ring_id);
+    int result = sb_ring_init_shared(&self->setup.ring, &ring_id);
 
     if (result < 0)
         return result;
@@ -138,7 +138,7 @@ static int start_helper(struct ptrace_feed *self, uint64_t period_ns)
     self->socket = ends[0];
     self->feed.helper_pid = fork();
     if (self->feed.helper_pid == 0)
-        become_helper(ends[1], &self->ring, period_ns);
+        become_helper(ends[1], &self->setup);
     result = self->feed.helper_pid < 0 ? -errno : 0;
     close(ends[1]);
     return result;
@@ -155,17 +155,14 @@ int sb_ptrace_feed_probe(void)
     return sb_probe(try_ptrace);
 }
 
-int sb_ptrace_feed_create(uint64_t period_ns, struct sb_feed **out)
+static int create(uint64_t period_ns, bool takes_samples, struct sb_feed **out)
 {
-    int result = sb_ptrace_feed_probe();
-
-    if (result < 0)
-        return result;
     struct ptrace_feed *self = calloc(1, sizeof *self);
+
     if (!self)
         return -ENOMEM;
     self->feed = (struct sb_feed){
-        .description = "ptrace",
+        .description = takes_samples ? "ptrace" : "/proc",
         .descriptor = -1,
         .follow = follow,
         .drain = drain,
@@ -175,11 +172,25 @@ int sb_ptrace_feed_create(uint64_t period_ns, struct sb_feed **out)
         .destroy = destroy,
     };
     self->socket = -1;
-    result = start_helper(self, period_ns);
+    self->setup.period_ns = period_ns;
+    self->setup.takes_samples = takes_samples;
+    int result = start_helper(self);
     if (result < 0) {
         destroy(&self->feed);
         return result;
     }
     *out = &self->feed;
     return 0;
+}
+
+int sb_ptrace_feed_create(uint64_t period_ns, struct sb_feed **out)
+{
+    int result = sb_ptrace_feed_probe();
+
+    return result ? result : create(period_ns, true, out);
+}
+
+int sb_ptrace_feed_create_watcher(uint64_t period_ns, struct sb_feed **out)
+{
+    return create(period_ns, false, out);
 }

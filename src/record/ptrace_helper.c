@@ -17,8 +17,7 @@
 
 /* A static, because the handler of SIGCHLD needs it. The process does nothing else. */
 static struct {
-    const struct sb_ring *ring;
-    uint64_t period_ns;
+    const struct sb_helper_setup *setup;
     SB_ARRAY(struct sb_ptrace_target *) targets;
     sb_id_list children;
     uint64_t next_sweep_ns;
@@ -58,7 +57,7 @@ static struct sb_ptrace_target *add_target(int pid)
 {
     if (SB_ARRAY_RESERVE(&helper.targets, 1) < 0)
         return NULL;
-    struct sb_ptrace_target *target = sb_ptrace_target_create(pid, helper.ring, helper.period_ns);
+    struct sb_ptrace_target *target = sb_ptrace_target_create(pid, helper.setup);
     if (target)
         helper.targets.items[helper.targets.count++] = target;
     return target;
@@ -135,7 +134,7 @@ static int follow(int pid, uint32_t tid)
     struct sb_ptrace_target *target = find_target(pid);
     struct sb_procfs_stat stat;
     sb_id_list tids = { 0 };
-    int result = check_rights(pid, tid);
+    int result = helper.setup->takes_samples ? check_rights(pid, tid) : 0;
 
     if (result == 0)
         result = sb_procfs_read_stat(pid, tid, &stat);
@@ -212,12 +211,11 @@ static void let_all_go(void)
     }
 }
 
-void sb_ptrace_helper_run(int socket, const struct sb_ring *ring, uint64_t period_ns)
+void sb_ptrace_helper_run(int socket, const struct sb_helper_setup *setup)
 {
     uint64_t next_tick_ns = 0;
 
-    helper.ring = ring;
-    helper.period_ns = period_ns;
+    helper.setup = setup;
     sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = serve_reports }, NULL);
     for (;;) {
         bool is_idle = helper.paused || helper.targets.count == 0;
@@ -226,7 +224,8 @@ void sb_ptrace_helper_run(int socket, const struct sb_ring *ring, uint64_t perio
 
         if (!is_idle && now_ns >= next_tick_ns) {
             /* Uneven steps cannot fall into time with the program. */
-            next_tick_ns = now_ns + (uint64_t)((0.5 + sb_schedule_draw()) * (double)period_ns);
+            next_tick_ns =
+                now_ns + (uint64_t)((0.5 + sb_schedule_draw()) * (double)setup->period_ns);
             tick(now_ns);
         }
         if (!wait_for(socket, is_idle ? now_ns + SB_NS_PER_S : next_tick_ns))

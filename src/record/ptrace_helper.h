@@ -26,7 +26,13 @@ struct sb_helper_record {
     unsigned char tail[];
 };
 
+struct sb_helper_setup {
+    struct sb_ring ring;
+    uint64_t period_ns;
+    bool takes_samples; /* otherwise it only reads /proc */
+};
+
 /* Serves until the socket closes. Requires: the process has one thread, with signals blocked. */
-void sb_ptrace_helper_run(int socket, const struct sb_ring *ring, uint64_t period_ns);
+void sb_ptrace_helper_run(int socket, const struct sb_helper_setup *setup);
 
 #endif

@@ -40,16 +40,14 @@ static void dismiss(void *context, struct sb_blocked_thread *watched)
 
 static const struct sb_roster_keeper keeper = { admit, dismiss };
 
-struct sb_ptrace_target *sb_ptrace_target_create(int pid, const struct sb_ring *ring,
-                                                 uint64_t period_ns)
+struct sb_ptrace_target *sb_ptrace_target_create(int pid, const struct sb_helper_setup *setup)
 {
     struct sb_ptrace_target *target = calloc(1, sizeof *target);
 
     if (!target)
         return NULL;
     target->roster.pid = pid;
-    target->ring = ring;
-    target->period_ns = period_ns;
+    target->setup = setup;
     sb_stack_reader_init(&target->stacks, pid);
     return target;
 }
@@ -69,7 +67,8 @@ static bool update_program(struct sb_ptrace_target *target, uint32_t tid,
         sb_stack_reader_deinit(&target->stacks);
         sb_stack_reader_init(&target->stacks, target->roster.pid);
     }
-    return sb_told_program_update(&target->program, target->ring, target->roster.pid, tid, stat);
+    return sb_told_program_update(&target->program, &target->setup->ring, target->roster.pid, tid,
+                                  stat);
 }
 
 /* A seize waits for an exec, which waits until the helper has reaped the threads that it holds. The
@@ -101,7 +100,7 @@ static void ask_to_stop(struct sb_ptrace_target *target, struct sb_target_thread
         stat.state == 'Z' || stat.state == 'X')
         return;
     struct sb_feed_event event = { .kind = SB_FEED_REFUSAL, .pid = pid, .refusal = -result };
-    target->refusal_is_told = sb_helper_tell(target->ring, &event);
+    target->refusal_is_told = sb_helper_tell(&target->setup->ring, &event);
 }
 
 static bool is_due(const struct sb_target_thread *thread)
@@ -143,7 +142,8 @@ static void look(struct sb_ptrace_target *target, struct sb_target_thread *threa
     }
     thread->is_asleep = stat.state != 'R';
     /* The calls of a 32-bit program cannot be mended, nor its stack walked. */
-    if (!thread->is_asleep && stat.stack_start > UINT32_MAX && is_due(thread))
+    if (target->setup->takes_samples && !thread->is_asleep && stat.stack_start > UINT32_MAX &&
+        is_due(thread))
         ask_to_stop(target, thread);
 }
 
@@ -214,12 +214,12 @@ static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread
 
     uint64_t ran_ns = times.running_ns - SB_MIN(times.running_ns, thread->sampled.running_ns);
     thread->sampled = times;
-    snapshot->weight_ns = SB_MIN(ran_ns, MAX_PERIODS_PER_SAMPLE * target->period_ns);
+    snapshot->weight_ns = SB_MIN(ran_ns, MAX_PERIODS_PER_SAMPLE * target->setup->period_ns);
     snapshot->time_ns = sb_now_ns();
     snapshot->tid = tid;
     memcpy(snapshot->thread_name, stat.name, sizeof snapshot->thread_name);
-    if (!sb_helper_tell(target->ring, &event))
-        target->ring->shared->lost_samples++;
+    if (!sb_helper_tell(&target->setup->ring, &event))
+        target->setup->ring.shared->lost_samples++;
 }
 
 bool sb_ptrace_target_serve(struct sb_ptrace_target *target, const siginfo_t *report)

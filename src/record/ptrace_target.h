@@ -20,8 +20,7 @@ struct sb_ptrace_target {
     struct sb_roster roster;
     struct sb_stack_reader stacks;
     struct sb_told_program program;
-    const struct sb_ring *ring;
-    uint64_t period_ns;
+    const struct sb_helper_setup *setup;
     size_t next_sleeper;
     size_t held_count;
     uint64_t next_children_ns;
@@ -30,8 +29,7 @@ struct sb_ptrace_target {
     bool refusal_is_told;
 };
 
-struct sb_ptrace_target *sb_ptrace_target_create(int pid, const struct sb_ring *ring,
-                                                 uint64_t period_ns);
+struct sb_ptrace_target *sb_ptrace_target_create(int pid, const struct sb_helper_setup *setup);
 void sb_ptrace_target_destroy(struct sb_ptrace_target *target);
 
 static inline struct sb_target_thread *sb_ptrace_target_thread(struct sb_ptrace_target *target,
