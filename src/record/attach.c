@@ -48,7 +48,7 @@ static int check_target(int pid, enum sb_profile_kind kind)
     if (pid == getpid())
         return sb_fail(EINVAL, "process %d is stackbeat itself", pid);
     if (sb_procfs_read_stat(pid, 0, &stat) < 0)
-        return sb_process_exists(pid)
+        return getpgid(pid) >= 0
                    ? sb_fail(EACCES,
                              "process %d is hidden: /proc is not mounted, or has hidepid "
                              "set and the process is another user's",

@@ -4,6 +4,7 @@
 #include "preload/protocol.h"
 #include "record/attach_refusal.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct sb_followed *sb_followed_find(const struct sb_followed_set *set, int pid)
@@ -34,6 +35,22 @@ static int add_process(struct sb_followed_set *set, struct sb_followed *followed
     return result;
 }
 
+/* The folder of a process whose first thread has ended shows no memory and no root directory, but
+ * /proc has a folder like it for each of the other threads. */
+static int id_in_proc(int pid)
+{
+    struct sb_procfs_stat stat;
+    sb_id_list tids = { 0 };
+    int id = pid;
+
+    if (sb_procfs_read_stat(pid, (uint32_t)pid, &stat) == 0 && stat.state == 'Z')
+        sb_procfs_list_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count && id == pid; i++)
+        id = (int)tids.items[i];
+    free(tids.items);
+    return id;
+}
+
 int sb_followed_take(struct sb_followed_set *set, int pid)
 {
     struct sb_followed *followed = find_or_add(set, pid);
@@ -45,7 +62,7 @@ int sb_followed_take(struct sb_followed_set *set, int pid)
     int result = add_process(set, followed, stat.name);
     /* One that has ended already has no mappings to read. */
     if (result == 0)
-        sb_address_space_add_from_proc(followed->process->space, pid);
+        sb_address_space_add_from_proc(followed->process->space, id_in_proc(pid));
     return result;
 }
 
@@ -142,7 +159,8 @@ static int apply_mapping(struct sb_followed_set *set, struct sb_followed *follow
     if (!followed->process)
         return 0;
     return sb_address_space_map(followed->process->space, is_module ? &identity : NULL,
-                                followed->pid, mapping->start, mapping->end, mapping->file_offset);
+                                id_in_proc(followed->pid), mapping->start, mapping->end,
+                                mapping->file_offset);
 }
 
 static int apply_sample(struct sb_followed_set *set, struct sb_process *process,
@@ -213,7 +231,7 @@ static void catch_up_from_proc(struct sb_followed_set *set)
         struct sb_process *process = set->list.items[i].process;
 
         if (process && sb_process_is_running(process))
-            sb_address_space_replace_from_proc(process->space, process->pid);
+            sb_address_space_replace_from_proc(process->space, id_in_proc(process->pid));
     }
 }
 
