@@ -1,7 +1,8 @@
-"""Runs service.c under `stackbeat record`."""
+"""Runs service.c under `stackbeat record`, and watches its spool."""
 
 from pathlib import Path
 
+from fleet.receiver import wait_until
 from support import Process, compile_program, run, stackbeat
 
 HERE = Path(__file__).parent
@@ -27,6 +28,19 @@ def faults(directory):
 
 def files_in(spool):
     return sorted(spool.glob("*.pb.gz"))
+
+
+def wait_for_more(spool, count=2):
+    enough = len(files_in(spool)) + count
+    wait_until(lambda: len(files_in(spool)) >= enough)
+
+
+def unwritten(spool):
+    return int((spool / ".ledger").read_text().split()[-1])
+
+
+def total_ns(profiles, function=None):
+    return sum(profile.weight_ns(function) for profile in profiles)
 
 
 class RunningService(Process):

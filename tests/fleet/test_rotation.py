@@ -12,24 +12,17 @@ import pytest
 
 from fleet.pprof_files import Profile, read_spool
 from fleet.receiver import Answer, Receiver, wait_until
-from fleet.services import RunningService, cpu_ns, faults, files_in, record_service
+from fleet.services import (
+    RunningService, cpu_ns, faults, files_in, record_service, total_ns, unwritten, wait_for_more
+)
 from support import Setting, pprof, read_folded, run, stackbeat
 
 SECRET = "s3cr3t-t0ken"
 
 
-def total_ns(profiles, function=None):
-    return sum(profile.weight_ns(function) for profile in profiles)
-
-
 def about(expected_ns):
     """Within 2%, and the tick that the last sample may reach beyond the end."""
     return pytest.approx(expected_ns, abs=0.02 * expected_ns + 15e6)
-
-
-def wait_for_more(spool, count=2):
-    enough = len(files_in(spool)) + count
-    wait_until(lambda: len(files_in(spool)) >= enough)
 
 
 @pytest.mark.parametrize("setting", [Setting.PLAIN, Setting.CONTAINER], ids=str)
@@ -164,7 +157,7 @@ def test_a_full_disk_is_counted_and_outlived(work):
         wait_for_more(spool)
         (work / "full").touch()
         before = files_in(spool)
-        wait_until(lambda: int((spool / ".ledger").read_text().split()[-1]) >= 3)
+        wait_until(lambda: unwritten(spool) >= 3)
         (work / "full").unlink()
         wait_for_more(spool)
         outcome = running.finish()
