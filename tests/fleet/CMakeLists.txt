@@ -1,1 +1,1 @@
-sb_add_unit_tests(sb_profile)
+sb_add_unit_tests(sb_fleet)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from report.pprof_file import PprofFile, field, message, varint
+
 Labels = Mapping[str, str | int]
 
 
@@ -52,8 +54,8 @@ def _numbers(values: list[Any]) -> list[int]:
     return numbers
 
 
-def _first(message: dict[int, list[Any]], field: int) -> int:
-    return int(message[field][0]) if message[field] else 0
+def _first(found: dict[int, list[Any]], number: int) -> int:
+    return int(found[number][0]) if found[number] else 0
 
 
 @dataclass
@@ -66,18 +68,18 @@ class Sample:
 class Profile:
     def __init__(self, source: Path | bytes):
         raw = gzip.decompress(source.read_bytes() if isinstance(source, Path) else source)
-        message = fields(raw)
-        strings = [text.decode() for text in message[6]]
-        names = {_first(f, 1): strings[_first(f, 2)] for f in map(fields, message[5])}
+        top = fields(raw)
+        strings = [text.decode() for text in top[6]]
+        names = {_first(f, 1): strings[_first(f, 2)] for f in map(fields, top[5])}
         frames = {
             _first(location, 1): [names[_first(fields(line), 1)] for line in location[4]]
-            for location in map(fields, message[4])
+            for location in map(fields, top[4])
         }
         self.raw_bytes = len(raw)
-        self.types = [strings[_first(fields(kind), 1)] for kind in message[1]]
-        self.period_type = strings[_first(fields(b"".join(message[11])), 1)]
-        self.start_ns, self.duration_ns, self.period = (_first(message, n) for n in (9, 10, 12))
-        self.comments = [strings[index] for index in _numbers(message[13])]
+        self.types = [strings[_first(fields(kind), 1)] for kind in top[1]]
+        self.period_type = strings[_first(fields(b"".join(top[11])), 1)]
+        self.start_ns, self.duration_ns, self.period = (_first(top, n) for n in (9, 10, 12))
+        self.comments = [strings[index] for index in _numbers(top[13])]
         self.samples = [
             Sample(
                 [name for location in _numbers(sample[1]) for name in frames[location]],
@@ -87,7 +89,7 @@ class Profile:
                     for label in map(fields, sample[3])
                 },
             )
-            for sample in map(fields, message[2])
+            for sample in map(fields, top[2])
         ]
 
     def weight_ns(self, function: str | None = None) -> int:
@@ -102,47 +104,14 @@ def read_spool(directory: Path) -> list[Profile]:
     return [Profile(path) for path in sorted(directory.glob("*.pb.gz"))]
 
 
-def _varint(number: int) -> bytes:
-    out = bytearray()
-    while number >= 0x80:
-        out.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes([*out, number])
-
-
-def _field(number: int, value: int | bytes) -> bytes:
-    if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
-    return _varint(number << 3 | 2) + _varint(len(value)) + value
-
-
 def encode(
     samples: Sequence[Sample], types: Sequence[str] = ("samples", "cpu"), age_s: float = 10
 ) -> bytes:
     """A gzipped profile. Surrogates in its names stand for bytes that are not UTF-8."""
-    strings, locations = {"": 0}, dict[str, int]()
-
-    def string(text: str) -> int:
-        return strings.setdefault(text, len(strings))
-
-    def value_type(name: str) -> bytes:
-        unit = "nanoseconds" if name in ("cpu", "wall") else "count"
-        return _field(1, string(name)) + _field(2, string(unit))
-
-    def label(name: str, value: str | int) -> bytes:
-        content = _field(3, value) if isinstance(value, int) else _field(2, string(value))
-        return _field(3, _field(1, string(name)) + content)
-
-    parts = [_field(1, value_type(name)) for name in types]
-    parts += [_field(11, value_type(types[-1])), _field(12, 10**7), _field(10, 10**10)]
-    parts.append(_field(9, time.time_ns() - int(age_s * 1e9)))
+    units = [(name, "nanoseconds" if name in ("cpu", "wall") else "count") for name in types]
+    file = PprofFile(units, start_ns=time.time_ns() - int(age_s * 1e9))
     for sample in samples:
-        body = [_field(1, locations.setdefault(n, len(locations) + 1)) for n in sample.stack]
-        body += [_field(2, value) for value in sample.values]
-        body += [label(*item) for item in sample.labels.items()]
-        parts.append(_field(2, b"".join(body)))
-    for name, number in locations.items():
-        parts.append(_field(4, _field(1, number) + _field(4, _field(1, number))))
-        parts.append(_field(5, _field(1, number) + _field(2, string(name))))
-    parts += [_field(6, text.encode(errors="surrogateescape")) for text in strings]
-    return gzip.compress(b"".join(parts), 1)
+        stack = b"".join(varint(file.location(name)) for name in sample.stack)
+        values = b"".join(map(varint, sample.values))
+        file.samples.append(field(2, message(stack, values) + file.labels(sample.labels)))
+    return gzip.compress(file.encode(), 1)
