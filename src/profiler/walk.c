@@ -75,7 +75,7 @@ static bool can_unwind(void *view, struct sb_cursor *cursor, const struct sb_fra
     struct stackbeat_frame last = sb_public_frame(cursor, sb_cursor_frame_count(cursor) - 1);
 
     (void)frame;
-    return unwinder->can_unwind && unwinder->can_unwind(unwinder->context, view, &last);
+    return unwinder->can_unwind(unwinder->context, view, &last);
 }
 
 static enum sb_unwind_result try_unwind(void *view, struct sb_cursor *cursor)
@@ -105,7 +105,12 @@ static int chain_next_unwinder(struct sb_walks *walks)
     const struct stackbeat_unwinder *unwinder = &walks->hooks->unwinders[walks->chained_count];
     struct stackbeat_walk *view = &walks->views[walks->chained_count];
     const struct sb_unwinder link = {
-        unwinder->priority, view, begin_walk, can_unwind, try_unwind, end_walk, false,
+        .priority = unwinder->priority,
+        .context = view,
+        .begin_walk = begin_walk,
+        .can_unwind = unwinder->can_unwind ? can_unwind : NULL,
+        .try_unwind = try_unwind,
+        .end_walk = end_walk,
     };
     int result = sb_unwinder_chain_add(&walks->chain, &link);
 

@@ -16,3 +16,10 @@ sb_add_unit_tests(library_test_support)
 foreach(function malloc calloc realloc strdup asprintf mmap pthread_create)
   target_link_options(library_allocation_test PRIVATE LINKER:--wrap=${function})
 endforeach()
+
+# Those that are worth running under ThreadSanitizer: ctest -L threads.
+add_custom_target(library_thread_tests)
+foreach(name executor items lifecycle metadata thread_profiler unwinder)
+  add_dependencies(library_thread_tests library_${name}_test)
+  set_property(TEST library/${name}_test APPEND PROPERTY LABELS threads)
+endforeach()
