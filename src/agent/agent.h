@@ -14,7 +14,7 @@
 #define SB_EXPORT __attribute__((visibility("default")))
 
 enum {
-    SB_MODULE_TABLE_BYTES = 1 << 20
+    SB_MODULE_TABLE_BYTES = 384 << 10
 };
 
 struct sb_agent {
@@ -93,8 +93,8 @@ void sb_agent_enter_program_handler(int number, siginfo_t *info, void *context);
 
 /* messages.c; async-signal-safe */
 
-/* Sends the image, with its modules or without. Returns the epoch sent; 0 for none. */
-uint32_t sb_agent_send_image(bool with_modules);
+/* Sends the image, with its modules. Returns the epoch sent; 0 for none. */
+uint32_t sb_agent_send_image(void);
 
 /* Sends a request and waits, briefly, for the recorder to serve it. */
 void sb_agent_request(enum sb_request request, int pid);

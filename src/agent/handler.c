@@ -28,7 +28,7 @@ static void take_sample(const ucontext_t *context, uint64_t weight_ns, uint32_t 
     if (weight_ns == 0 || atomic_load_explicit(&shared->paused, memory_order_relaxed))
         return;
     uint32_t epoch = sb_agent.epoch;
-    if (epoch != sb_agent.epoch_sent && (epoch = sb_agent_send_image(true)) == 0) {
+    if (epoch != sb_agent.epoch_sent && (epoch = sb_agent_send_image()) == 0) {
         atomic_fetch_add_explicit(&shared->lost_samples, 1, memory_order_relaxed);
         return;
     }

@@ -12,11 +12,11 @@ enum {
 /* How long a stalled or dead recorder may hold the program up, once. */
 #define REQUEST_TIMEOUT_NS (200 * SB_NS_PER_MS)
 
-uint32_t sb_agent_send_image(bool with_modules)
+uint32_t sb_agent_send_image(void)
 {
     const struct sb_ring *ring = &sb_agent.capture.ring;
-    uint32_t epoch = with_modules ? sb_agent.epoch : 0;
-    size_t table_bytes = with_modules ? sb_agent.module_table_bytes[epoch % 2] : 0;
+    uint32_t epoch = sb_agent.epoch;
+    size_t table_bytes = sb_agent.module_table_bytes[epoch % 2];
     size_t size_bytes = sizeof(struct sb_image_record) + table_bytes;
     struct sb_ring_slot slot;
 
@@ -32,7 +32,7 @@ uint32_t sb_agent_send_image(bool with_modules)
     sb_cpu_copy(record + 1, sb_module_tables[epoch % 2], table_bytes);
 
     atomic_thread_fence(memory_order_acquire);
-    bool overwritten = with_modules && sb_agent.epoch_being_written - epoch > 1;
+    bool overwritten = sb_agent.epoch_being_written - epoch > 1;
     sb_ring_commit(ring, &slot, SB_RECORD_IMAGE, overwritten ? 0 : size_bytes);
     if (overwritten)
         return 0;

@@ -157,7 +157,7 @@ void sb_agent_update_modules(void)
         burst = 0;
     }
     if (burst++ < (sb_agent_settings(&sb_agent.capture.ring)->eager_modules ? 64U : 8U))
-        sb_agent_send_image(true);
+        sb_agent_send_image();
 }
 
 #ifdef __GLIBC__

@@ -91,7 +91,10 @@ void sb_agent_follow_child(void)
     begin_image();
     sb_agent.in_other_pid_namespace |= SB_SYSCALL(SYS_getppid) == 0;
     sb_targets_forget();
-    sb_agent_send_image(sb_agent_settings(&sb_agent.capture.ring)->eager_modules);
+    /* Most children exec or exit at once. The others introduce themselves with their first sample.
+     */
+    if (sb_agent_settings(&sb_agent.capture.ring)->eager_modules)
+        sb_agent_send_image();
 
     struct sb_thread_stack stack = sb_thread.target.stack;
     sb_agent_start_timer(&stack);

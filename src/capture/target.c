@@ -59,9 +59,10 @@ static bool claim_timer(void)
 }
 
 /* Every tick of a thread's life must be equally likely to be sampled, the first one too. */
-static uint64_t first_expiry_ns(const struct sb_capture *capture, uint32_t tid)
+static uint64_t first_expiry_ns(const struct sb_target *target)
 {
-    uint64_t noise = (sb_vdso_clock_ns(CLOCK_MONOTONIC) + tid) * UINT64_C(0x9e3779b97f4a7c15);
+    const struct sb_capture *capture = target->capture;
+    uint64_t noise = (target->start_cpu_ns + target->tid) * UINT64_C(0x9e3779b97f4a7c15);
     uint64_t phase_ns = (noise >> 16) % sb_capture_stride_ns(capture);
 
     return phase_ns - phase_ns % capture->tick_ns + 1;
@@ -90,12 +91,13 @@ int sb_target_start(struct sb_target *target, const struct sb_capture *capture, 
         timer_count--;
         return (int)result;
     }
-    const struct itimerspec schedule = { sb_timespec_from_ns(target->timer_interval_ns),
-                                         sb_timespec_from_ns(first_expiry_ns(capture, tid)) };
     target->timer = timer;
     target->start_cpu_ns = sb_vdso_clock_ns(clock);
     if (target->start_cpu_ns >= capture->tick_ns)
         target->user_ns = sb_vdso_clock_ns(sb_thread_clock(tid, SB_CPU_TIME_USER_TICKS));
+
+    const struct itimerspec schedule = { sb_timespec_from_ns(target->timer_interval_ns),
+                                         sb_timespec_from_ns(first_expiry_ns(target)) };
     result = SB_SYSCALL(SYS_timer_settime, timer, 0, &schedule, NULL);
     if (result != 0)
         sb_target_stop(target);

@@ -42,7 +42,8 @@ uint64_t sb_vdso_clock_ns(clockid_t clock)
     clock_function *read_clock = vdso_clock;
     struct timespec now = { 0 };
 
-    if (read_clock)
+    /* For a CPU clock the vDSO would only make the same system call. */
+    if (read_clock && clock == CLOCK_MONOTONIC)
         read_clock(clock, &now);
     else
         SB_SYSCALL(SYS_clock_gettime, clock, &now);

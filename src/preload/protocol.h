@@ -45,8 +45,8 @@ enum {
     SB_RECORD_REQUEST,
 };
 
-/* Sent when an image starts, and before a sample whose epoch the recorder has not seen. Module
- * entries fill the rest of the record; the first one of a forked child has none, and epoch 0. */
+/* Sent when a program starts, and before a sample whose epoch the recorder has not seen. Module
+ * entries fill the rest of the record. */
 struct sb_image_record {
     struct sb_record header;
     uint32_t image, epoch;
