@@ -373,6 +373,27 @@ static bool has_work(const struct sb_symbolizer *symbolizer)
            (count > 0 && symbolizer->batches.items[count - 1].locations);
 }
 
+static int compare_addresses(const void *a, const void *b, void *profile)
+{
+    const struct sb_location *locations = ((const struct sb_profile *)profile)->locations.items;
+    uint64_t left = locations[*(const uint32_t *)a].address;
+    uint64_t right = locations[*(const uint32_t *)b].address;
+
+    return (left > right) - (left < right);
+}
+
+/* Neighbours in one request share their functions, and the reader's caches stay warm. */
+static void sort_long_queues(struct sb_symbolizer *symbolizer, struct sb_profile *profile)
+{
+    for (size_t i = 0; i < symbolizer->targets.count; i++) {
+        struct target *target = &symbolizer->targets.items[i];
+
+        if (target->waiting.count > SB_REQUEST_MAX_PLACES)
+            qsort_r(target->waiting.items, target->waiting.count, sizeof(uint32_t),
+                    compare_addresses, profile);
+    }
+}
+
 static bool is_asked_to_stop(void)
 {
     sigset_t pending;
@@ -390,6 +411,7 @@ int sb_symbolizer_finish(struct sb_symbolizer *symbolizer, struct sb_profile *pr
     const uint64_t interruptible_ns = now_ns + SB_NS_PER_S;
     int result = collect_new_locations(symbolizer, profile, SIZE_MAX);
 
+    sort_long_queues(symbolizer, profile);
     while (result == 0 && has_work(symbolizer) && now_ns < deadline_ns) {
         if (now_ns > interruptible_ns && is_asked_to_stop()) {
             warn(symbolizer, "naming was interrupted; `stackbeat symbolize` can complete it");
