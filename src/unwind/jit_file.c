@@ -157,6 +157,10 @@ static int parse_dump_chunk(const struct reading *reading, char *bytes, size_t s
     for (bool is_first = true; sb_bytes_left(&chunk) >= RECORD_HEADER_BYTES; is_first = false) {
         uint64_t type = sb_read_unsigned(&chunk, 4), size_bytes = sb_read_unsigned(&chunk, 4);
         uint64_t time_ns = sb_read_unsigned(&chunk, 8);
+
+        /* When Python forks, both processes flush the same buffer, header and all. */
+        if (type == DUMP_MAGIC)
+            size_bytes = DUMP_HEADER_BYTES;
         uint64_t body_bytes = size_bytes - RECORD_HEADER_BYTES;
 
         if (size_bytes < RECORD_HEADER_BYTES) {

@@ -15,7 +15,7 @@ bool sb_jit_step_from_entry(struct sb_cursor *cursor)
     return step_over(cursor, *sb_cursor_registers(cursor), 0);
 }
 
-/* A trampoline takes one word of stack: for the frame pointer or, before Python 3.14, as padding.
+/* A trampoline takes one word of stack: for the frame pointer or, in older Pythons, as padding.
  * Calls are made with the stack aligned to 16 bytes, which tells whether it has done so yet. */
 bool sb_jit_step_from_trampoline(struct sb_cursor *cursor)
 {
