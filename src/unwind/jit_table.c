@@ -44,10 +44,10 @@ static struct sb_jit_cell *find_cell(const struct sb_jit_table *table, uint64_t 
 
 static int link_to_cell(struct sb_jit_table *table, uint64_t key, uint32_t code)
 {
-    struct sb_jit_cell *cell = find_cell(table, key);
-
     if (SB_ARRAY_RESERVE(&table->links, 1) < 0 || SB_ARRAY_RESERVE(&table->cells, 1) < 0)
         return -ENOMEM;
+    struct sb_jit_cell *cell = find_cell(table, key);
+
     if (!cell) {
         if (sb_hash_index_add(&table->cell_index, sb_hash_pair(key, 0), table->cells.count) < 0)
             return -ENOMEM;

@@ -18,7 +18,8 @@ static void read_as(enum sb_jit_format format, const uint8_t *data, size_t size)
     for (size_t i = 0; i < file.table.code.count; i++) {
         const struct sb_jit_code *code = &file.table.code.items[i];
 
-        if (!sb_jit_table_find(&file.table, code->start + code->size_bytes - 1, code->latest_ns).name)
+        if (!sb_jit_table_find(&file.table, code->start + code->size_bytes - 1, code->latest_ns)
+                 .name)
             abort();
     }
     sb_jit_table_deinit(&file.table);

@@ -10,7 +10,8 @@ static void name_section(const struct sb_symbol_table *table, const Elf64_Shdr *
     struct sb_symbol symbol;
 
     for (uint64_t offset = 0; section && offset < 64; offset += 7) {
-        struct sb_code_place place = { section->sh_addr + offset, offset % 2 ? section->sh_addr : 0 };
+        struct sb_code_place place = { section->sh_addr + offset,
+                                       offset % 2 ? section->sh_addr : 0 };
 
         if (sb_symbol_table_find(table, place, &symbol))
             sb_symbol_spell(symbol, SB_DEMANGLE_SMALL_STACK, &text);

@@ -1,9 +1,10 @@
 #include "base/array.h"
 #include "symbols/symbol_text.h"
 
-#include "check.h"
+#include "../capture/check.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static struct sb_symbol_text text;
 
@@ -19,7 +20,8 @@ static void spells_names_as_the_source_does(void **state)
         { "main", "main" },
         { "memcpy@@GLIBC_2.14", "memcpy" },
         { "_ZN4node5StartEiPPc", "node::Start" },
-        { "_ZNSt6vectorIiSaIiEE9push_backERKi.cold", "std::vector<int, std::allocator<int> >::push_back" },
+        { "_ZNSt6vectorIiSaIiEE9push_backERKi.cold",
+          "std::vector<int, std::allocator<int> >::push_back" },
         { "_Znwm@GLIBCXX_3.4", "operator new" },
         { "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
         { "_ZN4shop4open17h0123456789abcdefE.llvm.42", "shop::open" },

@@ -1,10 +1,11 @@
 #include "base/clock.h"
 #include "unwind/jit_file.h"
 
-#include "check.h"
+#include "../capture/check.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -35,7 +36,8 @@ static const char *name_at(uint64_t address, uint64_t time_ns)
     return sb_jit_table_find(&file.table, address, time_ns).name ?: "";
 }
 
-static void add(uint64_t start, uint64_t size, uint64_t earliest_ns, uint64_t latest_ns, const char *name)
+static void add(uint64_t start, uint64_t size, uint64_t earliest_ns, uint64_t latest_ns,
+                const char *name)
 {
     const struct sb_jit_code code = { start, size, earliest_ns, latest_ns, NULL };
 
@@ -44,7 +46,8 @@ static void add(uint64_t start, uint64_t size, uint64_t earliest_ns, uint64_t la
 
 static void a_map_may_be_untidy_and_come_in_any_pieces(void **state)
 {
-    static const char map[] = "\xef\xbb\xbf" "1000 10 caf\xc3\xa9 au lait\r\n\r\n"
+    static const char map[] = "\xef\xbb\xbf"
+                              "1000 10 caf\xc3\xa9 au lait\r\n\r\n"
                               "0x2000\t0X10  java\n  3000 0 empty\n4000 10 cut";
 
     for (size_t i = 0; map[i]; i++)
@@ -96,13 +99,17 @@ static void an_uncertain_time_gives_neither_name(void **state)
 
 static void agrees_with_a_linear_search(void **state)
 {
-    enum { COUNT = 1500, SPACE = 1 << 18 };
+    enum {
+        COUNT = 1500,
+        SPACE = 1 << 18
+    };
     static struct sb_jit_code code[COUNT];
     char name[16];
 
     srand(2);
     for (int i = 0; i < COUNT; i++) {
-        code[i] = (struct sb_jit_code){ .start = rand() % SPACE, .size_bytes = 1 + rand() % (1 << rand() % 15) };
+        code[i] = (struct sb_jit_code){ .start = rand() % SPACE,
+                                        .size_bytes = 1 + rand() % (1 << rand() % 15) };
         snprintf(name, sizeof name, "%d", i);
         add(code[i].start, code[i].size_bytes, i, i, name);
     }

@@ -1,12 +1,18 @@
 #include "base/array.h"
 #include "symbols/symbol_table.h"
 
-#include "check.h"
+#include "../capture/check.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { MAX_SYMBOLS = 200, NAME_BYTES = 16, CODE_START = 0x1000, CODE_BYTES = 0x10000 };
+enum {
+    MAX_SYMBOLS = 200,
+    NAME_BYTES = 16,
+    CODE_START = 0x1000,
+    CODE_BYTES = 0x10000
+};
 
 /* An ELF file with one section of code and a symbol table. */
 static struct image {
@@ -24,17 +30,27 @@ static void add(const char *name, int binding, uint64_t start, uint64_t size)
     size_t index = ++symbol_count;
 
     snprintf(image.names[index], NAME_BYTES, "%s", name);
-    image.symbols[index] = (Elf64_Sym){ index * NAME_BYTES, ELF64_ST_INFO(binding, STT_FUNC), 0, 1, start, size };
+    image.symbols[index] =
+        (Elf64_Sym){ index * NAME_BYTES, ELF64_ST_INFO(binding, STT_FUNC), 0, 1, start, size };
 }
 
 static void load(void)
 {
-    image.header = (Elf64_Ehdr){ .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
-                                 .e_shoff = offsetof(struct image, sections),
-                                 .e_shnum = SB_COUNT_OF(image.sections) };
-    image.sections[1] = (Elf64_Shdr){ .sh_type = SHT_NOBITS, .sh_flags = SHF_EXECINSTR, .sh_addr = CODE_START, .sh_size = CODE_BYTES };
-    image.sections[2] = (Elf64_Shdr){ .sh_type = SHT_SYMTAB, .sh_offset = offsetof(struct image, symbols), .sh_size = sizeof image.symbols, .sh_link = 3 };
-    image.sections[3] = (Elf64_Shdr){ .sh_type = SHT_STRTAB, .sh_offset = offsetof(struct image, names), .sh_size = sizeof image.names };
+    image.header =
+        (Elf64_Ehdr){ .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+                      .e_shoff = offsetof(struct image, sections),
+                      .e_shnum = SB_COUNT_OF(image.sections) };
+    image.sections[1] = (Elf64_Shdr){ .sh_type = SHT_NOBITS,
+                                      .sh_flags = SHF_EXECINSTR,
+                                      .sh_addr = CODE_START,
+                                      .sh_size = CODE_BYTES };
+    image.sections[2] = (Elf64_Shdr){ .sh_type = SHT_SYMTAB,
+                                      .sh_offset = offsetof(struct image, symbols),
+                                      .sh_size = sizeof image.symbols,
+                                      .sh_link = 3 };
+    image.sections[3] = (Elf64_Shdr){ .sh_type = SHT_STRTAB,
+                                      .sh_offset = offsetof(struct image, names),
+                                      .sh_size = sizeof image.names };
     elf_version(EV_CURRENT);
     elf = elf_memory((char *)&image, sizeof image);
     assert_int_equal(sb_symbol_table_create(elf, &table), 0);
@@ -54,7 +70,8 @@ static int unload(void **state)
 static const char *find(uint64_t address, uint64_t function_start)
 {
     struct sb_symbol symbol;
-    bool found = sb_symbol_table_find(table, (struct sb_code_place){ address, function_start }, &symbol);
+    bool found =
+        sb_symbol_table_find(table, (struct sb_code_place){ address, function_start }, &symbol);
 
     return found ? symbol.name : "";
 }

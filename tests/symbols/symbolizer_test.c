@@ -6,11 +6,12 @@
 #include "symbols/source/symbolizer.h"
 #include "symbols/table_names.h"
 
-#include "check.h"
+#include "../capture/check.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -98,7 +98,9 @@ def test_split_dwarf(work, compiler, version):
 
 @pytest.mark.parametrize("form", [[], ["--dwarf-5"]])
 def test_dwz_supplement(work, form):
-    expectation = Expectation(binary := build(work))
+    # dwz leaves a file alone unless it has enough to share.
+    binary = build(work, "-fno-eliminate-unused-debug-types", "-includesignal.h", "-includenetdb.h")
+    expectation = Expectation(binary)
     twin = shutil.copy(binary, work / "twin")
     run(["dwz", *form, "-m", work / "common", "-M", "common", binary, twin])
     split_off_debug_file(binary, work / "app.debug", "--compress-debug-sections")

@@ -409,7 +409,9 @@ int sb_symbolizer_finish(struct sb_symbolizer *symbolizer, struct sb_profile *pr
     uint64_t now_ns = sb_now_ns(), deadline_ns = now_ns + SB_MIN(patience_ns, UINT64_MAX - now_ns);
     /* The signal that ended the program may be repeated, and should not cost a quick job. */
     const uint64_t interruptible_ns = now_ns + SB_NS_PER_S;
-    int result = collect_new_locations(symbolizer, profile, SIZE_MAX);
+    /* Listening first keeps a module from being blamed for a reader that was already dead. */
+    int result = receive_all(symbolizer, profile, deadline_ns)
+                     ?: collect_new_locations(symbolizer, profile, SIZE_MAX);
 
     sort_long_queues(symbolizer, profile);
     while (result == 0 && has_work(symbolizer) && now_ns < deadline_ns) {

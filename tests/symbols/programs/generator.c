@@ -40,7 +40,8 @@ static void open_file(void)
 static void announce(const char *name)
 {
     const uint64_t size = 7 * 8 + strlen(name) + 1 + sizeof code, start = (uintptr_t)page;
-    const uint64_t record[7] = { size << 32, clock_ms(CLOCK_MONOTONIC) * 1e6, 0, start, start, sizeof code };
+    const uint64_t record[7] = { size << 32, clock_ms(CLOCK_MONOTONIC) * 1e6, 0, start, start,
+                                 sizeof code };
 
     if (strstr(how, "dump")) {
         fwrite(record, sizeof record, 1, file);
