@@ -11,7 +11,7 @@ CONFIGURE = cmake -S . $(if $(PREFIX),-DCMAKE_INSTALL_PREFIX=$(abspath $(PREFIX)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 NODE_TOOLS = node_modules/.package-lock.json
 
-.PHONY: all install demo test fuzz stress lint bench clean test-programs sanitized-programs
+.PHONY: all install deb demo test fuzz stress lint bench clean test-programs sanitized-programs
 .NOTPARALLEL:
 
 all:
@@ -21,6 +21,10 @@ all:
 
 install: all
 	cmake --install $(BUILD)
+
+deb: all
+	@scripts/install-packages deb
+	cmake --build $(BUILD) --target package
 
 demo:
 	@scripts/install-packages build demo
@@ -63,8 +67,3 @@ sanitized-programs:
 $(NODE_TOOLS): package-lock.json
 	@echo "Installing the Node packages of package.json into node_modules/"
 	npm ci --no-audit --no-fund --ignore-scripts
-
-.PHONY: deb
-deb: all
-	@scripts/install-packages deb
-	cmake --build $(BUILD) --target package
