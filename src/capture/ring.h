@@ -40,7 +40,7 @@ struct sb_ring_shared {
     /* How much to copy of a stack whose end is unknown; the reader raises it if walks run out. */
     _Atomic uint32_t foreign_stack_bytes;
     _Atomic uint64_t lost_samples;
-    /* Time of ended threads that none of their samples covered; see target_handler.c. */
+    /* Time of ended threads that none of their samples covered; see target_weight.c. */
     _Atomic int64_t carried_ns;
     _Alignas(64) unsigned char settings[SB_RING_SETTINGS_BYTES]; /* the creator's to define */
     struct sb_lane lanes[];

@@ -93,8 +93,11 @@ int sb_target_start(struct sb_target *target, const struct sb_capture *capture, 
     }
     target->timer = timer;
     target->start_cpu_ns = sb_vdso_clock_ns(clock);
-    if (target->start_cpu_ns >= capture->tick_ns)
+    if (target->start_cpu_ns >= capture->tick_ns) {
         target->user_ns = sb_vdso_clock_ns(sb_thread_clock(tid, SB_CPU_TIME_USER_TICKS));
+        target->system_ns =
+            sb_vdso_clock_ns(sb_thread_clock(tid, SB_CPU_TIME_TICKS)) - target->user_ns;
+    }
 
     const struct itimerspec schedule = { sb_timespec_from_ns(target->timer_interval_ns),
                                          sb_timespec_from_ns(first_expiry_ns(target)) };

@@ -45,13 +45,14 @@ struct sb_target {
     uint64_t timer_interval_ns;
     uint64_t timer_clock_ns; /* CPU time up to the last timer signal */
     uint64_t charged_ns;     /* CPU time that samples stand for */
+    int64_t deferred_ns;     /* CPU time that later samples may come to stand for */
     uint64_t tick_count;
+    uint64_t user_ns, system_ns; /* as the kernel had counted them when last read */
 
     /* The perf clock sees only user time. */
     bool on_perf_clock;
     uint32_t ticks_since_perf;
     uint32_t perf_samples_to_skip;
-    uint64_t user_ns, system_ns; /* as the kernel had counted them when last read */
 
     /* A deep stack is copied less often, with more weight. */
     uint64_t deep_weight_ns;
