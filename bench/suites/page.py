@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import PROGRAMS, Row, Unavailable, require
-from suites.report import SAMPLES, profile
+from suites.large_profiles import SAMPLES, profile
 from support import ROOT, open_directory, run, stackbeat
 
 RESPONSE_ALLOWANCE_MS = 100

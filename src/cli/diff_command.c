@@ -6,6 +6,7 @@
 #include "report/diff.h"
 
 #include <errno.h>
+#include <math.h>
 
 /* As for diff(1), so that a script can tell a regression from a broken run. */
 enum {
@@ -97,8 +98,12 @@ static int judge(const struct comparison *comparison, const struct sb_diff *diff
 
     if (!comparison->has_threshold || growth <= comparison->threshold_percent)
         return 0;
-    sb_complain("%s grew by %.1f%% of the earlier total, which is over the threshold of %g%%",
-                name ?: "the whole profile", growth, comparison->threshold_percent);
+    name = name ?: "the whole profile";
+    if (isinf(growth))
+        sb_complain("%s grew from nothing, which is over any threshold", name);
+    else
+        sb_complain("%s grew by %.1f%% of the earlier total, which is over the threshold of %g%%",
+                    name, growth, comparison->threshold_percent);
     return EXIT_OVER_THRESHOLD;
 }
 
@@ -112,8 +117,8 @@ static int run(struct comparison *comparison, char **paths)
         sb_view_load(view, &paths[0], 1, &before) ?: sb_view_load(view, &paths[1], 1, &after);
 
     view->output.baseline = before;
-    if (error || sb_diff_init(&diff, before, after, view->output.normalize) ||
-        print_diff(view, &diff))
+    if (error || sb_view_check_not_emptied(view, before->samples.count + after->samples.count) ||
+        sb_diff_init(&diff, before, after, view->output.normalize) || print_diff(view, &diff))
         sb_complain("%s", sb_last_error());
     else if (sb_view_write_outputs(view, after))
         status = judge(comparison, &diff);

@@ -109,7 +109,9 @@ static int run(struct report *report, char **paths, size_t count)
     }
     if (!report->view.output.title && count == 1)
         report->view.output.title = *basename(paths[0]) ? basename(paths[0]) : NULL;
-    if (sb_view_load(&report->view, paths, count, &profile) || print_views(report, profile))
+    if (sb_view_load(&report->view, paths, count, &profile) ||
+        sb_view_check_not_emptied(&report->view, profile->samples.count) ||
+        print_views(report, profile))
         sb_complain("%s", sb_last_error());
     else if (sb_view_write_outputs(&report->view, profile))
         status = 0;

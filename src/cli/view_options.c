@@ -194,6 +194,13 @@ int sb_view_load(const struct sb_view_options *view, char *const *paths, size_t 
     return error;
 }
 
+int sb_view_check_not_emptied(const struct sb_view_options *view, size_t sample_count)
+{
+    if (!sample_count && sb_filter_is_set(&view->filter))
+        return sb_fail(ENOENT, "no sample passes the filters");
+    return 0;
+}
+
 bool sb_view_write_outputs(const struct sb_view_options *view, const struct sb_profile *profile)
 {
     bool all_written = true;

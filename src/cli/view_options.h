@@ -46,6 +46,9 @@ int sb_parse_percent(const char *option, const char *text, double *out);
 int sb_view_load(const struct sb_view_options *view, char *const *paths, size_t count,
                  struct sb_profile **out);
 
+/* Fails if there are filters and they left no sample. */
+int sb_view_check_not_emptied(const struct sb_view_options *view, size_t sample_count);
+
 /* Tries every output, and complains of each one that fails. */
 bool sb_view_write_outputs(const struct sb_view_options *view, const struct sb_profile *profile);
 

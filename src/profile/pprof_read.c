@@ -155,6 +155,7 @@ static int read_comments(struct reader *reader, const struct sb_field *field)
 static int read_mapping(struct reader *reader, const struct sb_field *field)
 {
     uint64_t numbers[MAPPING_FIRST_FLAG + MAPPING_FLAG_COUNT];
+    const struct sb_pprof_tables *tables = &reader->tables;
     struct sb_profile_mapping mapping = { 0 };
     uint32_t id;
     int error = sb_wire_read_numbers(field->span, numbers, SB_COUNT_OF(numbers));
@@ -167,8 +168,8 @@ static int read_mapping(struct reader *reader, const struct sb_field *field)
     for (uint32_t flag = 0; flag < MAPPING_FLAG_COUNT; flag++)
         mapping.flags |= (uint32_t)(numbers[MAPPING_FIRST_FLAG + flag] != 0) << flag;
     error = error
-                ?: sb_pprof_find_string(&reader->tables, numbers[MAPPING_PATH], &mapping.path)
-                ?: sb_pprof_find_string(&reader->tables, numbers[MAPPING_BUILD_ID], &mapping.build_id)
+                ?: sb_pprof_find_string(tables, numbers[MAPPING_PATH], &mapping.path)
+                ?: sb_pprof_find_string(tables, numbers[MAPPING_BUILD_ID], &mapping.build_id)
                 ?: sb_profile_intern_mapping(reader->profile, &mapping, &id);
     if (error)
         return error;
@@ -204,8 +205,9 @@ static int read_line(struct reader *reader, struct sb_span message)
     int error = sb_wire_read_numbers(message, numbers, SB_COUNT_OF(numbers));
     struct sb_line line = { .line = line_number(numbers[LINE_NUMBER]) };
 
-    return error
-               ?: find_optional_id(&reader->tables.functions, numbers[LINE_FUNCTION], &line.function)
+    if (error)
+        return error;
+    return find_optional_id(&reader->tables.functions, numbers[LINE_FUNCTION], &line.function)
                ?: SB_ARRAY_PUSH(&reader->lines, line);
 }
 
@@ -278,12 +280,13 @@ static int read_strings(struct reader *reader)
 static int read_description(struct reader *reader)
 {
     struct sb_profile *profile = reader->profile;
+    const struct sb_pprof_tables *tables = &reader->tables;
     const uint64_t *numbers = reader->numbers;
     uint32_t default_type = 0;
     int error = read_each(reader, PROFILE_SAMPLE_TYPE, read_sample_type)
                     ?: read_each(reader, PROFILE_PERIOD_TYPE, read_period_type)
                     ?: read_each(reader, PROFILE_COMMENT, read_comments)
-                    ?: sb_pprof_find_string(&reader->tables, numbers[PROFILE_DEFAULT_TYPE], &default_type);
+                    ?: sb_pprof_find_string(tables, numbers[PROFILE_DEFAULT_TYPE], &default_type);
 
     if (error)
         return error;

@@ -189,6 +189,12 @@ static uint8_t required_marks(const struct sb_filter *filter)
            (filter->processes.count ? PROCESS_CHOSEN : 0);
 }
 
+bool sb_filter_is_set(const struct sb_filter *filter)
+{
+    return required_marks(filter) || filter->ignore.count || filter->labels.count ||
+           has_range(filter);
+}
+
 static bool keep_sample(void *context, const struct sb_profile *profile, size_t index)
 {
     struct verdicts *verdicts = context;
@@ -226,11 +232,10 @@ static int copy_chosen(struct verdicts *verdicts, const struct sb_profile *all,
 
     if (error)
         return error;
-    if (has_range(verdicts->filter) && !verdicts->saw_time)
+    if (has_range(verdicts->filter) && all->samples.count && !verdicts->saw_time)
         return sb_fail(EINVAL, "the profile's samples have no times, so it has no time range");
-    if (!chosen->samples.count)
-        return sb_fail(ENOENT, "no sample passes the filters");
-    narrow_period(chosen, verdicts->filter);
+    if (chosen->samples.count)
+        narrow_period(chosen, verdicts->filter);
     return 0;
 }
 
@@ -240,8 +245,7 @@ int sb_filter_apply(const struct sb_filter *filter, struct sb_profile **profile)
     struct sb_profile *chosen = NULL;
     int error;
 
-    if (!required_marks(filter) && !filter->ignore.count && !filter->labels.count &&
-        !has_range(filter))
+    if (!sb_filter_is_set(filter))
         return 0;
     verdicts.of_stack = calloc((*profile)->stacks.count + (*profile)->label_sets.count, 1);
     if (!verdicts.of_stack)

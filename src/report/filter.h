@@ -19,8 +19,10 @@ struct sb_filter {
 
 void sb_filter_deinit(struct sb_filter *filter);
 
+bool sb_filter_is_set(const struct sb_filter *filter);
+
 /* Replaces *profile with one that has only the chosen samples, and starts at `from_ns`.
- * Failure: -EINVAL for a bad pattern or a time range without times, -ENOENT if nothing is left. */
+ * Failure: -EINVAL for a bad pattern or a time range without times. */
 int sb_filter_apply(const struct sb_filter *filter, struct sb_profile **profile);
 
 #endif

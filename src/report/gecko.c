@@ -320,12 +320,14 @@ int sb_gecko_write(const struct sb_profile *profile, const struct sb_output_opti
 {
     struct writer writer = { .profile = profile };
     struct sb_timeline timeline = { 0 };
-    int error = sb_call_tree_init(&writer.tree, profile, SB_SAME_NAME_AND_MODULE, SB_SIBLINGS_BY_NAME)
-                    ?: sb_timeline_init(&timeline, profile)
-                    ?: table_init(&writer.stacks, writer.tree.nodes.count)
-                    ?: table_init(&writer.frames, writer.tree.frames.frames.count)
-                    ?: sb_json_start(&writer.json, stream)
-                    ?: write_file(&writer, &timeline, options->title);
+    int error =
+        sb_call_tree_init(&writer.tree, profile, SB_SAME_NAME_AND_MODULE, SB_SIBLINGS_BY_NAME);
+
+    error = error ?: sb_timeline_init(&timeline, profile)
+        ?: table_init(&writer.stacks, writer.tree.nodes.count)
+        ?: table_init(&writer.frames, writer.tree.frames.frames.count)
+        ?: sb_json_start(&writer.json, stream)
+        ?: write_file(&writer, &timeline, options->title);
 
     sb_call_tree_deinit(&writer.tree);
     sb_timeline_deinit(&timeline);

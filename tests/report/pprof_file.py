@@ -30,7 +30,7 @@ def message(*values: int | bytes) -> bytes:
 
 
 class PprofFile:
-    """A frame is "name" or "name@line". Frames joined by " > " share a location: they are inlined."""
+    """A frame is "name" or "name@line". In "f > g", g is inlined into f."""
 
     def __init__(
         self,

@@ -50,6 +50,12 @@ def test_the_threshold_sets_the_status(pair):
     diff(*pair, "--threshold", "0", "--focus", "steady|rare|gone")
 
 
+def test_a_filter_may_empty_one_side(pair):
+    assert verdicts(*pair, "--focus", "gone") == {"[all]": "shrank", "gone": "shrank"}
+    assert "from nothing" in diff(*pair, "--focus=fresh", "--threshold=50", status=1).stderr
+    assert "no sample passes" in diff(*pair, "--focus=absent", status=2).stderr
+
+
 def test_growth_that_is_spread_thin_counts(work):
     before = write(work / "a.pb.gz", {f"f{i}": 20 for i in range(200)})
     after = write(work / "b.pb.gz", {f"f{i}": 24 for i in range(200)})

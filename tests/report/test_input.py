@@ -57,10 +57,10 @@ def pprof_top(*arguments):
 
 
 @pytest.mark.parametrize(
-    "file, kind",
-    [("cpu", "cpu"), ("heap", "inuse_space"), ("heap", "alloc_objects"), ("goroutine", "goroutine")],
+    "choice", ["cpu/cpu", "heap/inuse_space", "heap/alloc_objects", "goroutine/goroutine"]
 )
-def test_go_profiles_read_as_in_pprof(go_profiles, work, file, kind):
+def test_go_profiles_read_as_in_pprof(go_profiles, work, choice):
+    file, kind = choice.split("/")
     path, copy = go_profiles / f"{file}.pprof", work / "copy.pb.gz"
     expected = pprof_top(f"-sample_index={kind}", path)
     found = rows(report(path, "--type", kind, "-n", "0").stdout)

@@ -70,7 +70,8 @@ def test_speedscope(shop, work):
     report(shop, "-o", path)
     tables = json.loads(run(["node", Path(__file__).with_name("speedscope_table.js"), path]).stdout)
     assert list(tables) == ["ui (tid 10)", "io-1 (tid 11)", "io-2 (tid 20)"]
-    assert {name: (own.split()[0], total.split()[0]) for total, own, name in tables["ui (tid 10)"]} == {
+    shown = tables["ui (tid 10)"]
+    assert {name: (own.split()[0], total.split()[0]) for total, own, name in shown} == {
         "next": ("40.00ms", "40.00ms"),
         "parse": ("30.00ms", "70.00ms"),
         "main": ("0.00ns", "70.00ms"),
