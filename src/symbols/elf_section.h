@@ -6,6 +6,9 @@
 #include <libelf.h>
 #include <stdint.h>
 
+/* `section` may be NULL. */
+const Elf64_Shdr *sb_elf_section_header(Elf_Scn *section);
+
 /* Never NULL: a section without a readable name has an empty one. */
 const char *sb_elf_section_name(Elf *elf, Elf_Scn *section);
 

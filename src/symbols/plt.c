@@ -82,7 +82,7 @@ static bool describe(Elf *elf, const Elf64_Shdr *relocations, const Elf64_Rela *
 
     if (!symbols || symbols->d_type != ELF_T_SYM || index >= symbols->d_size / sizeof(Elf64_Sym))
         return false;
-    out->symbol = elf_strptr(elf, elf64_getshdr(section)->sh_link,
+    out->symbol = elf_strptr(elf, sb_elf_section_header(section)->sh_link,
                              ((const Elf64_Sym *)symbols->d_buf)[index].st_name);
     return out->symbol != NULL;
 }
@@ -96,7 +96,7 @@ static bool find_relocation(Elf *elf, uint64_t slot, struct sb_plt_target *out)
     elf_getshdrnum(elf, &section_count);
     while (section_count-- > 0) {
         Elf_Scn *section = elf_getscn(elf, section_count);
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        const Elf64_Shdr *header = sb_elf_section_header(section);
 
         if (!header || header->sh_type != SHT_RELA || !(header->sh_flags & SHF_ALLOC))
             continue;
@@ -124,7 +124,8 @@ bool sb_plt_find_target(Elf *elf, uint64_t address, struct sb_plt_target *out)
 
     if (!data)
         return false;
-    const struct stubs stubs = { data->d_buf, data->d_size, elf64_getshdr(section)->sh_addr };
+    const struct stubs stubs = { data->d_buf, data->d_size,
+                                 sb_elf_section_header(section)->sh_addr };
     uint64_t slot = elf64_getehdr(elf)->e_machine == EM_AARCH64
                         ? find_slot_aarch64(&stubs, address - stubs.address)
                         : find_slot_x86_64(&stubs, address - stubs.address);

@@ -44,7 +44,7 @@ static bool names_code(const struct sb_symbol_table *table, const Elf64_Sym *sym
     /* Assembly often gives no type. Local ones without a size are marks inside functions. */
     if (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL && symbol->st_size == 0)
         return false;
-    const Elf64_Shdr *section = elf64_getshdr(elf_getscn(table->elf, symbol->st_shndx));
+    const Elf64_Shdr *section = sb_elf_section_header(elf_getscn(table->elf, symbol->st_shndx));
 
     return section && section->sh_flags & SHF_EXECINSTR &&
            symbol->st_value - section->sh_addr < section->sh_size;
@@ -134,7 +134,7 @@ static bool read_section(struct sb_symbol_table *table, uint32_t type)
         return false;
     table->symbols = data->d_buf;
     table->symbol_count = SB_MIN(data->d_size / sizeof(Elf64_Sym), (size_t)MAX_SYMBOLS);
-    table->names_section = elf64_getshdr(section)->sh_link;
+    table->names_section = sb_elf_section_header(section)->sh_link;
     return true;
 }
 

@@ -19,6 +19,7 @@ enum {
 
 struct sb_jit {
     uint64_t created_ns;
+    bool is_outside; /* the snapshots are of other processes */
     uint32_t selected_pid;
     struct sb_module *module; /* declared when first needed */
     SB_ARRAY(struct sb_jit_process) processes;
@@ -49,6 +50,7 @@ void sb_jit_destroy(struct sb_jit *jit)
 
 void sb_jit_select_process(struct sb_jit *jit, uint32_t pid)
 {
+    jit->is_outside = true;
     jit->selected_pid = pid;
 }
 
@@ -96,6 +98,8 @@ static void catch_up(struct sb_jit *jit, uint64_t time_ns)
 {
     uint32_t pid = jit->selected_pid;
 
+    if (jit->is_outside && pid == 0)
+        return;
     for (int depth = 0; depth < MAX_FORK_DEPTH; depth++) {
         struct sb_jit_process *process = find_process(jit, pid, time_ns) ?: add_process(jit, pid);
 
@@ -192,6 +196,7 @@ struct sb_unwinder sb_jit_unwinder(struct sb_jit *jit)
     /* It goes after any unwinder that knows a particular runtime. */
     return (struct sb_unwinder){ .priority = INT_MIN,
                                  .context = jit,
+                                 .skips_native_modules = true,
                                  .can_unwind = can_unwind,
                                  .try_unwind = try_unwind,
                                  .end_walk = end_walk };

@@ -22,8 +22,8 @@ void sb_jit_destroy(struct sb_jit *jit);
 /* To be added to a chain. All its walks must use one module cache. */
 struct sb_unwinder sb_jit_unwinder(struct sb_jit *jit);
 
-/* Says whose snapshots are walked from now on. At first that is 0: this process, in which no
- * descriptor is kept open. */
+/* Says whose snapshots are walked from now on; 0 if that is not known. Until the first call they
+ * are those of this process, in which no descriptor is kept open. */
 void sb_jit_select_process(struct sb_jit *jit, uint32_t pid);
 
 /* Reads what has been added to the files. */

@@ -1,4 +1,5 @@
 /* Reads the input as an ELF file, and names addresses throughout its sections. */
+#include "symbols/elf_section.h"
 #include "symbols/symbol_text.h"
 
 #include <stdlib.h>
@@ -29,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (elf && sb_symbol_table_create(elf, &table) == 0)
         for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-            name_section(table, elf64_getshdr(section));
+            name_section(table, sb_elf_section_header(section));
     sb_symbol_table_destroy(table);
     elf_end(elf);
     free(image);

@@ -1,7 +1,6 @@
 if(NOT TARGET sb_source_names)
   return()
 endif()
-add_compile_options(-Wno-unused-parameter)
 sb_add_unit_tests(sb_source_names)
 
 # The symbolizer looks for its reader beside the running program.

@@ -16,6 +16,7 @@ static const char *spell(const char *symbol, bool is_stub, enum sb_demangle_stac
 
 static void spells_names_as_the_source_does(void **state)
 {
+    (void)state;
     static const char *const cases[][2] = {
         { "main", "main" },
         { "memcpy@@GLIBC_2.14", "memcpy" },
@@ -38,6 +39,7 @@ static void spells_names_as_the_source_does(void **state)
 
 static void long_symbols_need_the_large_stack(void **state)
 {
+    (void)state;
     char symbol[2048] = "_ZN";
 
     for (int i = 0; i < 300; i++)
@@ -50,6 +52,7 @@ static void long_symbols_need_the_large_stack(void **state)
 /* Each argument is a pair of the one before it, so the whole name would take gigabytes. */
 static void a_name_that_explodes_is_cut(void **state)
 {
+    (void)state;
     char symbol[1024] = "_Z1fI1pIiiE";
 
     for (const char *back = "123456789ABCDEFGHIJKLMNOPQRSTUVW"; *back; back++)

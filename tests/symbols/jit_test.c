@@ -14,6 +14,7 @@ static int descriptor;
 
 static int create_file(void **state)
 {
+    (void)state;
     file = (struct sb_jit_file){ 0 };
     descriptor = memfd_create("jit", 0);
     return descriptor < 0;
@@ -21,6 +22,7 @@ static int create_file(void **state)
 
 static int destroy_file(void **state)
 {
+    (void)state;
     sb_jit_table_deinit(&file.table);
     return close(descriptor);
 }
@@ -46,6 +48,7 @@ static void add(uint64_t start, uint64_t size, uint64_t earliest_ns, uint64_t la
 
 static void a_map_may_be_untidy_and_come_in_any_pieces(void **state)
 {
+    (void)state;
     static const char map[] = "\xef\xbb\xbf"
                               "1000 10 caf\xc3\xa9 au lait\r\n\r\n"
                               "0x2000\t0X10  java\n  3000 0 empty\n4000 10 cut";
@@ -61,6 +64,7 @@ static void a_map_may_be_untidy_and_come_in_any_pieces(void **state)
 
 static void an_endless_line_does_not_hide_the_next(void **state)
 {
+    (void)state;
     static char map[200000] = "1000 10 ";
     static const char end[] = "\n2000 10 next\n";
 
@@ -74,6 +78,7 @@ static void an_endless_line_does_not_hide_the_next(void **state)
 
 static void a_dump_follows_moves_and_skips_large_code(void **state)
 {
+    (void)state;
     const uint32_t header[10] = { 0x4a695444, 1, sizeof header };
     static uint64_t load[20000] = { sizeof load << 32, 10, 0, 0x1000, 0x1000, 16, 0, 'f' };
     const uint64_t move[8] = { sizeof move << 32 | 1, 20, 0, 0x2000, 0x1000, 0x2000, 16 };
@@ -90,6 +95,7 @@ static void a_dump_follows_moves_and_skips_large_code(void **state)
 
 static void an_uncertain_time_gives_neither_name(void **state)
 {
+    (void)state;
     add(0x1000, 16, 0, 10, "old");
     add(0x1000, 16, 50, 60, "new");
     assert_string_equal(name_at(0x1000, 49), "old");
@@ -99,6 +105,7 @@ static void an_uncertain_time_gives_neither_name(void **state)
 
 static void agrees_with_a_linear_search(void **state)
 {
+    (void)state;
     enum {
         COUNT = 1500,
         SPACE = 1 << 18
@@ -130,6 +137,7 @@ static void agrees_with_a_linear_search(void **state)
 
 static void reuse_does_not_grow_the_table_for_ever(void **state)
 {
+    (void)state;
     for (uint64_t time_ns = 0; time_ns < 20000; time_ns++) {
         add(time_ns % 100 * 16, 16, time_ns, time_ns, time_ns < 19900 ? "old" : "new");
         sb_jit_table_prune(&file.table, time_ns);

@@ -58,6 +58,7 @@ static void load(void)
 
 static int unload(void **state)
 {
+    (void)state;
     sb_symbol_table_destroy(table);
     elf_end(elf);
     table = NULL;
@@ -78,6 +79,7 @@ static const char *find(uint64_t address, uint64_t function_start)
 
 static void prefers_the_alias_that_programmers_write(void **state)
 {
+    (void)state;
     add("__libc_free", STB_GLOBAL, 0x1000, 16);
     add("cfree@OLD", STB_GLOBAL, 0x1000, 16);
     add("free@@VERSION", STB_GLOBAL, 0x1000, 16);
@@ -94,6 +96,7 @@ static void prefers_the_alias_that_programmers_write(void **state)
 
 static void a_sizeless_export_reaches_only_through_its_fde(void **state)
 {
+    (void)state;
     add("sizeless", STB_GLOBAL, 0x1000, 0);
     load();
     assert_string_equal(find(0x1020, 0x1000), "sizeless");
@@ -103,6 +106,7 @@ static void a_sizeless_export_reaches_only_through_its_fde(void **state)
 
 static void a_full_table_bounds_assembly_by_the_next_symbol(void **state)
 {
+    (void)state;
     add("sizeless", STB_GLOBAL, 0x1000, 0);
     add("helper", STB_LOCAL, 0x2000, 16);
     add("last", STB_GLOBAL, 0x3000, 0);

@@ -76,6 +76,7 @@ static int start(uint64_t timeout_ns)
 
 static int stop(void **state)
 {
+    (void)state;
     sb_symbolizer_destroy(symbolizer);
     sb_builder_destroy(builder);
     builder = NULL;
@@ -101,6 +102,7 @@ static void check_one_warning(const char *part)
 
 static void the_reader_is_out_of_the_recorders_way(void **state)
 {
+    (void)state;
     int reader = start(0);
 
     assert_int_not_equal(getpgid(reader), getpgid(0));
@@ -110,6 +112,7 @@ static void the_reader_is_out_of_the_recorders_way(void **state)
 
 static void names_arrive_while_the_profile_grows(void **state)
 {
+    (void)state;
     start(0);
     for (int i = 0; i < 10000 && !sb_location_has_source(profile, 1); i++) {
         assert_int_equal(sb_symbolizer_advance(symbolizer, profile), 0);
@@ -120,6 +123,7 @@ static void names_arrive_while_the_profile_grows(void **state)
 
 static void a_crash_costs_the_module_its_source_names(void **state)
 {
+    (void)state;
     int reader = start(0);
 
     kill(reader, SIGSTOP);
@@ -132,6 +136,7 @@ static void a_crash_costs_the_module_its_source_names(void **state)
 
 static void an_idle_reader_that_dies_is_replaced(void **state)
 {
+    (void)state;
     int reader = start(0);
     char state_text[256];
 
@@ -145,6 +150,7 @@ static void an_idle_reader_that_dies_is_replaced(void **state)
 
 static void a_hang_ends_at_the_timeout(void **state)
 {
+    (void)state;
     kill(start(2 * SB_NS_PER_S), SIGSTOP);
     finish(SB_WAIT_FOR_ALL, false);
     check_one_warning("hung");
@@ -152,6 +158,7 @@ static void a_hang_ends_at_the_timeout(void **state)
 
 static void a_late_answer_does_not_reach_the_next_profile(void **state)
 {
+    (void)state;
     int reader = start(0);
 
     kill(reader, SIGSTOP);

@@ -69,7 +69,7 @@ static int locate(Elf *elf, enum sb_debug_section which, bool split, struct infl
 
     Elf_Scn *standard = find_last_section(elf, name);
     Elf_Scn *section = standard ? standard : find_last_section(elf, gnu_name);
-    const Elf64_Shdr *header = elf64_getshdr(section);
+    const Elf64_Shdr *header = sb_elf_section_header(section);
 
     if (!header || header->sh_type == SHT_NOBITS || header->sh_size == 0)
         return 0;

@@ -1,5 +1,6 @@
 #include "symbols/reader/dwarf_file.h"
 
+#include "symbols/elf_section.h"
 #include "symbols/reader/dwarf_unit.h"
 #include "symbols/reader/memory.h"
 
@@ -26,7 +27,7 @@ static uint64_t find_code_start(Elf *elf)
     uint64_t start = UINT64_MAX;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        const Elf64_Shdr *header = sb_elf_section_header(section);
 
         if (header && header->sh_flags & SHF_EXECINSTR)
             start = SB_MIN(start, header->sh_addr);

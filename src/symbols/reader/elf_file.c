@@ -134,7 +134,7 @@ bool sb_elf_file_has_dwarf(const struct sb_elf_file *file)
     static const char *const names[] = { ".debug_info", ".zdebug_info" };
 
     for (size_t i = 0; file && i < SB_COUNT_OF(names); i++) {
-        const Elf64_Shdr *header = elf64_getshdr(sb_elf_section_named(file->elf, names[i]));
+        const Elf64_Shdr *header = sb_elf_section_header(sb_elf_section_named(file->elf, names[i]));
 
         if (header && header->sh_type != SHT_NOBITS)
             return true;
@@ -144,7 +144,7 @@ bool sb_elf_file_has_dwarf(const struct sb_elf_file *file)
 
 bool sb_elf_file_has_code(const struct sb_elf_file *file)
 {
-    const Elf64_Shdr *text = elf64_getshdr(sb_elf_section_named(file->elf, ".text"));
+    const Elf64_Shdr *text = sb_elf_section_header(sb_elf_section_named(file->elf, ".text"));
 
     return !text || text->sh_type != SHT_NOBITS;
 }
