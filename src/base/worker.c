@@ -40,8 +40,3 @@ bool sb_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
 
     return pthread_cond_timedwait(condition, mutex, &deadline) == 0;
 }
-
-int64_t sb_wall_clock_offset_ns(void)
-{
-    return (int64_t)sb_clock_ns(CLOCK_REALTIME) - (int64_t)sb_now_ns();
-}

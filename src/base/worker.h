@@ -21,7 +21,4 @@ void sb_condition_init(pthread_cond_t *condition);
 bool sb_condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
                              uint64_t deadline_ns);
 
-/* What turns a monotonic time into a Unix time, by the wall clock as it is now. */
-int64_t sb_wall_clock_offset_ns(void);
-
 #endif

@@ -110,6 +110,8 @@ int sb_claim_set_aside(const struct sb_claim *claim, const char *reason)
         return sb_fail(errno, "cannot set %s aside: %m", entry->path);
     rename(progress_path(entry).text,
            path_in_refused(entry, entry->name, SB_SPOOL_PROGRESS_SUFFIX).text);
+    /* Its reason from an earlier refusal, if any, is out of date. */
+    sb_spool_remove_notes(entry);
     /* On a full disk the reason is only in the uploader's messages. */
     sb_atomic_file_write(path_in_refused(entry, entry->name, SB_SPOOL_REASON_SUFFIX).text,
                          SB_FILE_PRIVATE, false, reason, strlen(reason));

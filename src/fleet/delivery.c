@@ -5,23 +5,11 @@
 #include "base/worker.h"
 #include "fleet/outbox.h"
 #include "fleet/pull_server.h"
+#include "fleet/sum.h"
 #include "profile/merge.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-enum {
-    /* Beyond this many samples, a merged profile gives up exact times to stay small. */
-    EXACT_SAMPLES = 200 * 1000,
-    TIMELINE_STEPS = 200,
-};
-
-/* Slices merged into one profile. */
-struct sum {
-    struct sb_profile *profile; /* NULL until the first slice */
-    uint64_t start_ns;
-    size_t coarsened_count;
-};
 
 struct sb_delivery {
     const struct sb_fleet_options *options;
@@ -36,7 +24,7 @@ struct sb_delivery {
 
     /* The thread's own. */
     int64_t clock_offset_ns;
-    struct sum window, total;
+    struct sb_sum window, total;
     uint64_t window_number; /* of `window` */
     uint64_t lost_samples;
     bool failing;
@@ -50,33 +38,11 @@ static bool has_outbox(const struct sb_delivery *delivery)
 /* Follows steps of the wall clock and nothing less, so that windows meet to the nanosecond. */
 static int64_t unix_ns_of(struct sb_delivery *delivery, uint64_t monotonic_ns)
 {
-    int64_t offset_ns = sb_wall_clock_offset_ns();
+    int64_t offset_ns = (int64_t)sb_clock_ns(CLOCK_REALTIME) - (int64_t)sb_now_ns();
 
     if (llabs(offset_ns - delivery->clock_offset_ns) > (int64_t)(100 * SB_NS_PER_MS))
         delivery->clock_offset_ns = offset_ns;
     return (int64_t)monotonic_ns + delivery->clock_offset_ns;
-}
-
-static int add_to_sum(struct sum *sum, const struct sb_slice *slice)
-{
-    const struct sb_profile *part = sb_builder_profile(slice->builder);
-    int result = 0;
-
-    if (!sum->profile) {
-        *sum = (struct sum){ .start_ns = slice->start_ns };
-        if ((result = sb_profile_create(&sum->profile)) < 0)
-            return result;
-    }
-    struct sb_profile *profile = sum->profile;
-    /* The wall clock may have been stepped since the earlier slices. */
-    profile->start_unix_ns = part->start_unix_ns - (int64_t)(slice->start_ns - sum->start_ns);
-    result = sb_profile_merge(profile, part, NULL);
-    if (result == 0 && profile->samples.count > SB_MAX(EXACT_SAMPLES, 2 * sum->coarsened_count)) {
-        result = sb_profile_coarsen(profile, profile->samples.count,
-                                    profile->duration_ns / TIMELINE_STEPS + 1);
-        sum->coarsened_count = profile->samples.count;
-    }
-    return result;
 }
 
 /* Spools the window that was gathered from several slices, if there is one. */
@@ -108,7 +74,7 @@ static int spool_slice(struct sb_delivery *delivery, const struct sb_slice *slic
         return result;
     }
     if (result == 0)
-        result = add_to_sum(&delivery->window, slice);
+        result = sb_sum_add(&delivery->window, sb_builder_profile(slice->builder), slice->start_ns);
     return result == 0 && slice->ends_window ? flush_window(delivery) : result;
 }
 
@@ -130,7 +96,7 @@ static int deliver(struct sb_delivery *delivery, const struct sb_slice *slice)
     if (result == 0 && slice->window && has_outbox(delivery))
         result = spool_slice(delivery, slice, &pprof);
     if (result == 0 && slice->window && delivery->keep_total)
-        result = add_to_sum(&delivery->total, slice);
+        result = sb_sum_add(&delivery->total, profile, slice->start_ns);
     free(pprof.items);
     return result;
 }

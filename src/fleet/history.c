@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/worker.h"
+#include "fleet/sum.h"
 #include "profile/merge.h"
 #include "profile/read.h"
 
@@ -17,8 +18,7 @@
 #define CUT_PATIENCE_NS (10 * SB_NS_PER_S)
 
 enum {
-    MAX_KEPT_BYTES = 16 << 20,
-    TIMELINE_STEPS = 1000,
+    MAX_KEPT_BYTES = 16 << 20
 };
 
 struct slice {
@@ -177,19 +177,17 @@ static int copy_first(struct sb_history *history, uint64_t from_ns, uint64_t to_
     return result < 0 ? sb_fail_no_memory() : result;
 }
 
-static int merge_slice(struct sb_profile *into, const struct slice *slice, int64_t clock_offset_ns,
-                       int64_t resolution_ns)
+static int add_slice(struct sb_sum *sum, const struct slice *slice, bool with_times)
 {
     struct sb_profile *profile;
     int result = sb_profile_read_bytes(slice->pprof, slice->size, &profile);
 
     if (result < 0)
         return result;
-    /* The wall clock may have been stepped between slices. */
-    profile->start_unix_ns = (int64_t)slice->start_ns + clock_offset_ns;
-    result = sb_profile_coarsen(profile, profile->samples.count, resolution_ns);
+    if (!with_times)
+        result = sb_profile_coarsen(profile, profile->samples.count, SB_NO_TIME);
     if (result == 0)
-        result = sb_profile_merge(into, profile, NULL);
+        result = sb_sum_add(sum, profile, slice->start_ns);
     sb_profile_destroy(profile);
     return result;
 }
@@ -198,28 +196,23 @@ static int merge_slice(struct sb_profile *into, const struct slice *slice, int64
 static int merge_period(struct sb_history *history, uint64_t from_ns, uint64_t to_ns,
                         bool with_times, struct sb_profile **out)
 {
-    int64_t clock_offset_ns = sb_wall_clock_offset_ns(), resolution_ns = SB_NO_TIME;
-    struct sb_profile *merged;
+    struct sb_sum sum = { 0 };
     struct slice slice;
-    int result = sb_profile_create(&merged);
+    int result = 0;
 
-    if (result < 0)
-        return result;
     while (result == 0 && (result = copy_first(history, from_ns, to_ns, &slice)) == 1) {
-        if (with_times && resolution_ns == SB_NO_TIME)
-            resolution_ns = (int64_t)((to_ns - slice.start_ns) / TIMELINE_STEPS) + 1;
-        result = merge_slice(merged, &slice, clock_offset_ns, resolution_ns);
+        result = add_slice(&sum, &slice, with_times);
         from_ns = slice.start_ns + 1;
         free(slice.pprof);
     }
-    if (result == 0 && merged->types.count == 0)
-        result = sb_fail(ENODATA, "nothing was recorded in that time");
+    if (!sum.profile)
+        return result < 0 ? result : sb_fail(ENODATA, "nothing was recorded in that time");
     if (result == 0 && !with_times)
-        result = sb_profile_coarsen(merged, merged->samples.count, SB_NO_TIME);
+        result = sb_profile_coarsen(sum.profile, sum.profile->samples.count, SB_NO_TIME);
     if (result < 0)
-        sb_profile_destroy(merged);
+        sb_profile_destroy(sum.profile);
     else
-        *out = merged;
+        *out = sum.profile;
     return result;
 }
 

@@ -26,8 +26,8 @@ const char sb_fleet_options_help[] =
     "      --label NAME=VALUE  label every sample; may be repeated\n"
     "      --push URL          send each profile to Pyroscope; see `stackbeat upload --help`\n"
     "      --service NAME      the service_name to push (default: the program's name)\n"
-    "      --listen [HOST:]PORT  serve /debug/pprof/profile and a live report; HOST is\n"
-    "                          127.0.0.1 by default\n"
+    "      --listen ADDRESS    serve /debug/pprof/profile and a live report at PORT, on\n"
+    "                          loopback, or at HOST:PORT\n"
     "      --allow-host NAME   also answer requests for this host name; may be repeated\n";
 
 static int parse_window(const char *text, uint64_t *out_ns)

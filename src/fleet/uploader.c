@@ -43,6 +43,7 @@ struct sb_uploader {
     uint64_t patience_ns;
     uint64_t backoff_ns; /* the longest that the next pause may be; 0 after progress */
     uint64_t failing_since_ns;
+    enum sb_verdict reported; /* an outage is reported once, and again if its kind changes */
 
     pthread_t thread;
     pthread_mutex_t mutex;
@@ -146,10 +147,11 @@ static bool back_off(struct sb_uploader *uploader, enum sb_verdict verdict)
 
     if (uploader->deadline_ns || (!uploader->watching && verdict == SB_VERDICT_MISCONFIGURED))
         return false;
-    if (uploader->backoff_ns == 0) {
+    if (uploader->backoff_ns == 0)
         uploader->failing_since_ns = now_ns;
+    if (uploader->backoff_ns == 0 || verdict != uploader->reported)
         sb_complain("%s; retrying", sb_last_error());
-    }
+    uploader->reported = verdict;
     uploader->backoff_ns =
         SB_MIN(SB_MAX(uploader->backoff_ns * 2, FIRST_BACKOFF_NS), LONGEST_BACKOFF_NS);
     /* The jitter keeps a fleet from coming back all at once. */

@@ -165,16 +165,23 @@ void sb_spool_listing_deinit(sb_spool_listing *listing)
     *listing = (sb_spool_listing){ 0 };
 }
 
-int sb_spool_remove(const struct sb_spool_entry *entry)
+void sb_spool_remove_notes(const struct sb_spool_entry *entry)
 {
     static const char *const suffixes[] = { SB_SPOOL_PROGRESS_SUFFIX, SB_SPOOL_REASON_SUFFIX };
-    int result = unlink(entry->path) == 0 ? 0 : -errno;
 
-    for (size_t i = 0; i < SB_COUNT_OF(suffixes) && (result == 0 || result == -ENOENT); i++) {
+    for (size_t i = 0; i < SB_COUNT_OF(suffixes); i++) {
         char note[PATH_MAX];
 
         snprintf(note, sizeof note, "%s%s", entry->path, suffixes[i]);
         unlink(note);
     }
+}
+
+int sb_spool_remove(const struct sb_spool_entry *entry)
+{
+    int result = unlink(entry->path) == 0 ? 0 : -errno;
+
+    if (result == 0 || result == -ENOENT)
+        sb_spool_remove_notes(entry);
     return result;
 }

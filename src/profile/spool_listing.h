@@ -37,6 +37,7 @@ void sb_spool_listing_deinit(sb_spool_listing *listing);
 
 /* Removes a profile and the notes beside it. Failure: the negative errno, with no sentence. */
 int sb_spool_remove(const struct sb_spool_entry *entry);
+void sb_spool_remove_notes(const struct sb_spool_entry *entry);
 
 /* The name for a file that is written now. `unique` tells simultaneous writers apart. */
 void sb_spool_make_name(uint64_t sequence, uint32_t unique, char out[SB_SPOOL_NAME_BYTES]);
