@@ -30,6 +30,9 @@ class Redis(Process):
         super().__init__([stackbeat(), "record", *options, "--", *server])
         wait_until(self._socket.exists)
 
+    def __enter__(self) -> "Redis":
+        return self
+
     def load(self) -> Process:
         requests: Command = ["-P", 16, "-r", 9999, "-n", 100_000, "-t", "set,get,zadd,hset"]
         return Process(["redis-benchmark", "-s", self._socket, "-q", "-l", *requests])
@@ -90,7 +93,7 @@ def bench_thousand_windows() -> Iterator[Row]:
 
 
 def bench_uploader() -> Iterator[Row]:
-    spool, readings_mib = open_directory(), {}
+    spool, readings_mib = open_directory(), dict[int, float]()
     workload = WORKLOADS["python3"](open_directory(), 2)
     run([stackbeat(), "record", "-F", 1000, "--spool", spool, "--", *workload])
     original = next(spool.glob("*.pb.gz"))

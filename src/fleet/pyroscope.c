@@ -155,7 +155,7 @@ static int send_in_pieces(struct job *job, struct range range, size_t pieces)
 static int send_range(struct job *job, struct range range)
 {
     struct sb_pyroscope *pyroscope = job->pyroscope;
-    size_t count = range.end - range.first, raw_bytes;
+    size_t count = range.end - range.first, raw_bytes = 0;
     struct sb_bytes pprof;
 
     if (count > MAX_SAMPLES)

@@ -36,26 +36,26 @@ static bool is_in_spool(int fd)
     return readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/.incoming-");
 }
 
-ssize_t write(int fd, const void *bytes, size_t size)
+ssize_t write(int fd, const void *buf, size_t n)
 {
     if (is_in_spool(fd)) {
         while (read_fault("stalled", NULL))
             usleep(10000);
         if (read_fault("full", NULL)) {
-            syscall(SYS_write, fd, bytes, size / 2);
+            syscall(SYS_write, fd, buf, n / 2);
             errno = ENOSPC;
             return -1;
         }
     }
-    return syscall(SYS_write, fd, bytes, size);
+    return syscall(SYS_write, fd, buf, n);
 }
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
     long step_s = 0;
 
-    if (clock == CLOCK_REALTIME && read_fault("step", &step_s))
-        now->tv_sec += step_s;
+    if (clock_id == CLOCK_REALTIME && read_fault("step", &step_s))
+        tp->tv_sec += step_s;
     return result;
 }

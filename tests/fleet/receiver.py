@@ -64,6 +64,11 @@ def wait_until(condition: Callable[[], object], timeout: float = 30) -> None:
         time.sleep(0.01)
 
 
+class _QuietServer(ThreadingHTTPServer):
+    def handle_error(self, *_: Any) -> None:
+        """Clients are killed and time out on purpose."""
+
+
 class Receiver:
     """Accepted pushes are in `pushes`. `interfere` is given each request's number, and may wait or
     return an answer in place of the usual one."""
@@ -76,8 +81,7 @@ class Receiver:
         self._stored: set[tuple[frozenset[tuple[str, str]], int]] = set()
         self.hidden_as_replicas = 0
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler(), False)
-        self._server.handle_error = lambda *_: None  # type: ignore[method-assign]
+        self._server = _QuietServer(("127.0.0.1", 0), self._handler(), False)
         self._server.server_bind()
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.02,))
         self._tls = tls

@@ -29,8 +29,9 @@ def test_one_call_spools_all_of_the_time_and_the_spool_uploads(work):
     assert values(windows[1:], "trigger") == {"periodic"}
 
     with Receiver(with_pprof=False) as receiver:
-        run([stackbeat(), "upload", work / "spool", "--url", receiver.start().url, "--service", "s"])
-    expected = {"env": "prod", "trigger": "periodic", "process_type": "master", "thread_type": "all"}
+        url = receiver.start().url
+        run([stackbeat(), "upload", work / "spool", "--url", url, "--service", "s"])
+    expected = dict(env="prod", trigger="periodic", process_type="master", thread_type="all")
     assert expected.items() <= receiver.pushes[2].labels.items()
 
 
