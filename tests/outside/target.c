@@ -1,0 +1,385 @@
+/* The program that the tests look at from outside: target SCENARIO [ARG]...
+ *
+ * With GATE set, it prints "ready" and waits for SIGUSR1 first. It reports as "NAME VALUE" lines.
+ */
+#include "burn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char **arguments;
+
+static double now_ms(void)
+{
+    return clock_ms(CLOCK_MONOTONIC);
+}
+
+static void report(const char *name, double value)
+{
+    printf("%s %.1f\n", name, value);
+    fflush(stdout);
+}
+
+static pthread_t start(void *(*function)(void *), void *argument)
+{
+    pthread_t thread;
+
+    if (pthread_create(&thread, NULL, function, argument) != 0)
+        abort();
+    return thread;
+}
+
+FRAME static void heavy(void)
+{
+    burn_ms(240);
+}
+
+FRAME static void light(void)
+{
+    burn_ms(80);
+}
+
+FRAME static void *later_thread(void *unused)
+{
+    prctl(PR_SET_NAME, "latecomer");
+    burn_ms(160);
+    return unused;
+}
+
+FRAME static void split(void)
+{
+    heavy();
+    pthread_t thread = start(later_thread, NULL);
+    light();
+    pthread_join(thread, NULL);
+}
+
+FRAME static void in_kernel(void)
+{
+    static char buffer[1 << 20];
+    int zeros = open("/dev/zero", O_RDONLY);
+
+    for (double end = thread_cpu_ms() + 200; thread_cpu_ms() < end;)
+        if (read(zeros, buffer, sizeof buffer) != sizeof buffer)
+            abort();
+}
+
+FRAME static void system_time(void)
+{
+    in_kernel();
+    heavy();
+}
+
+FRAME static void under_large_frame(void)
+{
+    char frame[200 << 10];
+
+    memset(frame, 1, sizeof frame);
+    __asm__ volatile("" : : "r"(frame) : "memory");
+    heavy();
+    usleep(200000);
+}
+
+FRAME static void forever(void)
+{
+    for (;;)
+        light();
+}
+
+FRAME static void exec_at_once(void)
+{
+    execv(arguments[0], arguments);
+    abort();
+}
+
+FRAME static void fork_then_exec(void)
+{
+    if (fork() == 0) {
+        heavy();
+        _exit(0);
+    }
+    wait(NULL);
+    light();
+    exec_at_once();
+}
+
+FRAME static void *lone_thread(void *unused)
+{
+    forever();
+    return unused;
+}
+
+FRAME static void without_main_thread(void)
+{
+    start(lone_thread, NULL);
+    pthread_exit(NULL);
+}
+
+static void *exec_again(void *rounds_left)
+{
+    burn_ms(6);
+    execl("/proc/self/exe", "target", "exec_among_threads", rounds_left, NULL);
+    abort();
+}
+
+/* An exec waits until the other threads are gone, and a held one is not gone until it is reaped. */
+FRAME static void exec_among_threads(void)
+{
+    char rounds_left[16];
+
+    if (atoi(arguments[0]) == 0)
+        return;
+    snprintf(rounds_left, sizeof rounds_left, "%d", atoi(arguments[0]) - 1);
+    for (int i = 0; i < 3; i++)
+        start(lone_thread, NULL);
+    pthread_join(start(exec_again, rounds_left), NULL);
+}
+
+static atomic_int signals_handled;
+
+static void count_signal(int number)
+{
+    (void)number;
+    signals_handled++;
+}
+
+/* Calls that a ptrace stop ends with EINTR, and some that restart by themselves. */
+FRAME static void brief_waits(void)
+{
+    const struct timespec moment = { 0, 20000 };
+    int poller = epoll_create1(0), ends[2], interrupted = 0;
+    struct epoll_event event;
+    sigset_t nothing;
+    char byte;
+
+    sigemptyset(&nothing);
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 0, 1 }, sizeof(struct timeval));
+    prctl(PR_SET_TIMERSLACK, 1);
+    unsigned round = 0;
+    for (double end = now_ms() + atof(arguments[0]); now_ms() < end; round++) {
+        spin(2000 + round % 64 * 500);
+        interrupted += sigtimedwait(&nothing, NULL, &moment) < 0 && errno == EINTR;
+        interrupted += ppoll(NULL, 0, &moment, NULL) < 0;
+        interrupted += nanosleep(&moment, NULL) < 0;
+        interrupted += round % 16 == 0 && epoll_wait(poller, &event, 1, 1) < 0;
+        interrupted += round % 256 == 0 && recv(ends[0], &byte, 1, 0) < 0 && errno == EINTR;
+    }
+    report("interrupted", interrupted);
+}
+
+enum {
+    BLOCK_BYTES = 2 << 20
+};
+static atomic_int short_transfers, wrong_blocks;
+
+static void fill(unsigned *block, unsigned seed)
+{
+    for (unsigned i = 0; i < BLOCK_BYTES / sizeof *block; i++)
+        block[i] = seed + i;
+}
+
+FRAME static void *receive_blocks(void *socket)
+{
+    static unsigned block[BLOCK_BYTES / sizeof(unsigned)], wanted[BLOCK_BYTES / sizeof(unsigned)];
+    ssize_t length;
+
+    for (unsigned seed = 0; (length = recv(*(int *)socket, block, BLOCK_BYTES, MSG_WAITALL));
+         seed++) {
+        fill(wanted, seed);
+        short_transfers += length != BLOCK_BYTES;
+        wrong_blocks += memcmp(block, wanted, BLOCK_BYTES) != 0;
+    }
+    return NULL;
+}
+
+/* Calls that a ptrace stop ends early, with part of their bytes moved. They go on for a time, or
+ * until a file appears. */
+FRAME static void large_transfers(void)
+{
+    static unsigned block[BLOCK_BYTES / sizeof(unsigned)];
+    int zeros = open("/dev/zero", O_RDONLY), ends[2];
+
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    pthread_t receiver = start(receive_blocks, &ends[1]);
+    unsigned seed = 0;
+    for (double end = now_ms() + atof(arguments[0]); now_ms() < end; seed++) {
+        if (arguments[1] && access(arguments[1], F_OK) == 0)
+            break;
+        short_transfers += getrandom(block, 64 << 10, 0) != 64 << 10;
+        short_transfers += read(zeros, block, BLOCK_BYTES) != BLOCK_BYTES;
+        wrong_blocks += block[0] != 0 || block[BLOCK_BYTES / sizeof *block - 1] != 0;
+        fill(block, seed);
+        short_transfers += (seed % 2 ? write(ends[0], block, BLOCK_BYTES)
+                                     : send(ends[0], block, BLOCK_BYTES, 0)) != BLOCK_BYTES;
+    }
+    close(ends[0]);
+    pthread_join(receiver, NULL);
+    report("short", short_transfers);
+    report("wrong", wrong_blocks);
+}
+
+FRAME static void own_signals(void)
+{
+    int sent = 0;
+
+    signal(SIGRTMIN, count_signal);
+    for (double end = now_ms() + 400; now_ms() < end; sent++)
+        raise(SIGRTMIN);
+    report("lost", sent - signals_handled);
+}
+
+/* Each of these takes a different share of the wall clock, which it reports. */
+#define PHASE(name, ...)                  \
+    static double name##_ms;              \
+    FRAME static void name(void)          \
+    {                                     \
+        double start_ms = now_ms();       \
+        __VA_ARGS__;                      \
+        name##_ms += now_ms() - start_ms; \
+    }
+
+static int early_returns;
+
+PHASE(sleeping, early_returns += usleep(50000) != 0)
+PHASE(polling, early_returns += poll(NULL, 0, 20) != 0)
+PHASE(working, burn_ms(10))
+
+FRAME static void phases(void)
+{
+    for (int i = 0; i < 15; i++) {
+        sleeping();
+        working();
+        polling();
+    }
+    report("sleeping", sleeping_ms);
+    report("polling", polling_ms);
+    report("working", working_ms);
+    report("early", early_returns);
+}
+
+FRAME static void *contend(void *lifetime_ms)
+{
+    double start_ms = now_ms();
+
+    burn_ms(150);
+    *(double *)lifetime_ms = now_ms() - start_ms;
+    return NULL;
+}
+
+/* Four threads on one CPU spend three quarters of their lives waiting for it. */
+FRAME static void crowded_cpu(void)
+{
+    pthread_t threads[4];
+    double lifetimes_ms[4], sum_ms = 0;
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    for (int i = 0; i < 4; i++)
+        threads[i] = start(contend, &lifetimes_ms[i]);
+    for (int i = 0; i < 4; i++) {
+        pthread_join(threads[i], NULL);
+        sum_ms += lifetimes_ms[i];
+    }
+    report("contend", sum_ms);
+}
+
+static pthread_barrier_t all_started;
+static atomic_int wakeups;
+
+FRAME static void *idle(void *pipe_end)
+{
+    struct rusage before, after;
+    char byte;
+
+    pthread_barrier_wait(&all_started);
+    getrusage(RUSAGE_THREAD, &before);
+    if (read(*(int *)pipe_end, &byte, 1) != 0)
+        abort();
+    getrusage(RUSAGE_THREAD, &after);
+    wakeups += after.ru_nvcsw - before.ru_nvcsw > 4;
+    return NULL;
+}
+
+FRAME static void idle_threads(void)
+{
+    int count = atoi(arguments[0]), ends[2];
+    pthread_t threads[count];
+
+    if (pipe(ends) != 0)
+        abort();
+    pthread_barrier_init(&all_started, NULL, count + 1);
+    for (int i = 0; i < count; i++)
+        threads[i] = start(idle, &ends[0]);
+    pthread_barrier_wait(&all_started);
+    double start_ms = now_ms();
+    usleep(atoi(arguments[1]) * 1000);
+    report("idle", (now_ms() - start_ms) * count);
+    close(ends[1]);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    report("woken", wakeups);
+}
+
+static void wait_at_gate(void)
+{
+    sigset_t go;
+    int number;
+
+    sigemptyset(&go);
+    sigaddset(&go, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &go, NULL);
+    /* Where Yama is on, only an ancestor could look at this process otherwise. */
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    puts("ready");
+    fflush(stdout);
+    sigwait(&go, &number);
+    unsetenv("GATE");
+}
+
+int main(int count, char **words)
+{
+#define SCENARIO(name) \
+    {                  \
+#name, name    \
+    }
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } scenarios[] = {
+        SCENARIO(split),           SCENARIO(system_time),         SCENARIO(under_large_frame),
+        SCENARIO(forever),         SCENARIO(exec_at_once),        SCENARIO(exec_among_threads),
+        SCENARIO(fork_then_exec),  SCENARIO(without_main_thread), SCENARIO(brief_waits),
+        SCENARIO(large_transfers), SCENARIO(own_signals),         SCENARIO(phases),
+        SCENARIO(crowded_cpu),     SCENARIO(idle_threads),
+    };
+
+    arguments = words + 2;
+    if (getenv("GATE"))
+        wait_at_gate();
+    for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
+        if (strcmp(words[1], scenarios[i].name) == 0) {
+            scenarios[i].run();
+            report("cpu", clock_ms(CLOCK_PROCESS_CPUTIME_ID));
+            return 0;
+        }
+    }
+    return 2;
+}

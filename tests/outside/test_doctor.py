@@ -1,0 +1,36 @@
+import re
+
+import pytest
+
+from outside_support import doctor, verdict
+from support import Setting, run, stackbeat
+
+
+def hz(text, label):
+    return int(re.search(label + r"\s+(?:up to )?(\d+) Hz", text)[1])
+
+
+@pytest.mark.parametrize("setting", [Setting.CONTAINER, Setting.KILLED], ids=str)
+def test_a_container_has_the_timer_and_is_told_how_to_get_the_rest(setting):
+    text = " ".join(doctor(setting).split())
+    for subject in ("record", "timer clock"):
+        assert "yes" in verdict(subject, setting)
+    for subject in ("perf clock", "perf ring", "ptrace", "--pid"):
+        assert "no" in verdict(subject, setting)
+    assert "--cap-add PERFMON" in text and "--cap-add SYS_PTRACE" in text
+    assert hz(text, "highest rate") <= 1.3 * hz(text, "timer clock")
+
+
+def test_the_measured_rate_agrees_with_the_clocks():
+    above_tick = hz(doctor(), "highest rate") > 2 * hz(doctor(), "timer clock")
+    assert above_tick == ("yes" in verdict("perf clock"))
+
+
+def test_debuginfod_follows_the_environment():
+    assert "no" in verdict("debuginfod")
+    text = run([stackbeat(), "doctor"], env={"DEBUGINFOD_URLS": "file:///nonexistent"}).stdout
+    assert re.search(r"yes +debuginfod", text)
+
+
+def test_arguments_are_refused():
+    assert "no arguments" in run([stackbeat(), "doctor", "now"], status=2).stderr

@@ -1,0 +1,82 @@
+"""Programs that the agent cannot enter, under plain `record -- COMMAND`."""
+
+import functools
+import os
+import shutil
+import subprocess
+
+import pytest
+from pytest import approx
+
+from outside_support import HERE, need, reported, target, without_perf
+from support import Recording, Setting, open_directory, read_folded, record, run, stackbeat
+
+WAYS = pytest.mark.parametrize("way", ["perf", "ptrace"])
+
+
+@functools.cache
+def go_program():
+    if not shutil.which("go"):
+        pytest.skip("go is not installed")
+    directory = open_directory()
+    environment = os.environ | {"CGO_ENABLED": "0", "GOCACHE": str(directory / "cache")}
+    subprocess.run(["go", "build", "-o", directory, HERE / "spin.go"], env=environment, check=True)
+    return directory / "spin"
+
+
+def record_by(way, command, *options):
+    """Leaves the choice to the recorder, on a machine where `way` is the one that works."""
+    need(way, Setting.USER)
+    path = open_directory() / "profile.folded"
+    prefix = [without_perf()] if way == "ptrace" else []
+    words = [*prefix, stackbeat(), "record", "-o", path, *options, "--", *command]
+    outcome = run(words, setting=Setting.USER)
+    assert ("perf ring clock" if way == "perf" else "ptrace clock") in outcome.stderr
+    return Recording(**vars(outcome), folded=read_folded(path), pprof_path=path)
+
+
+@WAYS
+def test_a_static_program(way):
+    profile = record_by(way, [target("-static"), "split"])
+    assert profile.folded.under("_start", "main", "heavy") == approx(240, abs=40), profile.folded
+    assert profile.folded.under("later_thread") == approx(160, abs=40), profile.folded
+    assert profile.folded.total == approx(reported(profile.stdout)["cpu"], rel=0.03)
+
+
+@WAYS
+def test_static_and_dynamic_programs_in_turn_are_each_counted_once(way):
+    static, dynamic = target("-static-pie"), target()
+    chain = [dynamic, "fork_then_exec", static, "fork_then_exec", dynamic, "exec_at_once", static]
+    folded = record_by(way, [*chain, "split"]).folded
+    assert folded.under("fork_then_exec", "heavy") == approx(480, abs=70), folded
+    assert folded.under("split", "heavy") == approx(240, abs=50), folded
+    assert folded.total == approx(2 * 320 + 480, rel=0.05), folded
+
+
+@WAYS
+def test_a_go_program_and_its_dynamic_child(way):
+    profile = record_by(way, [go_program(), target(), "split"])
+    folded = profile.folded
+    assert "equal true" in profile.stdout
+    assert folded.under("main.worker", "main.crunch") > 0.7 * (folded.total - 480), folded
+    assert folded.under("split", "heavy") == approx(240, abs=50), folded
+    assert folded.share("[truncated]") < 0.02, folded
+
+
+def test_a_spawned_static_child():
+    script = "import os, sys; os.waitpid(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)"
+    folded = record_by("perf", ["/usr/bin/python3", "-c", script, target("-static"), "split"]).folded
+    assert folded.under("heavy") == approx(240, abs=70), folded
+
+
+@WAYS
+def test_the_exit_status_passes_through(way):
+    need(way)
+    record([target("-static"), "no_such_scenario"], "--via", way, status=2)
+
+
+def test_with_both_ways_refused_the_time_is_unsampled_and_the_reason_given():
+    profile = record([target("-static"), "split"], setting=Setting.CONTAINER)
+    assert profile.folded.under("[unsampled]") == approx(480, rel=0.05)
+    assert "statically linked" in profile.stderr
+    assert "seccomp filter forbids perf_event_open" in profile.stderr
