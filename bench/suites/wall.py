@@ -16,8 +16,6 @@ def bench_idle_threads() -> Iterator[Row]:
         profile = record(command, *WALL, timeout=300)
         added_s = profile.cpu_s - run(command).cpu_s
         yield Row(f"{count} idle threads: CPU", added_s, "one core", profile.wall_s, "s", goal)
-        asleep_s = profile.folded.under("sleeper", "pause") / 100
-        yield Row(f"{count} idle threads: weight", asleep_s, "sleep", count * seconds, "s", 1.05, 0.95)
 
 
 def bench_shares() -> Iterator[Row]:

@@ -10,13 +10,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The target's CPU time cannot be read once its parent has reaped it. */
-#define ACCOUNT_INTERVAL_NS (20 * SB_NS_PER_MS)
+/* The target's CPU time cannot be read once its parent has reaped it, so it is read often enough
+ * that at most a fiftieth of the recording goes without. */
+enum {
+    ACCOUNTS_PER_RECORDING = 50
+};
+#define MIN_ACCOUNT_INTERVAL_NS (10 * SB_NS_PER_MS)
+#define MAX_ACCOUNT_INTERVAL_NS (200 * SB_NS_PER_MS)
 
 struct target {
     struct sb_source source;
     int pid;
-    uint64_t end_ns;
+    uint64_t start_ns, end_ns;
     uint64_t cpu_ns; /* as last read */
     uint64_t children_cpu_ns;
     sb_id_list earlier_children; /* those that it had before, which are not recorded */
@@ -130,7 +135,10 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
     if (has_ended)
         close_account(target, recording);
     recording->ended |= has_ended || now_ns >= target->end_ns;
-    source->next_ns = SB_MIN(now_ns + ACCOUNT_INTERVAL_NS, target->end_ns);
+
+    uint64_t interval_ns = (now_ns - target->start_ns) / ACCOUNTS_PER_RECORDING;
+    interval_ns = SB_MIN(SB_MAX(interval_ns, MIN_ACCOUNT_INTERVAL_NS), MAX_ACCOUNT_INTERVAL_NS);
+    source->next_ns = SB_MIN(now_ns + interval_ns, target->end_ns);
     return 0;
 }
 
@@ -167,6 +175,7 @@ static int watch_target(struct sb_recording *recording, struct sb_process *proce
                     .forget = forget,
                     .destroy = destroy },
         .pid = process->pid,
+        .start_ns = sb_now_ns(),
         .end_ns = end_ns,
     };
     update_account(target, process);

@@ -61,9 +61,13 @@ int sb_naming_create(struct sb_recording *recording, const struct sb_symbolizer_
         sb_naming_destroy(naming);
         return result;
     }
-    sb_symbolizer_prepare(naming->symbolizer);
     *out = naming;
     return 0;
+}
+
+void sb_naming_prepare(struct sb_naming *naming)
+{
+    sb_symbolizer_prepare(naming->symbolizer);
 }
 
 void sb_naming_destroy(struct sb_naming *naming)

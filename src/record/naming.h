@@ -14,6 +14,9 @@ int sb_naming_create(struct sb_recording *recording, const struct sb_symbolizer_
 /* Requires: the recording's sources have been removed. */
 void sb_naming_destroy(struct sb_naming *naming);
 
+/* Starts on the C library before any sample asks for it, as a command may end very soon. */
+void sb_naming_prepare(struct sb_naming *naming);
+
 /* Completes the profile of the window that has just closed, and prints warnings. Sources are not
  * served meanwhile, so if the recording goes on, `patience_ns` should be short; see
  * sb_symbolizer_finish(). After a failure the profile is still worth writing. */

@@ -108,8 +108,8 @@ static bool is_due(const struct sb_target_thread *thread)
     const struct sb_thread_times *times = &thread->watched.times;
 
     /* A new process is often about to exec, and a setuid program must not start out traced. */
-    if (thread->sampled.turns == 0)
-        return times->running_ns >= thread->sampled.running_ns + FIRST_SAMPLE_AFTER_NS;
+    if (times->running_ns < FIRST_SAMPLE_AFTER_NS)
+        return false;
     /* One that has waited for a CPU ever since its latest sample would never get to run. */
     return sb_thread_has_run(&thread->sampled, times);
 }

@@ -110,6 +110,8 @@ static int start(struct session *session)
     result = sb_recording_create(options->kind, SB_NS_PER_S / options->hz, &session->recording);
     if (result == 0)
         result = sb_naming_create(session->recording, &options->names, &session->naming);
+    if (result == 0 && !options->pid)
+        sb_naming_prepare(session->naming);
     if (result == 0 && !options->quiet)
         result = sb_status_line_add(session->recording);
     if (result == 0 && sb_fleet_rotates(&options->fleet))
