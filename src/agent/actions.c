@@ -151,6 +151,6 @@ SB_EXPORT simple_handler *sigset(int number, simple_handler *handler)
 
 void sb_agent_prepare_actions(void)
 {
-    SB_NEXT(sigaction);
-    SB_NEXT(signal);
+    (void)SB_NEXT(sigaction);
+    (void)SB_NEXT(signal);
 }

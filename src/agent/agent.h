@@ -32,7 +32,7 @@ struct sb_agent {
     _Atomic bool perf_requested, perf_dropped;
     bool in_other_pid_namespace;
     int pid, recorder_pid, ring_id;
-    uint64_t proof;
+    uint64_t proof, start_up_ns;
     char name[SB_THREAD_NAME_BYTES];
     struct sb_preload preload;
     _Atomic size_t module_table_bytes[2]; /* epoch e is in table e % 2 */
@@ -56,9 +56,14 @@ extern uint64_t sb_module_tables[2][SB_MODULE_TABLE_BYTES / sizeof(uint64_t)];
 /* SB_WRAPS(f) declares that a file calls SB_NEXT(f), the definition of f that the agent hides.
  * The first SB_NEXT(f) looks it up, which is not async-signal-safe. */
 #define SB_WRAPS(function) static void *_Atomic next_##function
-#define SB_NEXT(function)                                        \
-    ((__typeof__(&(function)))(next_##function ? next_##function \
-                                               : (next_##function = dlsym(RTLD_NEXT, #function))))
+#define SB_NEXT(function) ((__typeof__(&(function)))sb_find_next(&next_##function, #function))
+
+static inline void *sb_find_next(void *_Atomic *found, const char *name)
+{
+    if (!atomic_load(found))
+        atomic_store(found, dlsym(RTLD_NEXT, name));
+    return atomic_load(found);
+}
 
 /* start.c */
 

@@ -45,8 +45,8 @@ SB_WRAPS(popen);
 
 void sb_agent_prepare_exec(void)
 {
-    SB_NEXT(execve);
-    SB_NEXT(execvpe);
+    (void)SB_NEXT(execve);
+    (void)SB_NEXT(execvpe);
 }
 
 static int call_libc(const struct launch *launch, char *const environment[])
@@ -72,9 +72,14 @@ static bool is_out_of_reach(void)
 {
     struct shmid_ds ring;
 
-    return sb_agent.retired ||
-           SB_SYSCALL(SYS_faccessat, AT_FDCWD, sb_agent.preload.agent_path, R_OK) != 0 ||
-           SB_SYSCALL(SYS_shmctl, sb_agent.ring_id, IPC_STAT, &ring) != 0;
+    if (sb_agent.retired ||
+        SB_SYSCALL(SYS_faccessat, AT_FDCWD, sb_agent.preload.agent_path, R_OK) != 0 ||
+        SB_SYSCALL(SYS_shmctl, sb_agent.ring_id, IPC_STAT, &ring) != 0)
+        return true;
+    /* Capabilities that let another user see the ring now are lost in the exec, and the loader
+     * preloads nothing into a process whose two user ids differ. */
+    long user = SB_SYSCALL(SYS_geteuid);
+    return (user != 0 && user != ring.shm_perm.uid) || user != SB_SYSCALL(SYS_getuid);
 }
 
 /* Kept out of line, so that its buffer is off the stack again before the environment goes on. */

@@ -14,7 +14,7 @@ SB_WRAPS(pthread_sigmask);
 
 void sb_agent_prepare_masks(void)
 {
-    SB_NEXT(pthread_sigmask);
+    (void)SB_NEXT(pthread_sigmask);
 }
 
 static uint64_t witness_of(uint64_t set)

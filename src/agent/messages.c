@@ -27,6 +27,7 @@ uint32_t sb_agent_send_image(void)
     record->epoch = epoch;
     record->pid = sb_agent.pid;
     record->in_other_pid_namespace = sb_agent.in_other_pid_namespace;
+    record->start_up_ns = sb_agent.start_up_ns;
     record->proof_address = (uintptr_t)&sb_agent.proof;
     sb_cpu_copy(record->name, sb_agent.name, sizeof record->name);
     sb_cpu_copy(record + 1, sb_module_tables[epoch % 2], table_bytes);

@@ -132,6 +132,8 @@ static bool tolerates_agent(const struct filter *filter)
         { SYS_getpid, 0, 0, false },
         { SYS_gettid, 0, 0, false },
         { SYS_rt_sigtimedwait, 0, 0, true },
+        { SYS_getuid, 0, 0, true },
+        { SYS_geteuid, 0, 0, true },
         { SYS_getppid, 0, 0, true },
         { SYS_futex, 0, 1, true },
         { SYS_prctl, PR_GET_NAME, 0, true },

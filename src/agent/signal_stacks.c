@@ -156,11 +156,11 @@ WRAP_JUMP(__longjmp_chk)
 
 void sb_agent_prepare_signal_stacks(void)
 {
-    SB_NEXT(sigaltstack);
-    SB_NEXT(longjmp);
-    SB_NEXT(siglongjmp);
-    SB_NEXT(_longjmp);
+    (void)SB_NEXT(sigaltstack);
+    (void)SB_NEXT(longjmp);
+    (void)SB_NEXT(siglongjmp);
+    (void)SB_NEXT(_longjmp);
 #ifdef __GLIBC__
-    SB_NEXT(__longjmp_chk);
+    (void)SB_NEXT(__longjmp_chk);
 #endif
 }

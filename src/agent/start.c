@@ -80,6 +80,7 @@ static void begin_image(void)
     sb_agent.image = ++settings->image_count;
     sb_agent.proof = settings->cookie + sb_agent.image;
     sb_agent.epoch_sent = 0;
+    sb_agent.start_up_ns = 0;
     sb_agent.perf_requested = sb_agent.perf_dropped = sb_thread.perf_requested = false;
 }
 
@@ -110,6 +111,7 @@ static void start(const char *ring_address)
     sb_vdso_clock_init(getauxval(AT_SYSINFO_EHDR));
     SB_SYSCALL(SYS_prctl, PR_GET_NAME, sb_agent.name);
     begin_image();
+    sb_agent.start_up_ns = sb_vdso_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (sb_signal_take(SB_AGENT_SIGNAL, sb_agent_handle_timer,
                        &sb_agent.program_actions[SB_AGENT_SIGNAL]) != 0 ||
         pthread_atfork(NULL, NULL, sb_agent_follow_child) != 0)
@@ -152,15 +154,16 @@ __attribute__((constructor)) void sb_agent_start(void)
 
     int saved_errno = errno;
     /* Programs call these in signal handlers and after vfork(), too late to look them up. */
-    SB_NEXT(_exit);
+    (void)SB_NEXT(_exit);
     sb_agent_prepare_actions();
     sb_agent_prepare_masks();
     sb_agent_prepare_signal_stacks();
     sb_agent_prepare_exec();
     sb_agent_prepare_system_calls();
 
-    const char *ring_address = sb_environment_ring(environ ? environ : first_environment());
-    if (ring_address[0] && is_first_copy())
+    char **environment = environ ? environ : first_environment();
+    const char *ring_address = sb_environment_ring(environment);
+    if (ring_address[0] && is_first_copy() && !sb_environment_is_valgrinds(environment))
         start(ring_address);
     errno = saved_errno;
 }

@@ -34,7 +34,7 @@ void sb_agent_prepare_system_calls(void)
 {
     next_syscall = dlsym(RTLD_NEXT, "syscall");
     next_prctl = dlsym(RTLD_NEXT, "prctl");
-    SB_NEXT(clone);
+    (void)SB_NEXT(clone);
 }
 
 /* Some callers pass a bad address on purpose, to probe memory or the kernel's features. */

@@ -57,6 +57,7 @@ int sb_sampler_add(const struct sb_capture *capture, uint32_t tid, uint64_t tag,
 
     entry->tag = tag;
     entry->known_top = 0;
+    entry->offered_stack = NULL;
     entry->ticket = ticket;
     result = sb_target_start(&entry->target, capture, tid, &stack, SB_LIBRARY_SIGNAL,
                              (union sigval){ .sival_ptr = (void *)ticket });
@@ -88,6 +89,12 @@ void sb_sampler_remove(struct sb_sampler_entry *entry)
 void sb_sampler_set_stack_top(struct sb_sampler_entry *entry, uintptr_t top)
 {
     atomic_store_explicit(&entry->known_top, top, memory_order_relaxed);
+}
+
+void sb_sampler_offer_signal_stack(struct sb_sampler_entry *entry, void *low, size_t size_bytes)
+{
+    entry->offered_stack_bytes = size_bytes;
+    entry->offered_stack = low;
 }
 
 void sb_sampler_after_fork(void)

@@ -23,6 +23,10 @@ void sb_sampler_remove(struct sb_sampler_entry *entry);
  * storage that lies above the thread's frames. */
 void sb_sampler_set_stack_top(struct sb_sampler_entry *entry, uintptr_t top);
 
+/* Has the thread's next signal make this its alternate signal stack, unless it has one by then.
+ * The memory must last as long as the thread. */
+void sb_sampler_offer_signal_stack(struct sb_sampler_entry *entry, void *low, size_t size_bytes);
+
 /* In a forked child: forgets every entry. Async-signal-safe. */
 void sb_sampler_after_fork(void);
 

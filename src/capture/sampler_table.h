@@ -17,6 +17,8 @@ struct sb_sampler_entry {
     _Atomic uint64_t ticket; /* 0 while free */
     uint64_t tag;
     _Atomic uintptr_t known_top;
+    void *_Atomic offered_stack;
+    size_t offered_stack_bytes;
     uint32_t index;
     struct sb_sampler_entry *next_free;
     struct sb_target target;

@@ -42,6 +42,11 @@ const char *sb_environment_ring(char *const environment[])
     return value_of(environment, SB_RING_VARIABLE "=");
 }
 
+bool sb_environment_is_valgrinds(char *const environment[])
+{
+    return strstr(value_of(environment, PRELOAD), "/vgpreload_core") != NULL;
+}
+
 size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload)
 {
     return (count_entries(environment) + MAX_ADDED_ENTRIES + 1) * sizeof(char *) +

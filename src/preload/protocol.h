@@ -55,6 +55,7 @@ struct sb_image_record {
     /* Where the process keeps the ring's cookie plus `image`, which proves that it is this image.
      */
     uint64_t proof_address;
+    uint64_t start_up_ns; /* CPU time in exec and the loader, before the agent could sample */
     char name[SB_THREAD_NAME_BYTES];
 };
 

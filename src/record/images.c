@@ -84,6 +84,9 @@ static int add_image(struct sb_images *images, struct sb_recording *recording,
     int pid = image.in_other_pid_namespace ? find_pid(&image) : SB_MAX(record->pid, 0);
     int result = SB_ARRAY_RESERVE(&images->list, 1);
 
+    /* After an exec by a process that we know, the figure includes the earlier program's time. */
+    if (result == 0 && !sb_process_find(recording, pid))
+        result = sb_recording_add_start_up(recording, record->name, record->start_up_ns);
     if (result == 0)
         result = sb_process_add(recording, pid, record->name, images->owner, &image.process);
     if (result != 0)

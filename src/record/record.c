@@ -7,6 +7,7 @@
 #include "record/naming.h"
 #include "record/rotation.h"
 #include "record/status_line.h"
+#include "record/strays.h"
 #include "record/summary.h"
 #include "record/supervisor.h"
 #include "record/wall.h"
@@ -72,6 +73,8 @@ static int start_program(struct session *session)
         result = sb_supervisor_add(recording, program, session->options->wait_for_all);
     if (result == 0)
         result = add_wall_source(session);
+    if (result == 0)
+        result = sb_strays_source_add(recording);
     if (result == 0)
         result = sb_program_fork(program, sb_agent_source_preload(session->agent));
     if (result != 0)

@@ -68,6 +68,7 @@ void sb_recording_destroy(struct sb_recording *recording)
     free(recording->sources.items);
     free(recording->labels.items);
     free(recording->helpers.items);
+    free(recording->start_ups.items);
     free(recording->metadata);
     free(recording);
 }
@@ -158,12 +159,17 @@ int sb_recording_note(struct sb_recording *recording, const char *format, ...)
 
 bool sb_recording_hand_over(struct sb_recording *recording, int pid)
 {
+    int *refused = &recording->refused_pids[(size_t)pid % SB_COUNT_OF(recording->refused_pids)];
+
+    if (*refused == pid)
+        return false;
     for (size_t i = 0; i < recording->sources.count; i++) {
         struct sb_source *source = recording->sources.items[i];
 
         if (source->adopt && source->adopt(source, recording, pid) == 0)
             return true;
     }
+    *refused = pid;
     recording->unentered_count++;
     return false;
 }

@@ -21,6 +21,11 @@ struct sb_walked {
 typedef void sb_sample_observer(void *context, struct sb_process *process, uint32_t tid,
                                 const struct sb_walked *walked, uint64_t *weight_ns);
 
+struct sb_start_up {
+    char name[SB_THREAD_NAME_BYTES];
+    uint64_t cpu_ns;
+};
+
 struct sb_recording {
     enum sb_profile_kind kind;
     uint64_t period_ns;
@@ -37,6 +42,7 @@ struct sb_recording {
     bool paused;              /* sources take no samples; see sb_recording_pause() */
     bool ended;               /* set it to leave sb_recording_run() */
     uint64_t unentered_count; /* programs that no source could sample */
+    int refused_pids[256];    /* recent ones of those, which are not offered again */
     bool agent_is_used;       /* it has started in some process */
     SB_ARRAY(char *) notes;   /* see sb_recording_note() */
 
@@ -44,8 +50,9 @@ struct sb_recording {
     struct sb_builder *builder;
     uint64_t window;
     uint64_t sample_count, lost_samples;
-    uint64_t sampled_ns;     /* weight added so far */
-    uint64_t off_cpu_ns;     /* how much of that is not CPU time, in wall mode */
+    SB_ARRAY(struct sb_start_up) start_ups; /* one for each program name */
+    uint64_t sampled_ns;                    /* weight added so far */
+    uint64_t off_cpu_ns;                    /* how much of that is not CPU time, in wall mode */
     uint64_t overcharged_ns; /* how much of that is known to be too much; sources set it on flush */
     const char *clock;       /* what drives the sampling, for the summary; a literal */
 
@@ -95,6 +102,10 @@ int sb_recording_add_snapshot(struct sb_recording *recording, struct sb_process 
 /* `process` may be NULL, and `tid` 0. */
 int sb_recording_add_unsampled(struct sb_recording *recording, const struct sb_process *process,
                                uint32_t tid, uint64_t time_ns, uint64_t weight_ns);
+
+/* Notes CPU time that a program used before it could be sampled, so that the window's unsampled
+ * time can be put down to the programs that caused it. */
+int sb_recording_add_start_up(struct sb_recording *recording, const char *name, uint64_t cpu_ns);
 
 /* Stops or resumes sampling. CPU time spent while paused is in no profile. */
 void sb_recording_pause(struct sb_recording *recording, bool paused);

@@ -3,6 +3,13 @@
 #include "profile/profile.h"
 #include "record/recording.h"
 
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_START_UP_NAMES = 1000
+};
+
 /* Parents are read before their children, so a child that is reaped meanwhile is left for the next
  * window rather than counted twice. */
 static uint64_t total_cpu_ns(const struct sb_recording *recording)
@@ -38,6 +45,44 @@ void sb_recording_pause(struct sb_recording *recording, bool paused)
     }
 }
 
+int sb_recording_add_start_up(struct sb_recording *recording, const char *name, uint64_t cpu_ns)
+{
+    struct sb_start_up start_up = { .cpu_ns = cpu_ns };
+
+    if (cpu_ns == 0 || recording->paused)
+        return 0;
+    for (size_t i = 0; i < recording->start_ups.count; i++) {
+        if (strcmp(recording->start_ups.items[i].name, name) == 0) {
+            recording->start_ups.items[i].cpu_ns += cpu_ns;
+            return 0;
+        }
+    }
+    snprintf(start_up.name, sizeof start_up.name, "%s", name);
+    return recording->start_ups.count < MAX_START_UP_NAMES
+               ? SB_ARRAY_PUSH(&recording->start_ups, start_up)
+               : 0;
+}
+
+static int add_missing_time(struct sb_recording *recording, uint64_t now_ns, uint64_t missing_ns)
+{
+    int result = 0;
+
+    if (recording->only_process.pid > 0)
+        return sb_recording_add_unsampled(recording, &recording->only_process, 0, now_ns,
+                                          missing_ns);
+    for (size_t i = 0; result == 0 && missing_ns > 0 && i < recording->start_ups.count; i++) {
+        uint64_t cpu_ns = SB_MIN(recording->start_ups.items[i].cpu_ns, missing_ns);
+        struct sb_process named = { 0 };
+
+        memcpy(named.name, recording->start_ups.items[i].name, sizeof named.name);
+        result = sb_recording_add_unsampled(recording, &named, 0, now_ns, cpu_ns);
+        missing_ns -= cpu_ns;
+    }
+    return result || missing_ns == 0
+               ? result
+               : sb_recording_add_unsampled(recording, NULL, 0, now_ns, missing_ns);
+}
+
 static void scale_weights(struct sb_profile *profile, double factor)
 {
     for (size_t i = 0; i < profile->samples.count; i++) {
@@ -58,9 +103,7 @@ static int square_with_kernel(struct sb_recording *recording, uint64_t now_ns)
     uint64_t charged_ns =
         recording->accounted_cpu_ns + recording->sampled_ns - recording->off_cpu_ns;
     if (total_ns > charged_ns) {
-        result = sb_recording_add_unsampled(
-            recording, recording->only_process.pid > 0 ? &recording->only_process : NULL, 0, now_ns,
-            total_ns - charged_ns);
+        result = add_missing_time(recording, now_ns, total_ns - charged_ns);
     } else if (recording->kind == SB_PROFILE_CPU &&
                recording->overcharged_ns < recording->sampled_ns) {
         uint64_t kept_ns =
@@ -102,6 +145,7 @@ int sb_recording_close_window(struct sb_recording *recording, struct sb_builder 
     *out = recording->builder;
     recording->builder = next;
     recording->window++;
+    recording->start_ups.count = 0;
     recording->sample_count = recording->lost_samples = 0;
     recording->sampled_ns = recording->off_cpu_ns = recording->overcharged_ns = 0;
     return 0;
