@@ -218,3 +218,10 @@ bool sb_module_function_bounds(struct sb_module *module, uint64_t file_address, 
     *limit = function.limit;
     return true;
 }
+
+const char *sb_module_go_name(struct sb_module *module, uint64_t file_address)
+{
+    struct sb_function function;
+
+    return sb_module_find_function(module, file_address, &function) && function.is_go ? function.go.name : NULL;
+}

@@ -96,6 +96,9 @@ bool sb_module_changed(struct sb_module *module);
 bool sb_module_function_bounds(struct sb_module *module, uint64_t file_address, uint64_t *start,
                                uint64_t *limit);
 
+/* The name in Go's own table, which stripping keeps, or NULL. It lasts as long as the module. */
+const char *sb_module_go_name(struct sb_module *module, uint64_t file_address);
+
 /* A module's contents, for libelf and libdw. */
 struct sb_module_elf {
     struct Elf *elf;

@@ -198,6 +198,9 @@ static void check_against_libunwind(struct tally *tally)
     size_t count = 0;
     int stepped;
 
+    /* libunwind reads CFI from files, and the vDSO has none. */
+    if (sb_module_kind(sb_address_space_find(space, snapshot.registers.value[SB_REG_PC])->module) == SB_MODULE_VDSO)
+        return;
     if (!remote) {
         remote = unw_create_addr_space(&_UPT_accessors, 0);
         unw_set_caching_policy(remote, UNW_CACHE_GLOBAL);
@@ -211,7 +214,9 @@ static void check_against_libunwind(struct tally *tally)
         truth[count] = pc - (count > 0 && count <= depth && !shadow[depth - count].is_exact);
         stepped = unw_step(&cursor);
     } while (++count < MAX_FRAMES && stepped > 0);
-    judge(tally, walk(&snapshot, false), truth, count);
+    /* Where it does not reach the root, as in gcc's epilogue of a realigned frame, it is no judge. */
+    if (count > depth)
+        judge(tally, walk(&snapshot, false), truth, count);
 #else
     errx(2, "cannot compare with %s: it was not found at build time", tally->name);
 #endif

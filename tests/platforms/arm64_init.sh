@@ -1,0 +1,32 @@
+#!/bin/sh
+# The first process of the emulated arm64 machine: see scripts/test-arm64.
+{ read -r source && read -r build && read -r pattern; } </settings
+
+export PATH=/usr/bin:/usr/sbin:/opt/busybox HOME=/tmp STACKBEAT_BUILD="$build"
+mkdir -p /dev /proc /sys /tmp /opt/busybox
+busybox --install -s /opt/busybox
+mount -t devtmpfs dev /dev
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+mkdir -p /dev/shm
+ln -s /proc/self/fd /dev/fd
+chmod 1777 /tmp /dev/shm
+ip link set lo up
+printf 'root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n' >/etc/passwd
+uname -srm
+
+failed=
+if [ -z "$pattern" ]; then
+    for test in "$build"/tests/*_test; do
+        echo "$test"
+        timeout 600 "$test" >/tmp/output 2>&1 || { cat /tmp/output && failed=yes; }
+    done
+fi
+# This machine has no Rust, clang or debugger, and only one of the real programs.
+cd "$source/tests" &&
+    pytest-3 -v --tb=short --color=no -p no:cacheprovider unwind record hosts \
+        -k "(${pattern:-test}) and not (rust or clang or gdb or strace or real_programs)" ||
+    failed=yes
+
+[ -n "$failed" ] || echo "all tests passed"
+poweroff -f
