@@ -152,7 +152,9 @@ enum sb_step sb_guess_without_cfi(struct sb_stepper *stepper, struct sb_position
     }
     if (sb_guess_by_frame_pointer(stepper, position) == SB_STEP_MOVED)
         return SB_STEP_MOVED;
-    if (position->interrupted || !sb_module_has_contents(position->mapping->module))
+    /* An interrupted frame's return address may be in a link register, and not on the stack. */
+    if ((position->interrupted && !SB_CALL_PUSH_BYTES) ||
+        !sb_module_has_contents(position->mapping->module))
         return SB_STEP_UNKNOWN_CODE;
     return find_root_above(stepper, position);
 }

@@ -223,5 +223,7 @@ const char *sb_module_go_name(struct sb_module *module, uint64_t file_address)
 {
     struct sb_function function;
 
-    return sb_module_find_function(module, file_address, &function) && function.is_go ? function.go.name : NULL;
+    return sb_module_find_function(module, file_address, &function) && function.is_go
+               ? function.go.name
+               : NULL;
 }

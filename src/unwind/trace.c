@@ -131,8 +131,8 @@ static bool describe_register(struct sb_cfi_row *row, uint8_t number, struct val
 static bool describe_exit(const struct path *path, struct sb_cfi_row *out)
 {
     /* V8 unlinks its frame record and then moves SP by itself. The record says the same. */
-    const bool is_unlinked =
-        SB_CALL_PUSH_BYTES && equal(path->fp.value, (struct value){ SB_REG_FP, true, 0 });
+    const bool is_unlinked = SB_CALL_PUSH_BYTES && path->sp.base == SB_REG_SP &&
+                             equal(path->fp.value, (struct value){ SB_REG_FP, true, 0 });
     const struct value sp = is_unlinked ? (struct value){ SB_REG_FP, false, 8 } : path->sp;
     const struct value cfa = plus(sp, SB_CALL_PUSH_BYTES);
     const struct value pushed_address = { sp.base, true, sp.offset };

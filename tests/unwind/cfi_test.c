@@ -8,7 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SCRATCH = 1, RA = SB_RETURN_COLUMN, SP = SB_REG_SP, FP = SB_REG_FP };
+enum {
+    SCRATCH = 1,
+    RA = SB_RETURN_COLUMN,
+    SP = SB_REG_SP,
+    FP = SB_REG_FP
+};
 
 #define ROOT_RETURN IN_FUNCTION(0, 4)
 
@@ -23,36 +28,47 @@ static const struct {
     { "factored offset", SB_WALK_COMPLETE, BYTES(DW_CFA_def_cfa_offset_sf, 0x7a) },
     { "frame pointer", SB_WALK_COMPLETE, BYTES(DW_CFA_def_cfa_register, FP) },
     { "scratch register", SB_WALK_COMPLETE, BYTES(DW_CFA_def_cfa_sf, SCRATCH, 0x7c) },
-    { "loaded CFA", SB_WALK_COMPLETE, BYTES(DW_CFA_def_cfa_expression, 3, DW_OP_breg0 + SP, 0, DW_OP_deref) },
+    { "loaded CFA", SB_WALK_COMPLETE,
+      BYTES(DW_CFA_def_cfa_expression, 3, DW_OP_breg0 + SP, 0, DW_OP_deref) },
     { "register after an expression", SB_WALK_COMPLETE,
       BYTES(DW_CFA_def_cfa_expression, 1, DW_OP_lit0, DW_CFA_def_cfa_register, FP) },
-    { "row starts at the PC", SB_WALK_COMPLETE, BYTES(DW_CFA_advance_loc | 8, DW_CFA_def_cfa_offset, 48) },
+    { "row starts at the PC", SB_WALK_COMPLETE,
+      BYTES(DW_CFA_advance_loc | 8, DW_CFA_def_cfa_offset, 48) },
     { "row starts after the PC", SB_WALK_COMPLETE,
       BYTES(DW_CFA_def_cfa_offset, 48, DW_CFA_advance_loc1, 9, DW_CFA_def_cfa_offset, 8) },
     { "wide advances", SB_WALK_COMPLETE,
-      BYTES(DW_CFA_advance_loc2, 4, 0, DW_CFA_def_cfa_offset, 48, DW_CFA_advance_loc4, 5, 0, 0, 0, DW_CFA_def_cfa_offset, 8) },
+      BYTES(DW_CFA_advance_loc2, 4, 0, DW_CFA_def_cfa_offset, 48, DW_CFA_advance_loc4, 5, 0, 0, 0,
+            DW_CFA_def_cfa_offset, 8) },
     { "set location", SB_WALK_COMPLETE,
-      BYTES(DW_CFA_def_cfa_offset, 48, DW_CFA_set_loc, 0x49, 0x10, 0, 0, 0, 0, 0, 0, DW_CFA_def_cfa_offset, 8) },
+      BYTES(DW_CFA_def_cfa_offset, 48, DW_CFA_set_loc, 0x49, 0x10, 0, 0, 0, 0, 0, 0,
+            DW_CFA_def_cfa_offset, 8) },
     { "remembered state", SB_WALK_COMPLETE,
-      BYTES(DW_CFA_def_cfa_offset, 48, DW_CFA_remember_state, DW_CFA_def_cfa_offset, 8, DW_CFA_restore_state) },
+      BYTES(DW_CFA_def_cfa_offset, 48, DW_CFA_remember_state, DW_CFA_def_cfa_offset, 8,
+            DW_CFA_restore_state) },
     { "restored rule", SB_WALK_COMPLETE,
       BYTES(DW_CFA_def_cfa_offset, 48, DW_CFA_offset | RA, 2, DW_CFA_restore | RA) },
     { "saved above the CFA", SB_WALK_COMPLETE, BYTES(DW_CFA_offset_extended_sf, RA, 0x7d) },
-    { "saved by expression", SB_WALK_COMPLETE, BYTES(DW_CFA_expression, RA, 2, DW_OP_plus_uconst, 24) },
+    { "saved by expression", SB_WALK_COMPLETE,
+      BYTES(DW_CFA_expression, RA, 2, DW_OP_plus_uconst, 24) },
     { "value by expression", SB_WALK_COMPLETE,
       BYTES(DW_CFA_val_expression, RA, 3, DW_OP_breg0 + FP, 8, DW_OP_deref) },
     { "what no walk needs", SB_WALK_COMPLETE,
-      BYTES(DW_CFA_offset_extended, 72, 3, DW_CFA_GNU_args_size, 16, DW_CFA_AARCH64_negate_ra_state, DW_CFA_def_cfa_offset, 48) },
+      BYTES(DW_CFA_offset_extended, 72, 3, DW_CFA_GNU_args_size, 16, DW_CFA_AARCH64_negate_ra_state,
+            DW_CFA_def_cfa_offset, 48) },
     { "beyond the copy", SB_WALK_STACK_CUT, BYTES(DW_CFA_def_cfa_offset, 0x80, 0x80, 1) },
-    { "expression beyond the copy", SB_WALK_STACK_CUT, BYTES(DW_CFA_def_cfa_expression, 2, DW_OP_lit8, DW_OP_deref) },
+    { "expression beyond the copy", SB_WALK_STACK_CUT,
+      BYTES(DW_CFA_def_cfa_expression, 2, DW_OP_lit8, DW_OP_deref) },
     { "zero return address", SB_WALK_BAD_RULES, BYTES(DW_CFA_nop) },
     { "return to the stack", SB_WALK_BAD_RULES, BYTES(DW_CFA_def_cfa_offset, 8) },
-    { "CFA below SP", SB_WALK_BAD_RULES, BYTES(DW_CFA_def_cfa_offset_sf, 1, DW_CFA_offset_extended_sf, RA, 0x7a) },
+    { "CFA below SP", SB_WALK_BAD_RULES,
+      BYTES(DW_CFA_def_cfa_offset_sf, 1, DW_CFA_offset_extended_sf, RA, 0x7a) },
     { "unknown instruction", SB_WALK_BAD_RULES, BYTES(DW_CFA_def_cfa_offset, 48, 0x3f, 0) },
     { "unfinished instruction", SB_WALK_BAD_RULES, BYTES(DW_CFA_def_cfa_offset, 0xb0) },
     { "unknown register", SB_WALK_BAD_RULES, BYTES(DW_CFA_def_cfa, 99, 48) },
-    { "nothing remembered", SB_WALK_BAD_RULES, BYTES(DW_CFA_def_cfa_offset, 48, DW_CFA_restore_state) },
-    { "endless expression", SB_WALK_BAD_RULES, BYTES(DW_CFA_def_cfa_expression, 3, DW_OP_skip, 0xfd, 0xff) },
+    { "nothing remembered", SB_WALK_BAD_RULES,
+      BYTES(DW_CFA_def_cfa_offset, 48, DW_CFA_restore_state) },
+    { "endless expression", SB_WALK_BAD_RULES,
+      BYTES(DW_CFA_def_cfa_expression, 3, DW_OP_skip, 0xfd, 0xff) },
 };
 
 static void test_each_kind_of_rule(void **state)
@@ -133,7 +149,9 @@ static void test_function_bounds(void **state)
 /* Each function saves some registers, and finds its frame through SP or one of those. */
 static void generate_calls(struct made_up *process, size_t count)
 {
-    enum { PRESERVED = SB_SAVED_REGISTER_COUNT - 1 };
+    enum {
+        PRESERVED = SB_SAVED_REGISTER_COUNT - 1
+    };
     struct bytes rules[MAX_FUNCTIONS] = { 0 };
     uint64_t stack[STACK_WORDS], values[SB_REG_COUNT] = { 0 };
     size_t sp = STACK_WORDS;
@@ -180,14 +198,16 @@ static void test_generated_stacks_whole_and_cut_at_every_word(void **state)
 
         srandom(seed);
         generate_calls(&process, count);
-        for (; copy->address + copy->size_bytes > process.snapshot.registers.value[SP]; copy->size_bytes -= 8) {
+        for (; copy->address + copy->size_bytes > process.snapshot.registers.value[SP];
+             copy->size_bytes -= 8) {
             const struct sb_walk walk = made_up_walk(&process);
             const bool is_whole = copy->size_bytes == sizeof process.stack;
 
             assert_int_equal(walk.end, is_whole ? SB_WALK_COMPLETE : SB_WALK_STACK_CUT);
             assert_in_range(walk.frame_count, is_whole ? count + 1 : 1, count + is_whole);
             for (size_t i = 0; i < walk.frame_count; i++)
-                assert_int_equal(walk.frames[i].address, IN_FUNCTION(i < count ? i + 1 : 0, 7) - LOAD_BIAS);
+                assert_int_equal(walk.frames[i].address,
+                                 IN_FUNCTION(i < count ? i + 1 : 0, 7) - LOAD_BIAS);
         }
         made_up_deinit(&process);
     }
@@ -233,10 +253,12 @@ static void test_expressions(void **state)
     (void)state;
     for (size_t i = 0; i < SB_COUNT_OF(table); i++) {
         uint64_t value;
-        enum sb_evaluation outcome = sb_expression_evaluate(
-            sb_byte_reader(table[i].code.items, table[i].code.size), &snapshot, &snapshot.registers, NULL, &value);
+        enum sb_evaluation outcome =
+            sb_expression_evaluate(sb_byte_reader(table[i].code.items, table[i].code.size),
+                                   &snapshot, &snapshot.registers, NULL, &value);
 
-        if (outcome != table[i].outcome || (outcome == SB_EVALUATED && (int64_t)value != table[i].value))
+        if (outcome != table[i].outcome ||
+            (outcome == SB_EVALUATED && (int64_t)value != table[i].value))
             fail_msg("row %zu: outcome %d, value %lld", i, outcome, (long long)value);
     }
 }

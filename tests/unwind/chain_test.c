@@ -57,8 +57,10 @@ static enum sb_unwind_result run_script(void *context, struct sb_cursor *cursor)
 
 static void add_script(struct script *script, int priority)
 {
-    const struct sb_unwinder unwinder = { .priority = priority, .context = script,
-                                          .can_unwind = is_not_native, .try_unwind = run_script,
+    const struct sb_unwinder unwinder = { .priority = priority,
+                                          .context = script,
+                                          .can_unwind = is_not_native,
+                                          .try_unwind = run_script,
                                           .skips_native_modules = priority % 2 == 0 };
 
     assert_int_equal(sb_unwinder_chain_add(&process.chain, &unwinder), 0);
@@ -137,7 +139,8 @@ static struct sb_mapping declare(enum sb_module_kind kind, uint64_t start, uint6
     const struct sb_module_identity identity = { .path = "declared" };
     struct sb_mapping mapping = { start, start + size_bytes, start, NULL };
 
-    assert_int_equal(sb_module_cache_declare(process.cache, kind, &identity, size_bytes, &mapping.module), 0);
+    assert_int_equal(
+        sb_module_cache_declare(process.cache, kind, &identity, size_bytes, &mapping.module), 0);
     return mapping;
 }
 
@@ -160,8 +163,10 @@ static void test_non_native_module_wins_inside_a_native_one(void **state)
 static void test_overlaps_and_listing(void **state)
 {
     const struct sb_mapping mappings[] = {
-        declare(SB_MODULE_NON_NATIVE, 0x100, 0x100), declare(SB_MODULE_CUSTOM, 0x1000, 0x100),
-        declare(SB_MODULE_NON_NATIVE, 0x1ff, 0x100), declare(SB_MODULE_CUSTOM, LOAD_BIAS - 1, 2),
+        declare(SB_MODULE_NON_NATIVE, 0x100, 0x100),
+        declare(SB_MODULE_CUSTOM, 0x1000, 0x100),
+        declare(SB_MODULE_NON_NATIVE, 0x1ff, 0x100),
+        declare(SB_MODULE_CUSTOM, LOAD_BIAS - 1, 2),
     };
 
     (void)state;
@@ -194,12 +199,9 @@ int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(test_each_result),
-        TEST(test_highest_then_newest_is_the_only_one_tried),
-        TEST(test_inserted_frame),
-        TEST(test_non_native_module_wins_inside_a_native_one),
-        TEST(test_overlaps_and_listing),
-        TEST(test_new_mapping_displaces_only_what_it_covers),
+        TEST(test_each_result),          TEST(test_highest_then_newest_is_the_only_one_tried),
+        TEST(test_inserted_frame),       TEST(test_non_native_module_wins_inside_a_native_one),
+        TEST(test_overlaps_and_listing), TEST(test_new_mapping_displaces_only_what_it_covers),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

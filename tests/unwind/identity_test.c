@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -122,7 +123,8 @@ static bool exports(struct sb_module *module, const char *name)
         return false;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(contents.elf, section));)
         for (int i = 0; gelf_getshdr(section, &header)->sh_type == SHT_DYNSYM &&
-                        gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
+                        gelf_getsym(elf_getdata(section, NULL), i, &symbol);
+             i++)
             found |= strcmp(elf_strptr(contents.elf, header.sh_link, symbol.st_name), name) == 0;
     sb_module_elf_deinit(&contents);
     return found;
@@ -275,8 +277,8 @@ int main(void)
 #define TEST(name) cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, &each)
         const struct CMUnitTest tests[] = {
             TEST(test_replaced_after_it_was_opened), TEST(test_replaced_before_it_was_opened),
-            TEST(test_loaded_from_a_memfd), TEST(test_gone_before_it_was_opened),
-            TEST(test_overwritten_in_place), TEST(test_truncated_while_out_of_reach),
+            TEST(test_loaded_from_a_memfd),          TEST(test_gone_before_it_was_opened),
+            TEST(test_overwritten_in_place),         TEST(test_truncated_while_out_of_reach),
             TEST(test_a_host_keeps_its_descriptors), TEST(test_what_is_not_elf_is_refused),
         };
 

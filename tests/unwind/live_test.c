@@ -11,7 +11,10 @@
 
 #define FRAME __attribute__((noinline))
 
-enum { MAX_FRAMES = 64, STACK_BYTES = 1 << 18 };
+enum {
+    MAX_FRAMES = 64,
+    STACK_BYTES = 1 << 18
+};
 
 extern void *__libc_stack_end;
 
@@ -190,7 +193,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 
 static void test_handler_on_an_alternate_stack(void **state)
 {
-    const struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK };
+    const struct sigaction action = { .sa_sigaction = on_signal,
+                                      .sa_flags = SA_SIGINFO | SA_ONSTACK };
     stack_t usual;
 
     (void)state;

@@ -37,12 +37,12 @@ static unsigned char *put(unsigned char *next, uint64_t value, size_t size)
     return mempcpy(next, &value, size);
 }
 
-static size_t write_frames(struct file *file, bool is_debug, const struct bytes *rules, size_t count)
+static size_t write_frames(struct file *file, bool is_debug, const struct bytes *rules,
+                           size_t count)
 {
     static const struct bytes root = BYTES(DW_CFA_undefined, SB_RETURN_COLUMN);
-    static const struct bytes common =
-        BYTES(1, 0, 1, 0x78, SB_RETURN_COLUMN, DW_CFA_def_cfa, SB_REG_SP, 16,
-              DW_CFA_offset | SB_RETURN_COLUMN, 1);
+    static const struct bytes common = BYTES(1, 0, 1, 0x78, SB_RETURN_COLUMN, DW_CFA_def_cfa,
+                                             SB_REG_SP, 16, DW_CFA_offset | SB_RETURN_COLUMN, 1);
     unsigned char *next = put(file->frames, 4 + common.size, 4);
 
     next = mempcpy(put(next, is_debug ? UINT32_MAX : 0, 4), common.items, common.size);
@@ -70,18 +70,30 @@ static void write_headers(struct file *file, enum cfi_section section, size_t fr
 
     file->header = (Elf64_Ehdr){
         .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
-        .e_type = ET_DYN, .e_machine = sb_cpu_elf_machine, .e_version = EV_CURRENT,
-        .e_phoff = offsetof(struct file, segments), .e_phentsize = sizeof(Elf64_Phdr),
+        .e_type = ET_DYN,
+        .e_machine = sb_cpu_elf_machine,
+        .e_version = EV_CURRENT,
+        .e_phoff = offsetof(struct file, segments),
+        .e_phentsize = sizeof(Elf64_Phdr),
         .e_phnum = section == EH_FRAME_WITH_INDEX ? 2 : 1,
-        .e_shoff = offsetof(struct file, sections), .e_shentsize = sizeof(Elf64_Shdr),
-        .e_shnum = section == EH_FRAME_WITH_INDEX ? 2 : 3, .e_shstrndx = 1,
+        .e_shoff = offsetof(struct file, sections),
+        .e_shentsize = sizeof(Elf64_Shdr),
+        .e_shnum = section == EH_FRAME_WITH_INDEX ? 2 : 3,
+        .e_shstrndx = 1,
     };
-    file->segments[0] = (Elf64_Phdr){ PT_LOAD, PF_R | PF_X, 0, 0, 0, sizeof *file, sizeof *file, 1 };
-    file->segments[1] = (Elf64_Phdr){ PT_GNU_EH_FRAME, PF_R, index, index, 0, sizeof file->index, 0, 1 };
-    file->sections[1] = (Elf64_Shdr){ .sh_name = 1, .sh_type = SHT_STRTAB,
-                                      .sh_offset = offsetof(struct file, names), .sh_size = sizeof section_names };
-    file->sections[2] = (Elf64_Shdr){ .sh_name = section == DEBUG_FRAME ? 21 : 11, .sh_type = SHT_PROGBITS,
-                                      .sh_addr = frames, .sh_offset = frames, .sh_size = frame_bytes };
+    file->segments[0] =
+        (Elf64_Phdr){ PT_LOAD, PF_R | PF_X, 0, 0, 0, sizeof *file, sizeof *file, 1 };
+    file->segments[1] =
+        (Elf64_Phdr){ PT_GNU_EH_FRAME, PF_R, index, index, 0, sizeof file->index, 0, 1 };
+    file->sections[1] = (Elf64_Shdr){ .sh_name = 1,
+                                      .sh_type = SHT_STRTAB,
+                                      .sh_offset = offsetof(struct file, names),
+                                      .sh_size = sizeof section_names };
+    file->sections[2] = (Elf64_Shdr){ .sh_name = section == DEBUG_FRAME ? 21 : 11,
+                                      .sh_type = SHT_PROGBITS,
+                                      .sh_addr = frames,
+                                      .sh_offset = frames,
+                                      .sh_size = frame_bytes };
     memcpy(file->names, section_names, sizeof section_names);
 }
 
@@ -100,7 +112,8 @@ void made_up_init(struct made_up *process, enum cfi_section section, const struc
     assert_int_equal(sb_module_cache_open(process->cache, path, &process->module), 0);
     close(descriptor);
 
-    const struct sb_mapping mapping = { LOAD_BIAS, LOAD_BIAS + sizeof file, LOAD_BIAS, process->module };
+    const struct sb_mapping mapping = { LOAD_BIAS, LOAD_BIAS + sizeof file, LOAD_BIAS,
+                                        process->module };
 
     assert_int_equal(sb_address_space_create(process->cache, &process->space), 0);
     assert_int_equal(sb_address_space_replace(process->space, &mapping, 1), 0);
@@ -108,8 +121,8 @@ void made_up_init(struct made_up *process, enum cfi_section section, const struc
     process->snapshot.registers.known = SB_REG_ALL;
     process->snapshot.registers.value[SB_REG_PC] = IN_FUNCTION(1, 8);
     process->snapshot.registers.value[SB_REG_SP] = STACK_START;
-    process->snapshot.stacks[0] =
-        (struct sb_stack_copy){ STACK_START, sizeof process->stack, (unsigned char *)process->stack };
+    process->snapshot.stacks[0] = (struct sb_stack_copy){ STACK_START, sizeof process->stack,
+                                                          (unsigned char *)process->stack };
 }
 
 void made_up_deinit(struct made_up *process)
@@ -125,6 +138,7 @@ struct sb_walk made_up_walk(struct made_up *process)
     struct sb_walk walk;
 
     assert_int_equal(sb_walker_walk_chain(process->walker, process->space, &process->chain,
-                                          &process->snapshot, &walk), 0);
+                                          &process->snapshot, &walk),
+                     0);
     return walk;
 }

@@ -24,9 +24,19 @@ struct bytes {
     unsigned char items[48];
 };
 
-#define BYTES(...) { sizeof (unsigned char[]){ __VA_ARGS__ }, { __VA_ARGS__ } }
+#define BYTES(...)                              \
+    {                                           \
+        sizeof(unsigned char[]){ __VA_ARGS__ }, \
+        {                                       \
+            __VA_ARGS__                         \
+        }                                       \
+    }
 
-enum cfi_section { EH_FRAME_WITH_INDEX, EH_FRAME, DEBUG_FRAME };
+enum cfi_section {
+    EH_FRAME_WITH_INDEX,
+    EH_FRAME,
+    DEBUG_FRAME
+};
 
 struct made_up {
     struct sb_module_cache *cache;

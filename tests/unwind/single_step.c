@@ -199,7 +199,8 @@ static void check_against_libunwind(struct tally *tally)
     int stepped;
 
     /* libunwind reads CFI from files, and the vDSO has none. */
-    if (sb_module_kind(sb_address_space_find(space, snapshot.registers.value[SB_REG_PC])->module) == SB_MODULE_VDSO)
+    if (sb_module_kind(sb_address_space_find(space, snapshot.registers.value[SB_REG_PC])->module) ==
+        SB_MODULE_VDSO)
         return;
     if (!remote) {
         remote = unw_create_addr_space(&_UPT_accessors, 0);
@@ -214,7 +215,8 @@ static void check_against_libunwind(struct tally *tally)
         truth[count] = pc - (count > 0 && count <= depth && !shadow[depth - count].is_exact);
         stepped = unw_step(&cursor);
     } while (++count < MAX_FRAMES && stepped > 0);
-    /* Where it does not reach the root, as in gcc's epilogue of a realigned frame, it is no judge. */
+    /* Where it does not reach the root, as in gcc's epilogue of a realigned frame, it is no judge.
+     */
     if (count > depth)
         judge(tally, walk(&snapshot, false), truth, count);
 #else
