@@ -11,7 +11,8 @@ CONFIGURE = cmake -S . $(if $(PREFIX),-DCMAKE_INSTALL_PREFIX=$(abspath $(PREFIX)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 NODE_TOOLS = node_modules/.package-lock.json
 
-.PHONY: all install deb demo test fuzz stress lint bench clean test-programs sanitized-programs
+.PHONY: all install deb demo test fuzz stress lint bench clean
+.PHONY: test-programs sanitized-programs tsan-programs
 .NOTPARALLEL:
 
 all:
@@ -31,8 +32,9 @@ demo:
 	@$(MAKE) all
 	@scripts/demo $(BUILD)
 
-test: test-programs sanitized-programs $(NODE_TOOLS)
+test: test-programs sanitized-programs tsan-programs $(NODE_TOOLS)
 	cd $(BUILD)/sanitized && $(CTEST) -L 'unit|fuzz' -R '$(ONLY)' --no-tests=ignore
+	cd $(BUILD)/tsan && $(CTEST) -L threads -R '$(ONLY)' --no-tests=ignore
 	cd $(BUILD) && $(CTEST) -R '$(ONLY)'
 
 fuzz: sanitized-programs
@@ -63,6 +65,12 @@ sanitized-programs:
 	$(CONFIGURE) -B $(BUILD)/sanitized -DSTACKBEAT_TESTS=ON -DCMAKE_C_COMPILER=clang \
 	    -DSTACKBEAT_SANITIZE=address,undefined,fuzzer-no-link
 	cmake --build $(BUILD)/sanitized -j $(JOBS) --target c_tests
+
+tsan-programs:
+	@scripts/install-packages build test
+	$(CONFIGURE) -B $(BUILD)/tsan -DSTACKBEAT_TESTS=ON -DCMAKE_C_COMPILER=clang \
+	    -DSTACKBEAT_SANITIZE=thread
+	cmake --build $(BUILD)/tsan -j $(JOBS) --target library_thread_tests
 
 $(NODE_TOOLS): package-lock.json
 	@echo "Installing the Node packages of package.json into node_modules/"

@@ -81,6 +81,9 @@ BIAS = [
     Host("equal_threads.c"),
     Host("in_step_with_tick.c", needs_perf=True),
     Host("kernel_time.c"),
+]
+
+BRIEF_WORK = [
     Host("brief_threads.c", unsampled_by_library=("brief",)),
     Host("forked_children.c", in_children=("child_work",)),
     Host("spawned_children.c", in_children=("child_work",)),
@@ -97,4 +100,4 @@ RUNTIMES = [
     Host("rust_threads.rs"),
 ]
 
-HOSTS = LOADER_AND_ALLOCATOR + STACKS + SIGNALS + PROCESS_LIFE + BIAS + RUNTIMES
+HOSTS = LOADER_AND_ALLOCATOR + STACKS + SIGNALS + PROCESS_LIFE + BIAS + BRIEF_WORK + RUNTIMES

@@ -13,11 +13,13 @@ from pathlib import Path
 import pytest
 
 from support import LIBRARY_FLAGS, Setting, compile_program, open_directory, read_pprof, record, run
+from support.processes import perf_is_permitted
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE / "programs"
 FULL = "HOSTS_FULL" in os.environ
 TIMEOUT_S = 600 if FULL else 90
+RECORD_SETTINGS = list(Setting) if FULL else [Setting.PLAIN, Setting.USER, Setting.DENIED]
 
 CLOCK_MONOTONIC_COARSE = 6
 TICK_MS = time.clock_getres(CLOCK_MONOTONIC_COARSE) * 1000
@@ -164,3 +166,18 @@ def check_times(claims, profile, grain_ms, unsampled=(), ignored=()):
 
 def check_whole(profile, allowed_share, grain_ms):
     assert profile.under("[truncated]") <= allowed_share * profile.total + 2 * grain_ms, profile
+
+
+def check_cpu_recording(host, setting):
+    recording = through_record(host, setting)
+    check_behaviour(host, setting, recording)
+    claims, profile = Claims(recording.stdout), recording.folded
+    if host.needs_perf and not perf_is_permitted(setting):
+        claims.keep_only_the_sum()
+    check_times(claims, profile, TICK_MS, host.unsampled)
+    check_whole(profile, host.truncated, TICK_MS)
+    if claims.own_ms is not None:
+        # The process's exit comes after its claim. Brief threads add sampling error.
+        truth = claims.own_ms + claims.children_ms
+        error = sampling_error_ms(sum(claims.pieces_ms.values(), []), TICK_MS)
+        assert 0.97 * truth - TICK_MS <= profile.total <= 1.03 * truth + error, profile

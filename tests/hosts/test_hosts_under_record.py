@@ -2,30 +2,15 @@
 
 import pytest
 
-from catalogue import HOSTS, SIGNALS
-from host import FULL, TICK_MS, Claims, check_behaviour, check_times, check_whole
-from host import sampling_error_ms, through_record
+from catalogue import BRIEF_WORK, HOSTS, SIGNALS
+from host import FULL, RECORD_SETTINGS, check_behaviour, check_cpu_recording, through_record
 from support import Setting
-from support.processes import perf_is_permitted
-
-SETTINGS = list(Setting) if FULL else [Setting.PLAIN, Setting.USER, Setting.DENIED]
 
 
-@pytest.mark.parametrize("setting", SETTINGS, ids=str)
-@pytest.mark.parametrize("host", HOSTS, ids=str)
+@pytest.mark.parametrize("setting", RECORD_SETTINGS, ids=str)
+@pytest.mark.parametrize("host", [host for host in HOSTS if host not in BRIEF_WORK], ids=str)
 def test_cpu_profile(host, setting):
-    recording = through_record(host, setting)
-    check_behaviour(host, setting, recording)
-    claims, profile = Claims(recording.stdout), recording.folded
-    if host.needs_perf and not perf_is_permitted(setting):
-        claims.keep_only_the_sum()
-    check_times(claims, profile, TICK_MS, host.unsampled)
-    check_whole(profile, host.truncated, TICK_MS)
-    if claims.own_ms is not None:
-        # The process's exit comes after its claim. Brief threads add sampling error.
-        truth = claims.own_ms + claims.children_ms
-        error = sampling_error_ms(sum(claims.pieces_ms.values(), []), TICK_MS)
-        assert 0.97 * truth - TICK_MS <= profile.total <= 1.03 * truth + error, profile
+    check_cpu_recording(host, setting)
 
 
 @pytest.mark.parametrize("host", HOSTS if FULL else SIGNALS, ids=str)

@@ -24,7 +24,7 @@ def test_help_opens_with_examples():
 
 def test_defaults(work, two_functions):
     run([stackbeat(), "record", "--", two_functions, 40], cwd=work)
-    assert os.listdir(work) == ["stackbeat.pb.gz"]
+    assert sorted(os.listdir(work)) == ["stackbeat.html", "stackbeat.pb.gz"]
     assert "Period: 1000000\n" in pprof("-raw", work / "stackbeat.pb.gz")
 
 
