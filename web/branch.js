@@ -9,7 +9,6 @@ import { ROOT } from "./profile.js";
  * @typedef {object} Growth what the branches of one tree share
  * @property {Profile} profile
  * @property {boolean} upward whether the children of a branch are its callers
- * @property {boolean} folded whether a function that calls itself stays one branch
  * @property {Float64Array} weight by origin
  * @property {Float64Array | undefined} part by origin
  * @property {(Branch | undefined)[]} childOfFunction scratch space, empty between calls
@@ -57,8 +56,7 @@ export class Branch {
   }
 
   findChildren() {
-    const { profile, upward, folded, weight, childOfFunction } = this.growth;
-    const skipped = folded && this.func !== ROOT ? this.func : -1;
+    const { profile, upward, weight, childOfFunction } = this.growth;
     const { func, parent, end } = profile.nodes;
     /** @type {Branch[]} */
     const children = [];
@@ -76,16 +74,11 @@ export class Branch {
       const node = this.nodes[i];
       if (upward) {
         // The root of the inverted graph holds the leaves, which are its children too.
-        let next = this.func === ROOT ? node : parent[node];
-        while (func[next] === skipped) next = parent[next];
+        const next = this.func === ROOT ? node : parent[node];
         if (next !== ROOT) childFor(next).add(next, this.origins[i]);
       } else {
-        for (
-          let next = node + 1;
-          next < end[node];
-          next = func[next] === skipped ? next + 1 : end[next]
-        )
-          if (weight[next] > 0 && func[next] !== skipped) childFor(next).add(next, next);
+        for (let next = node + 1; next < end[node]; next = end[next])
+          if (weight[next] > 0) childFor(next).add(next, next);
       }
     }
     for (const child of children) childOfFunction[child.func] = undefined;
@@ -133,15 +126,14 @@ export class Branch {
  * @param {Weights} weights
  * @param {number} func ROOT for the whole profile
  * @param {boolean} upward
- * @param {boolean} folded
  */
-export function growTree(profile, weights, func, upward, folded) {
+export function growTree(profile, weights, func, upward) {
   const { nodes } = profile;
   const fromLeaves = upward && func === ROOT;
   const kind = fromLeaves ? "self" : "total";
   const weight = weights[kind];
   const childOfFunction = new Array(profile.functions.length).fill(undefined);
-  const growth = { profile, upward, folded, weight, part: weights.part?.[kind], childOfFunction };
+  const growth = { profile, upward, weight, part: weights.part?.[kind], childOfFunction };
   const root = new Branch(growth, null, func);
 
   for (let node = 0; node < nodes.count;) {

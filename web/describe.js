@@ -77,11 +77,13 @@ export function swatch(color) {
 export function functionName(model, id) {
   const { name, shortName } = model.profile.functions[id];
   const color = functionColor(paletteFor(model.dark), model.profile, id);
+  const [, scope = "", base] = /^(.*::)?(.*)$/.exec(shortName) ?? [];
   return make(
     "span",
-    { className: "name", title: name },
+    { className: "name qualified", title: name },
     !model.profile.comparison && swatch(color),
-    shortName,
+    scope !== "" && make("span", "note", scope),
+    make("span", "", base),
   );
 }
 

@@ -9,20 +9,12 @@
  *   `options` is heaviest first, and `optionOf` is indexed by label set
  */
 
-/** The key of samples that name no thread, such as the [unsampled] time of a whole process. */
-export const NO_THREAD = "";
+/** The key of samples that lack a label, as [unsampled] time may lack a thread. */
+export const UNSET = "";
 
 const BUILT_IN_LABELS = new Set(["process", "pid", "thread", "tid", "state"]);
 
-/** @param {Labels} labels */
-export function isBlocked(labels) {
-  return labels.get("state") === "blocked";
-}
 
-/** @param {Labels} labels */
-export function isBaseline(labels) {
-  return labels.has("baseline");
-}
 
 /**
  * A process that calls exec keeps its id, so the name is part of the key.
@@ -32,7 +24,8 @@ export function isBaseline(labels) {
 function processOf(labels) {
   const name = labels.get("process") ?? "";
   const pid = labels.get("pid") ?? "";
-  return { key: `${pid}:${name}`, name: name || (pid ? "process" : "(no process)"), note: pid };
+  if (!name && !pid) return { key: UNSET, name: "(no process)", note: "" };
+  return { key: `${pid}:${name}`, name: name || "process", note: pid };
 }
 
 /**
@@ -43,7 +36,7 @@ function processOf(labels) {
 function threadOf(labels) {
   const name = labels.get("thread") ?? "";
   const tid = labels.get("tid") ?? "";
-  if (!name && !tid) return { key: NO_THREAD, name: "(no thread)", note: "" };
+  if (!name && !tid) return { key: UNSET, name: "(no thread)", note: "" };
   const process = processOf(labels);
   return {
     key: `${process.key}:${tid || name}`,
@@ -59,26 +52,26 @@ function threadOf(labels) {
 function labelNamed(name) {
   return (labels) => {
     const value = labels.get(name);
-    return { key: value ?? "", name: value ?? "(not set)", note: "" };
+    return { key: value ?? UNSET, name: value ?? "(not set)", note: "" };
   };
 }
 
 /**
  * @param {string} name
  * @param {(labels: Labels) => Choice} choose
- * @param {{ id: number, labels: Labels, weight: number }[]} sets heaviest first
+ * @param {{ id: number, labels: Labels, weight: number, blocked: number }[]} sets heaviest first
  * @returns {Facet}
  */
 function makeFacet(name, choose, sets) {
   /** @type {Map<string, Option>} */
   const byKey = new Map();
   const optionOf = new Array(sets.length);
-  for (const { id, labels, weight } of sets) {
+  for (const { id, labels, weight, blocked } of sets) {
     const choice = choose(labels);
-    const option = byKey.get(choice.key) ?? { ...choice, weight: 0, running: 0 };
-    byKey.set(choice.key, option);
+    let option = byKey.get(choice.key);
+if (!option) byKey.set(choice.key, (option = { ...choice, weight: 0, running: 0 }));
     option.weight += weight;
-    if (!isBlocked(labels)) option.running += weight;
+    if (!blocked) option.running += weight;
     optionOf[id] = option;
   }
   const options = [...byKey.values()].filter((option) => option.weight > 0);
@@ -89,11 +82,11 @@ function makeFacet(name, choose, sets) {
  * @param {Profile} profile
  * @returns {Map<string, Facet>}
  */
-export function findFacets({ comparison, labelSets, samples }) {
+export function findFacets({ comparison, labelSets, blocked, samples }) {
   const weights = new Float64Array(labelSets.length);
   for (let i = 0; i < samples.count; i++) weights[samples.labelSet[i]] += samples.weight[i];
   const sets = labelSets
-    .map((labels, id) => ({ id, labels, weight: weights[id] }))
+    .map((labels, id) => ({ id, labels, weight: weights[id], blocked: blocked[id] }))
     .sort((a, b) => b.weight - a.weight);
 
   const names = new Set(comparison ? [] : labelSets.flatMap((labels) => [...labels.keys()]));
@@ -104,6 +97,14 @@ export function findFacets({ comparison, labelSets, samples }) {
     ...["state", ...custom].map((name) => makeFacet(name, labelNamed(name), sets)),
   ];
   return new Map(facets.map((facet) => [facet.name, facet]));
+}
+
+/**
+ * Whether there is anything to choose. Time without a process or thread is not worth a menu.
+ * @param {Facet} facet
+ */
+export function hasChoice({ name, options }) {
+  return options.filter(({ key }) => key !== UNSET || !BUILT_IN_LABELS.has(name)).length > 1;
 }
 
 /**

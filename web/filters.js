@@ -2,6 +2,7 @@
 
 import { amount } from "./describe.js";
 import { byId, fill, make } from "./dom.js";
+import { hasChoice } from "./facets.js";
 import { formatCount, formatShare } from "./format.js";
 import { formatRange } from "./range_picker.js";
 
@@ -85,7 +86,7 @@ export class Filters {
   constructor(model) {
     this.model = model;
     this.menus = [...model.facets.values()]
-      .filter((facet) => facet.options.length > 1)
+      .filter(hasChoice)
       .map((facet) => new FilterMenu(model, facet));
     fill(byId("menus"), ...this.menus.flatMap(({ button, menu }) => [button, menu]));
     byId("range-chip").onclick = () => model.go({ range: null });

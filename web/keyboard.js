@@ -3,6 +3,7 @@
 import { byId } from "./dom.js";
 import { zoomTo } from "./flame.js";
 import { ROOT } from "./profile.js";
+import { VIEWS } from "./state.js";
 
 /** @typedef {import("./model.js").Model} Model */
 
@@ -16,6 +17,7 @@ const BUTTON_KEYS = new Map([
   ["t", "switch-timeline"],
   ["m", "magnify"],
   ["r", "fold"],
+  ["i", "hide-inlined"],
   ["?", "show-help"],
 ]);
 
@@ -71,6 +73,7 @@ export function listenToKeys(model, nextMatch) {
     event.preventDefault();
     action();
     if (action !== focusSearch) focusView();
-  });
+});
+for (const view of VIEWS) byId(`show-${view}`).addEventListener("click", focusView);
   focusView();
 }

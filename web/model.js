@@ -6,6 +6,7 @@ import { allowedLabelSets, findFacets } from "./facets.js";
 import { memo } from "./memo.js";
 import { ROOT } from "./profile.js";
 import { matchFunctions, stacksThrough } from "./search.js";
+import { simplify } from "./simplify.js";
 import { formatFragment, parseFragment } from "./state.js";
 import { tallyFunctions } from "./tally.js";
 import { weigh } from "./weights.js";
@@ -16,6 +17,7 @@ import { weigh } from "./weights.js";
 const URL_DELAY_MS = 150;
 
 export class Model {
+  #profile = memo(simplify);
   #allowed = memo(allowedLabelSets);
   #weights = memo(weigh);
   #tree = memo(growTree);
@@ -29,7 +31,7 @@ export class Model {
    * @param {() => void} onChange
    */
   constructor(profile, onChange) {
-    this.profile = profile;
+    this.recorded = profile;
     this.onChange = onChange;
     this.facets = findFacets(profile);
     this.wholeWeight = this.threads.options.reduce((sum, option) => sum + option.weight, 0);
@@ -65,7 +67,11 @@ export class Model {
   /** @param {"pushState" | "replaceState"} method */
   #writeUrl(method) {
     const fragment = formatFragment(this.profile, this.state);
-    if (fragment !== (location.hash || "#")) history[method](null, "", fragment);
+    try {
+if (fragment !== (location.hash || "#")) history[method](null, "", fragment);
+} catch {
+// A sandboxed frame may not change its URL. The page works without.
+}
   }
 
   /** @param {string} view */
@@ -96,6 +102,10 @@ export class Model {
     this.restrict(facet, keys);
   }
 
+  get profile() {
+    return this.#profile(this.recorded, this.state.recursion !== "", this.state.inlined !== "");
+  }
+
   get threads() {
     return /** @type {import("./facets.js").Facet} */ (this.facets.get("thread"));
   }
@@ -107,7 +117,7 @@ export class Model {
 
   /** By label set. */
   get allowed() {
-    return this.#allowed(this.profile, this.facets, this.state.filters);
+    return this.#allowed(this.recorded, this.facets, this.state.filters);
   }
 
   get weights() {
@@ -120,8 +130,7 @@ export class Model {
   }
 
   get tree() {
-    const { root, view, recursion } = this.state;
-    return this.#tree(this.profile, this.weights, root, view === "inverted", recursion !== "");
+    return this.#tree(this.profile, this.weights, this.state.root, this.state.view === "inverted");
   }
 
   get zoomed() {
@@ -134,7 +143,7 @@ export class Model {
 
   /** By function; null without a search. */
   get matches() {
-    return this.#matches(this.profile, this.state.search);
+    return this.#matches(this.recorded, this.state.search);
   }
 
   /** By node; null without a search. */

@@ -150,7 +150,8 @@ export function readProfile(data) {
   const labelSets = reader.list(
     () => new Map(reader.list(() => /** @type {const} */ ([reader.text(), reader.text()]))),
   );
-  const nodes = readNodes(reader, frames.func);
+  const blocked = Uint8Array.from(labelSets, (labels) => Number(labels.get("state") === "blocked"));
+const nodes = readNodes(reader, frames.func);
   const samples = readSamples(reader, summary);
-  return { comparison, summary, functions, files, frames, labelSets, nodes, samples };
+  return { comparison, summary, functions, files, frames, labelSets, blocked, nodes, samples };
 }

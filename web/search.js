@@ -44,13 +44,13 @@ function compileSearch(search) {
 export function matchFunctions({ functions }, search) {
   if (!search) return null;
   const byModule = MODULE_PREFIX.test(search);
+  // Otherwise "alloc" would find every template that has std::allocator among its arguments.
+  const inArguments = /<|\w\(/.test(search);
   const test = compileSearch(search.replace(MODULE_PREFIX, ""));
   const matched = new Uint8Array(functions.length);
   for (let id = ROOT + 1; id < functions.length; id++) {
     const { name, shortName, module } = functions[id];
-    const found = byModule
-      ? test(module.name)
-      : test(name) || (shortName !== name && test(shortName));
+    const found = byModule ? test(module.name) : test(shortName) || (inArguments && test(name));
     matched[id] = Number(found);
   }
   return matched;

@@ -18,6 +18,7 @@ import { ROOT } from "./profile.js";
  * @property {string} sort a column of the table, after "-" if in reverse
  * @property {string} theme "light", "dark", or "" to follow the system
  * @property {string} recursion "folded" or ""
+ * @property {string} inlined "hidden" or ""
  * @property {string} panel "hidden" or ""
  * @property {string} timeline "hidden" or ""
  */
@@ -29,6 +30,7 @@ const TEXT_DEFAULTS = {
   search: "",
   sort: "",
   recursion: "",
+  inlined: "",
   theme: "",
   panel: "",
   timeline: "",

@@ -3,7 +3,7 @@
 import { paletteFor } from "./colors.js";
 import { amount } from "./describe.js";
 import { byId, fill, make } from "./dom.js";
-import { NO_THREAD } from "./facets.js";
+import { UNSET } from "./facets.js";
 import { formatInstant } from "./format.js";
 import { memo } from "./memo.js";
 import { ROOT } from "./profile.js";
@@ -63,7 +63,7 @@ export class Timeline {
     this.model = model;
     this.picker = new RangePicker(model);
     this.threads = model.threads.options
-      .filter(({ key }) => key !== NO_THREAD)
+      .filter(({ key }) => key !== UNSET)
       .sort((a, b) => b.running - a.running);
     // Known before the first draw, so that the graph below does not jump.
     this.list.scroller.hidden = this.threads.length < 2;
@@ -76,7 +76,7 @@ export class Timeline {
     const { profile, state, allowed, matchedStacks } = model;
     const marked = matchedStacks ?? this.#selectedStacks(profile, state.selected);
     const width = Math.max(1, byId("axis").clientWidth);
-    this.#draw(picker.span, width, allowed, marked, model.dark);
+    this.#draw(profile, picker.span, width, allowed, marked, model.dark);
     picker.render();
   }
 
@@ -96,15 +96,16 @@ export class Timeline {
   }
 
   /**
+   * @param {Profile} profile
    * @param {Scene["span"]} span
    * @param {number} width
    * @param {Scene["allowed"]} allowed
    * @param {Scene["marked"]} marked
    * @param {boolean} dark
    */
-  draw(span, width, allowed, marked, dark) {
+  draw(profile, span, width, allowed, marked, dark) {
     const { threads } = this;
-    const scene = { profile: this.model.profile, span, width, allowed, marked };
+    const scene = { profile, span, width, allowed, marked };
     const palette = paletteFor(dark);
     const batches = [this.fillBatch(scene, 0)];
     const isThread = threads.length === 1;

@@ -33,6 +33,9 @@ export class Toolbar {
     this.search.oninput = () => model.update({ search: this.search.value, selected: ROOT });
     byId("fold").onclick = () =>
       model.go({ recursion: model.state.recursion ? "" : "folded", zoom: [] });
+    byId("hide-inlined").hidden = !model.profile.frames.inlined.includes(1);
+    byId("hide-inlined").onclick = () =>
+      model.go({ inlined: model.state.inlined ? "" : "hidden", zoom: [] });
     byId("switch-theme").onclick = () => model.update({ theme: model.dark ? "light" : "dark" });
     for (const part of /** @type {const} */ (["panel", "timeline"]))
       byId(`switch-${part}`).onclick = () =>
@@ -41,7 +44,7 @@ export class Toolbar {
 
   render() {
     const { model } = this;
-    const { view, search, recursion, panel, timeline } = model.state;
+    const { view, search, recursion, inlined, panel, timeline } = model.state;
     const { timed } = model.profile.samples;
     document.documentElement.dataset.theme = model.dark ? "dark" : "light";
     document.body.dataset.view = view;
@@ -56,6 +59,7 @@ export class Toolbar {
     byId("timeline").hidden = Boolean(timeline) || !timed;
     byId("switch-timeline").hidden = !timed;
     byId("fold").ariaPressed = String(recursion !== "");
+    byId("hide-inlined").ariaPressed = String(inlined !== "");
     byId("switch-panel").ariaPressed = String(!panel);
     byId("switch-timeline").ariaPressed = String(!timeline);
     byId("notice").hidden = model.total > 0;

@@ -1,7 +1,7 @@
 // What the timeline shows: the weight of each thread over time, in columns.
 
 import { resetCanvas } from "./dom.js";
-import { isBlocked } from "./facets.js";
+
 import { Kind } from "./profile.js";
 import { shareWithin } from "./weights.js";
 
@@ -31,9 +31,7 @@ const COLUMN_PX = 2;
  */
 export function fillTracks({ profile, span, width, allowed, marked }, trackOf, trackCount) {
   const { count, node, labelSet, weight, fromNs, toNs } = profile.samples;
-  const layerOf = Uint8Array.from(profile.labelSets, (labels, id) =>
-    !allowed[id] ? EXCLUDED : isBlocked(labels) ? BLOCKED : RUNNING,
-  );
+  const layerOf = profile.blocked.map((blocked, id) => !allowed[id] ? EXCLUDED : blocked ? BLOCKED : RUNNING);
   const unsampled = profile.functions.findIndex(({ kind }) => kind === Kind.UNSAMPLED);
   const unsampledNode = unsampled < 0 ? -1 : profile.nodes.func.indexOf(unsampled);
   const columns = Math.ceil(width / COLUMN_PX);

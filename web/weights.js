@@ -1,6 +1,6 @@
 // Adds up the samples that pass the filters, for each node of the stack tree.
 
-import { isBaseline, isBlocked } from "./facets.js";
+
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
@@ -41,10 +41,9 @@ function withTotals({ nodes }, self) {
  * @returns {Weights}
  */
 export function weigh(profile, allowed, range) {
-  const { comparison, labelSets } = profile;
+  const { comparison, labelSets, blocked } = profile;
   const { count, node, labelSet, weight, fromNs, toNs } = profile.samples;
-  const isPart = comparison ? isBaseline : isBlocked;
-  const inPart = Uint8Array.from(labelSets, (labels) => Number(isPart(labels)));
+  const inPart = comparison ? labelSets.map((labels) => Number(labels.has("baseline"))) : blocked;
   const partScale = comparison?.scale ?? 1;
   const self = new Float64Array(profile.nodes.count);
   const part = inPart.includes(1) ? new Float64Array(self.length) : null;

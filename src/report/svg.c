@@ -176,6 +176,16 @@ static void put_figures(const struct graph *graph, uint32_t node)
         fprintf(graph->text, ", %s blocked", sb_weight_text(profile, part).text);
 }
 
+/* Skips namespaces until the name fits, since its end says the most. */
+static const char *skip_scopes(const char *name, size_t columns)
+{
+    const char *separator;
+
+    while (strlen(name) > columns && (separator = strstr(name, "::")))
+        name = separator + 2;
+    return name;
+}
+
 static int put_label(const struct graph *graph, const char *name, double width)
 {
     double columns = (width - PADDING - 1) / character_width;
@@ -187,7 +197,7 @@ static int put_label(const struct graph *graph, const char *name, double width)
     if (!label)
         return sb_fail_no_memory();
     fprintf(graph->file, "<text x='%d' y='12'>", PADDING);
-    sb_text_print_within(label, (size_t)columns, graph->text);
+    sb_text_print_within(skip_scopes(label, (size_t)columns), (size_t)columns, graph->text);
     fputs("</text>", graph->file);
     free(label);
     return 0;

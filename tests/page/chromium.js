@@ -12,5 +12,7 @@ export function launchChromium(...flags) {
     .find(existsSync);
   const executablePath = process.env.CHROMIUM ?? onPath;
   if (!executablePath) throw new Error("no Chromium: install it, or set CHROMIUM to its path");
-  return chromium.launch({ executablePath, args: ["--disable-quic", ...flags] });
+  // Only files are opened, so the browser has no name to look up.
+const args = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND", ...flags];
+return chromium.launch({ executablePath, args });
 }

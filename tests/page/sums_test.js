@@ -9,6 +9,7 @@ import { allowedLabelSets, findFacets } from "../../web/facets.js";
 import { formatShare, formatWeight } from "../../web/format.js";
 import { ROOT, readProfile } from "../../web/profile.js";
 import { markedWeightIn, matchFunctions, stacksThrough } from "../../web/search.js";
+import { simplify } from "../../web/simplify.js";
 import { tallyAround, tallyFunctions } from "../../web/tally.js";
 import { weigh } from "../../web/weights.js";
 import { MS, output, pprofFile } from "./files.js";
@@ -40,19 +41,29 @@ function sumBy(samples, keysOf) {
 }
 
 const prefixes = (names) => names.map((_, i) => names.slice(0, i + 1).join());
-const unrepeated = (names) => names.filter((name, i) => name !== names[i - 1]);
 
-for (let seed = 1; seed <= 12; seed++) {
+function withoutCycles(frames) {
+  const kept = [];
+  for (const frame of frames) {
+    const earlier = kept.findIndex((other) => other[0] === frame[0]);
+    kept.splice(earlier < 0 ? kept.length : earlier, Infinity, frame);
+  }
+  return kept;
+}
+
+for (let seed = 1; seed <= 24; seed++) {
   test(`sums of random profile ${seed}`, () => {
     const all = randomSamples(seed);
-    const profile = load(all);
-    const filters = new Map([["thread", new Set(["::1", "::3"])]]);
+    const [folds, hides] = [seed % 2 === 0, seed % 4 >= 2];
+    const profile = simplify(load(all), folds, hides);
+    const filters = new Map([["thread", new Set([":1", ":3"])]]);
     const allowed = allowedLabelSets(profile, findFacets(profile), filters);
     const weights = weigh(profile, allowed, [202 * MS, 802 * MS]);
     const samples = all
       .filter(({ tid, at }) => tid !== 2 && at > 200 && at <= 800)
       .map(({ stack, ms }) => {
-        const frames = stack.length ? stack.flatMap((item) => item.split(" > ")) : ["[unknown]"];
+        const calls = stack.flatMap((location) => location.split(" > ", hides ? 1 : 3));
+        const frames = stack.length === 0 ? ["[unknown]"] : folds ? withoutCycles(calls) : calls;
         return { ms, frames, names: frames.map((frame) => frame.split("@")[0]) };
       });
 
@@ -74,9 +85,9 @@ for (let seed = 1; seed <= 12; seed++) {
     );
 
     const matched = stacksThrough(profile, matchFunctions(profile, "^e$"));
-    const checkTree = (root, upward, folded, pathOf) => {
+    const checkTree = (root, upward, pathOf) => {
       const [totals, marked] = [{}, {}];
-      const pending = [growTree(profile, weights, root, upward, folded)];
+      const pending = [growTree(profile, weights, root, upward)];
       for (const branch of pending) {
         pending.push(...branch.children);
         const path = branch
@@ -90,14 +101,11 @@ for (let seed = 1; seed <= 12; seed++) {
       check(totals, (names) => prefixes(pathOf(names)));
       check(marked, (names) => (names.includes("e") ? prefixes(pathOf(names)) : []));
     };
-    checkTree(ROOT, false, false, (names) => names);
-    checkTree(ROOT, true, false, (names) => names.toReversed());
-    checkTree(ROOT, false, true, unrepeated);
-    checkTree(ROOT, true, true, (names) => unrepeated(names).reverse());
-    checkTree(a, false, false, (names) =>
-      names.includes("a") ? names.slice(names.indexOf("a")) : [],
-    );
-    checkTree(a, true, false, (names) => names.slice(0, names.indexOf("a") + 1).reverse());
+    checkTree(ROOT, false, (names) => names);
+    checkTree(ROOT, true, (names) => names.toReversed());
+
+    checkTree(a, false, (names) => (names.includes("a") ? names.slice(names.indexOf("a")) : []));
+    checkTree(a, true, (names) => names.slice(0, names.indexOf("a") + 1).reverse());
   });
 }
 

@@ -10,7 +10,7 @@ import { launchChromium } from "./chromium.js";
 const browser = await launchChromium("--disable-gpu");
 // One tab serves all tests, as starting a renderer costs more than any of them.
 export const page = await browser.newPage({ viewport: { width: 1300, height: 800 } });
-page.setDefaultTimeout(60_000);
+page.setDefaultTimeout(20_000);
 after(() => browser.close());
 
 /** Script errors, messages (a blocked request is one), dialogs, and requests for other files. */
@@ -39,6 +39,7 @@ export async function visit(path, fragment = "") {
 
 export async function open(path, fragment = "") {
   await visit(path, fragment);
+  assertNoMishap();
   await settled();
 }
 

@@ -82,7 +82,8 @@ test("search gives the share of stacks that match, each counted once", async () 
   const cases = {
     "^(parse|memcpy)$": "65.0% matched (650 ms)",
     walk: "30.0% matched (300 ms)",
-    row: "20.0% matched (200 ms)",
+    row: "no match",
+    "<row": "20.0% matched (200 ms)",
     WALK: "no match",
     "[truncated]": "100% matched (1.00 s)",
     "[trunc": "5.0% matched (50.0 ms)",
@@ -105,11 +106,14 @@ test("the inverted graph starts from the leaves", async () => {
   assert.equal(await hover(2, 0.31), "walk app Total 250 ms 25.0%");
 });
 
-test("recursion folds into one frame", async () => {
+test("recursion folds into one frame, and inlined frames into their caller", async () => {
   await open(report);
   assert.match(await hover(3, 0.7), /^walk /);
   await page.click("#fold");
   assert.match(await hover(3, 0.7), /^memcpy libc.so.6 Total 250 ms/);
+  await page.click("#hide-inlined");
+  assert.equal(await hover(3, 0.5), "");
+  assert.match(await hover(2, 0.5), /Self 200 ms 20\.0%$/);
 });
 
 test("the table sorts, and a row shows its callers and callees", async () => {
