@@ -14,8 +14,6 @@ export const UNSET = "";
 
 const BUILT_IN_LABELS = new Set(["process", "pid", "thread", "tid", "state"]);
 
-
-
 /**
  * A process that calls exec keeps its id, so the name is part of the key.
  * @param {Labels} labels
@@ -69,7 +67,7 @@ function makeFacet(name, choose, sets) {
   for (const { id, labels, weight, blocked } of sets) {
     const choice = choose(labels);
     let option = byKey.get(choice.key);
-if (!option) byKey.set(choice.key, (option = { ...choice, weight: 0, running: 0 }));
+    if (!option) byKey.set(choice.key, (option = { ...choice, weight: 0, running: 0 }));
     option.weight += weight;
     if (!blocked) option.running += weight;
     optionOf[id] = option;

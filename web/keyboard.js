@@ -73,7 +73,7 @@ export function listenToKeys(model, nextMatch) {
     event.preventDefault();
     action();
     if (action !== focusSearch) focusView();
-});
-for (const view of VIEWS) byId(`show-${view}`).addEventListener("click", focusView);
+  });
+  for (const view of VIEWS) byId(`show-${view}`).addEventListener("click", focusView);
   focusView();
 }

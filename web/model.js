@@ -68,10 +68,10 @@ export class Model {
   #writeUrl(method) {
     const fragment = formatFragment(this.profile, this.state);
     try {
-if (fragment !== (location.hash || "#")) history[method](null, "", fragment);
-} catch {
-// A sandboxed frame may not change its URL. The page works without.
-}
+      if (fragment !== (location.hash || "#")) history[method](null, "", fragment);
+    } catch {
+      // A sandboxed frame may not change its URL. The page works without.
+    }
   }
 
   /** @param {string} view */

@@ -151,7 +151,7 @@ export function readProfile(data) {
     () => new Map(reader.list(() => /** @type {const} */ ([reader.text(), reader.text()]))),
   );
   const blocked = Uint8Array.from(labelSets, (labels) => Number(labels.get("state") === "blocked"));
-const nodes = readNodes(reader, frames.func);
+  const nodes = readNodes(reader, frames.func);
   const samples = readSamples(reader, summary);
   return { comparison, summary, functions, files, frames, labelSets, blocked, nodes, samples };
 }

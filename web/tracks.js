@@ -31,7 +31,9 @@ const COLUMN_PX = 2;
  */
 export function fillTracks({ profile, span, width, allowed, marked }, trackOf, trackCount) {
   const { count, node, labelSet, weight, fromNs, toNs } = profile.samples;
-  const layerOf = profile.blocked.map((blocked, id) => !allowed[id] ? EXCLUDED : blocked ? BLOCKED : RUNNING);
+  const layerOf = profile.blocked.map((blocked, id) =>
+    !allowed[id] ? EXCLUDED : blocked ? BLOCKED : RUNNING,
+  );
   const unsampled = profile.functions.findIndex(({ kind }) => kind === Kind.UNSAMPLED);
   const unsampledNode = unsampled < 0 ? -1 : profile.nodes.func.indexOf(unsampled);
   const columns = Math.ceil(width / COLUMN_PX);

@@ -1,7 +1,5 @@
 // Adds up the samples that pass the filters, for each node of the stack tree.
 
-
-
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {[number, number]} Span from and to, in nanoseconds since the start

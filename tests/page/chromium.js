@@ -13,6 +13,6 @@ export function launchChromium(...flags) {
   const executablePath = process.env.CHROMIUM ?? onPath;
   if (!executablePath) throw new Error("no Chromium: install it, or set CHROMIUM to its path");
   // Only files are opened, so the browser has no name to look up.
-const args = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND", ...flags];
-return chromium.launch({ executablePath, args });
+  const args = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND", ...flags];
+  return chromium.launch({ executablePath, args });
 }
