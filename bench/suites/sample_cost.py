@@ -22,6 +22,12 @@ def bench_record() -> Iterator[Row]:
     )
 
 
+def bench_default_rate() -> Iterator[Row]:
+    found = costs({"floor": floor, "ours": ours}, hz=1000)
+    floor_us, pause_us = found["floor"].pause_us, found["ours"].pause_us
+    yield Row(f"{PAUSE}, at 1 kHz", pause_us, "empty handler", floor_us, "us", at_most=1.15)
+
+
 def bench_peers() -> Iterator[Row]:
     found = costs({"floor": floor, **peers()}, hz=4000, rounds=3)
     floor_us = found.pop("floor").pause_us

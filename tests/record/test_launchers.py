@@ -1,0 +1,66 @@
+"""Programs are followed through launchers that hide them from the agent."""
+
+import os
+
+import pytest
+
+from support import Setting, record, run
+from support.processes import perf_is_permitted
+
+GO_LAUNCHER = """
+package main
+
+import ("os"; "os/exec")
+
+func main() {
+    if exec.Command(os.Args[1], os.Args[2:]...).Run() != nil { os.Exit(1) }
+}
+"""
+
+GO_PROGRAM = """
+package main
+
+import "syscall"
+
+//go:noinline
+func hot() {
+    for usage := (syscall.Rusage{}); usage.Utime.Nano() < 600e6; syscall.Getrusage(0, &usage) {
+        for i := 0; i < 1000000; i++ {}
+    }
+}
+
+func main() { hot() }
+"""
+
+
+def build_go(work, name, text):
+    (work / f"{name}.go").write_text(text)
+    run(["go", "build", "-o", name, f"{name}.go"], cwd=work, env={"CGO_ENABLED": "0"}, timeout=300)
+    return work / name
+
+
+def test_child_of_a_static_launcher_is_counted_once(work, two_functions):
+    profile = record([build_go(work, "launcher", GO_LAUNCHER), two_functions]).folded
+    assert profile.under("main", "major_work") == pytest.approx(300, rel=0.1)
+
+
+def test_static_program_under_go_run(work):
+    if not perf_is_permitted(Setting.PLAIN):
+        pytest.skip("perf_event_open is not permitted")
+    (work / "program.go").write_text(GO_PROGRAM)
+    profile = record(["go", "run", "program.go"], cwd=work, env={"CGO_ENABLED": "0"}).folded
+    # It is found while it already runs.
+    assert 300 < profile.under("main.main", "main.hot") < 680
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")
+def test_program_started_as_another_user(two_functions):
+    setpriv = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    recording = record([*setpriv, two_functions], "-q")
+    assert recording.stderr == ""
+    assert recording.folded.under("main", "major_work") == pytest.approx(300, rel=0.1)
+
+
+def test_valgrind_finds_no_error(two_functions):
+    valgrind = ["valgrind", "-q", "--error-exitcode=9", two_functions, 50]
+    assert "==" not in record(valgrind, "-q").stderr
