@@ -33,14 +33,10 @@ func main() { hot() }
 """
 
 
-def build_go(work, name, text):
-    (work / f"{name}.go").write_text(text)
-    run(["go", "build", "-o", name, f"{name}.go"], cwd=work, env={"CGO_ENABLED": "0"}, timeout=300)
-    return work / name
-
-
 def test_child_of_a_static_launcher_is_counted_once(work, two_functions):
-    profile = record([build_go(work, "launcher", GO_LAUNCHER), two_functions]).folded
+    (work / "launcher.go").write_text(GO_LAUNCHER)
+    run(["go", "build", "launcher.go"], cwd=work, env={"CGO_ENABLED": "0"}, timeout=300)
+    profile = record([work / "launcher", two_functions]).folded
     assert profile.under("main", "major_work") == pytest.approx(300, rel=0.1)
 
 
@@ -49,8 +45,9 @@ def test_static_program_under_go_run(work):
         pytest.skip("perf_event_open is not permitted")
     (work / "program.go").write_text(GO_PROGRAM)
     profile = record(["go", "run", "program.go"], cwd=work, env={"CGO_ENABLED": "0"}).folded
-    # It is found while it already runs.
-    assert 300 < profile.under("main.main", "main.hot") < 680
+    # `go run` strips the program, and it is found only when it already runs.
+    leaf = profile.stacks.most_common(1)[0][0][-1]
+    assert leaf.startswith(("program+0x", "main.hot")) and 300 < profile.leaf(leaf) < 680
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")
