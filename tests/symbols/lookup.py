@@ -116,18 +116,19 @@ def agree(ours: list[Frame], theirs: list[Frame], aliases: dict[str, set[int]]) 
     llvm-symbolizer lacks, as it does those that dwz has moved, counts as agreeing.
     """
 
-    def same_function(our: str, their: str) -> bool:
+    def same_function(frame: Frame, their: str) -> bool:
+        our = frame.symbol
         plain = their.partition("@")[0].removeprefix("__GI_")
         return (
             their in (our, "")
             or plain == our
-            or our.endswith(f"::{their}")
+            or f"::{frame.name}".endswith(f"::{their}")
             or plain.partition(".")[0] == our
             or not aliases.get(our, set()).isdisjoint(aliases.get(plain, ()))
         )
 
     return len(ours) == len(theirs) and all(
-        same_function(our.symbol, their.symbol)
+        same_function(our, their.symbol)
         and (Path(our.file).name, our.line) == (Path(their.file).name, their.line)
         for our, their in zip(ours, theirs)
     )
