@@ -112,6 +112,16 @@ static int intern_placeholder(struct sb_profile *profile, uint32_t mapping,
     return intern_function(profile, name, NULL, out);
 }
 
+static bool find_symbol(const struct sb_module_names *names, struct sb_code_place place,
+                        struct sb_symbol *out)
+{
+    if (sb_symbol_table_find(names->table, place, out))
+        return true;
+    /* A stripped Go program still has the names that its own runtime needs. */
+    *out = (struct sb_symbol){ .name = sb_module_go_name(names->module, place.address) };
+    return out->name != NULL;
+}
+
 static int name_locations(struct sb_module_names *names, bool trust_file,
                           struct sb_profile *profile, const uint32_t *locations, size_t count)
 {
@@ -126,7 +136,7 @@ static int name_locations(struct sb_module_names *names, bool trust_file,
 
         if (trust_file)
             place = sb_module_code_place(names->module, location.address);
-        if (trust_file && sb_symbol_table_find(names->table, place, &symbol))
+        if (trust_file && find_symbol(names, place, &symbol))
             result = intern_symbol(names, &known, profile, symbol, &line.function);
         else
             result = intern_placeholder(profile, location.mapping, place, &line.function);

@@ -23,6 +23,7 @@ struct sb_jit {
     uint32_t selected_pid;
     struct sb_module *module; /* declared when first needed */
     SB_ARRAY(struct sb_jit_process) processes;
+    struct sb_hash_index by_pid;
     struct sb_jit_match accepted; /* what can_unwind() found, for try_unwind() */
     char warning[PATH_MAX + 128];
 };
@@ -45,6 +46,7 @@ void sb_jit_destroy(struct sb_jit *jit)
     for (size_t i = 0; i < jit->processes.count; i++)
         sb_jit_process_deinit(&jit->processes.items[i]);
     free(jit->processes.items);
+    sb_hash_index_deinit(&jit->by_pid);
     free(jit);
 }
 
@@ -57,14 +59,18 @@ void sb_jit_select_process(struct sb_jit *jit, uint32_t pid)
 /* A pid may have had several processes. Inside a host there is one, whatever its samples say. */
 static struct sb_jit_process *find_process(const struct sb_jit *jit, uint32_t pid, uint64_t time_ns)
 {
-    for (size_t i = 0; i < jit->processes.count; i++) {
-        struct sb_jit_process *process = &jit->processes.items[i];
+    struct sb_jit_process *earliest = NULL;
 
-        if ((process->pid == pid || process->pid == 0) &&
-            (process->ended_ns == 0 || time_ns <= process->ended_ns))
-            return process;
+    if (!jit->is_outside)
+        return jit->processes.count > 0 ? jit->processes.items : NULL;
+    SB_HASH_INDEX_FOR_EACH (id, &jit->by_pid, sb_hash_pair(pid, 0)) {
+        struct sb_jit_process *process = &jit->processes.items[id];
+
+        if (process->pid == pid && (process->ended_ns == 0 || time_ns <= process->ended_ns) &&
+            (!earliest || process < earliest))
+            earliest = process;
     }
-    return NULL;
+    return earliest;
 }
 
 static void update_all(struct sb_jit *jit, bool thorough)
@@ -80,7 +86,8 @@ void sb_jit_refresh(struct sb_jit *jit)
 
 static struct sb_jit_process *add_process(struct sb_jit *jit, uint32_t pid)
 {
-    if (SB_ARRAY_RESERVE(&jit->processes, 1) < 0)
+    if (SB_ARRAY_RESERVE(&jit->processes, 1) < 0 ||
+        sb_hash_index_add(&jit->by_pid, sb_hash_pair(pid, 0), jit->processes.count) < 0)
         return NULL;
     /* This closes the files of those that have ended. */
     if (jit->processes.count % PROCESSES_BETWEEN_SWEEPS == 0)
@@ -207,10 +214,12 @@ void sb_jit_forget_before(struct sb_jit *jit, uint64_t time_ns)
     size_t kept = 0;
 
     update_all(jit, false);
+    sb_hash_index_deinit(&jit->by_pid);
     for (size_t i = 0; i < jit->processes.count; i++) {
         struct sb_jit_process *process = &jit->processes.items[i];
 
-        if (process->ended_ns != 0 && process->ended_ns < time_ns) {
+        if ((process->ended_ns != 0 && process->ended_ns < time_ns) ||
+            sb_hash_index_add(&jit->by_pid, sb_hash_pair(process->pid, 0), kept) < 0) {
             sb_jit_process_deinit(process);
             continue;
         }

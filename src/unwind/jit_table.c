@@ -70,9 +70,10 @@ int sb_jit_table_add(struct sb_jit_table *table, struct sb_jit_code code, const 
         return 0;
     if (code.size_bytes > SB_JIT_MAX_CODE_BYTES || last < code.start)
         return -EINVAL;
-    code.name = strndup(name, name_length);
-    if (!code.name || SB_ARRAY_PUSH(&table->code, code) < 0) {
-        free(code.name);
+    if (SB_ARRAY_PUSH(&table->code, code) < 0)
+        return -ENOMEM;
+    if (!(table->code.items[id].name = strndup(name, name_length))) {
+        table->code.count--;
         return sb_fail_no_memory();
     }
     while (code.size_bytes > UINT64_C(1) << cell_shift(level))

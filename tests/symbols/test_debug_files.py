@@ -1,4 +1,4 @@
-"""Every debug file of the right build is found, no other is used, and a bad one costs only names."""
+"""Debug files of the right build are found, no other is used, and a bad one costs only names."""
 
 import random
 import re
@@ -101,7 +101,9 @@ def test_embedded_symbols(work):
     run(["strip", "--strip-debug", work / "mini"])
     run(["xz", work / "mini"])
     run(["objcopy", "--strip-all", f"--add-section=.gnu_debugdata={work}/mini.xz", binary])
-    assert {stack[0].split(".")[0] for stack in stacks(lookup.read_chains(lookup.symbolize(profile)[0]))} == {"hot"}
+    assert {
+        stack[0].split(".")[0] for stack in stacks(lookup.read_chains(lookup.symbolize(profile)[0]))
+    } == {"hot"}
 
 
 def test_summary_names_the_module_that_lacks_symbols(release, recorded):
@@ -117,7 +119,9 @@ def test_symbolize_on_another_machine(release, recorded, work, file):
     release.binary.write_bytes(build(work, "-O1").read_bytes())
     try:
         folder = getattr(release, file).parent
-        outcome = run([stackbeat(), "symbolize", profile, "--debug-dir", folder], setting=Setting.USER)
+        outcome = run(
+            [stackbeat(), "symbolize", profile, "--debug-dir", folder], setting=Setting.USER
+        )
     finally:
         release.binary.write_bytes(original)
     assert "No symbols" not in outcome.stderr

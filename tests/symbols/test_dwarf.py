@@ -10,6 +10,11 @@ from symbols import lookup
 from symbols.builds import CHAIN, PROGRAMS, addresses_of, build, split_off_debug_file, stacks
 
 
+def line_of(text):
+    source = (PROGRAMS / "inlines.c").read_text().splitlines()
+    return next(number for number, line in enumerate(source, 1) if text in line)
+
+
 class Expectation:
     """What llvm-symbolizer says of a binary now, to be compared after it has been changed."""
 
@@ -24,7 +29,11 @@ class Expectation:
         assert outcome.stderr == ""
         ours = lookup.read_chains(named)
         for address, theirs in self.theirs.items():
-            assert lookup.agree(ours[address], theirs, self.aliases), (hex(address), ours[address], theirs)
+            assert lookup.agree(ours[address], theirs, self.aliases), (
+                hex(address),
+                ours[address],
+                theirs,
+            )
         return stacks(ours)
 
 
@@ -61,7 +70,7 @@ def test_discarded_code_does_not_cover_real_code(work, linker):
     profile = lookup.write_profile(binary, addresses_of(binary, "hot"))
     chains = lookup.read_chains(lookup.symbolize(profile)[0])
     assert stacks(chains) == {CHAIN[:depth] for depth in range(1, 5)}
-    assert {chain[-1].line for chain in chains.values()} <= {28, 29, 30}
+    assert {chain[-1].line - line_of("void hot(void)") for chain in chains.values()} <= {1, 2, 3}
 
 
 def test_zstd_sections(work):
@@ -74,23 +83,21 @@ def test_zstd_sections(work):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("version", [4, 5])
 def test_split_dwarf(work, compiler, version):
-    flags = [f"-gdwarf-{version}", "-fno-reorder-blocks-and-partition"][: 2 if compiler == "gcc" else 1]
-    # The code is the same, and llvm-symbolizer misreads some of GCC's split files.
+    flags = [f"-gdwarf-{version}"]
+    # Splitting does not change the code, so the plain build says what to expect.
     expectation = Expectation(build(work, *flags, compiler=compiler))
     binary = build(work, *flags, "-gsplit-dwarf", compiler=compiler)
     expectation.profile = lookup.write_profile(binary, expectation.theirs)
     assert CHAIN in expectation.check()
 
     objects = sorted(work.glob("*.dwo"))
-    # No packer handles what GCC writes for DWARF 5.
-    if (compiler, version) != ("gcc", 5):
-        run(["llvm-dwp" if compiler == "clang" else "dwp", *objects, "-o", work / "app.dwp"])
+    # GNU's packer knows only DWARF 4.
+    run(["dwp" if version == 4 else "llvm-dwp", *objects, "-o", work / "app.dwp"], timeout=10)
     for path in objects:
         path.unlink()
-    if (work / "app.dwp").exists():
-        assert CHAIN in expectation.check()
-        (work / "app.dwp").unlink()
+    assert CHAIN in expectation.check()
 
+    (work / "app.dwp").unlink()
     named, outcome = lookup.symbolize(expectation.profile, "-q")
     assert stacks(lookup.read_chains(named)) == {("hot",), ("main",), ("add_all",)}
     assert outcome.stderr.count("\n") == 1 and ".dwo is missing" in outcome.stderr
@@ -134,7 +141,9 @@ def test_rust_names_are_qualified(work, flags):
     rustc = ["rustc", "-O", "-g", "--crate-type=lib", "--emit=obj", *flags, "shop.rs"]
     run(rustc, cwd=work, env={"RUSTC_BOOTSTRAP": "1"})
     run(["gcc", "-shared", "shop.o", "-o", "shop.so"], cwd=work)
-    code = [at for name, span in lookup.functions(work / "shop.so") if "open" in name for at in span]
+    code = [
+        at for name, span in lookup.functions(work / "shop.so") if "open" in name for at in span
+    ]
     found = Expectation(work / "shop.so", code).check()
     # The first is the spelling of the older mangling, which older compilers default to.
     assert {("shop::open", "shop::Till::ring"), ("shop::open", "<shop::Till>::ring")} & found
@@ -148,13 +157,17 @@ def test_installed_c_library():
     addresses = addresses_of(debug_file, "malloc", "free", "_int_malloc", "qsort_r")
     expectation = Expectation(libc, addresses)
     expectation.aliases = lookup.starts_by_name(debug_file)
-    assert {stack[0] for stack in expectation.check()} == {"malloc", "free", "_int_malloc", "qsort_r"}
+    assert {stack[0] for stack in expectation.check()} == {
+        "malloc",
+        "free",
+        "_int_malloc",
+        "qsort_r",
+    }
 
 
 def test_record_gives_inlines_and_lines_by_default(work):
     recording = record([build(work), "150"])
     assert recording.folded.under("main", "repeat_for", *CHAIN) > 10
-    source = (PROGRAMS / "inlines.c").read_text().splitlines()
-    line = next(number for number, text in enumerate(source, 1) if "innermost's line" in text)
+    line = line_of("innermost's line")
     listing = pprof("-top", "-lines", recording.pprof_path)
     assert f"innermost {PROGRAMS}/inlines.c:{line} (inline)" in listing

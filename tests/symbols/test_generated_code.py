@@ -113,6 +113,10 @@ def test_node_without_its_flag(work):
     assert "--perf-basic-prof" in record(["node", "-e", FIB_JS], cwd=work).stderr
 
 
+def test_python_without_its_flag():
+    assert "-X perf" in record(["/usr/bin/python3", "-c", "for _ in range(2000000): pass"]).stderr
+
+
 def test_python_and_its_forked_child(work):
     python = os.environ.get("STACKBEAT_TEST_PYTHON", "/usr/bin/python3")
     probe = "import sys; sys.activate_stack_trampoline"

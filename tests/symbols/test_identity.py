@@ -82,7 +82,9 @@ def test_target_in_another_mount_namespace(work):
     assert profile.under(*CHAIN[:2]) > 300 and profile.under("impostor") == 0
 
 
-@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-Wl,-z,ibtplt", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold"])
+@pytest.mark.parametrize(
+    "flags", ["-fuse-ld=bfd", "-Wl,-z,ibtplt", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold"]
+)
 def test_plt_stubs(flags):
     source = """
         #include <stdio.h>
@@ -92,7 +94,9 @@ def test_plt_stubs(flags):
     """
     binary = compile_text(source, flags)
     listing = run(["objdump", "-d", "--disassemble=main", binary]).stdout.splitlines()
-    calls = [line.split()[-2] for line in listing if "\tcall" in line or "\tjmp" in line or "\tb" in line]
+    calls = [
+        line.split()[-2] for line in listing if "\tcall" in line or "\tjmp" in line or "\tb" in line
+    ]
     addresses = [int(target, 16) + step for target in calls for step in (0, 4)]
     chains = lookup.read_chains(lookup.symbolize(lookup.write_profile(binary, addresses))[0])
     assert stacks(chains) == {("getenv@plt",), ("puts@plt",), ("rand@plt",)}
@@ -102,7 +106,9 @@ def test_without_the_reader_names_come_from_symbol_tables(work):
     for path in built().glob("*stackbeat*"):
         if path.name != "stackbeat-names":
             shutil.copy(path, work)
-    outcome = run([work / "stackbeat", "record", "-q", "-o", "out.folded", "--", build(work), "80"], cwd=work)
+    outcome = run(
+        [work / "stackbeat", "record", "-q", "-o", "out.folded", "--", build(work), "80"], cwd=work
+    )
     assert outcome.stderr.count("\n") == 1 and "stackbeat-names" in outcome.stderr
     assert read_folded(work / "out.folded").leaf("hot") > 50
 
@@ -112,7 +118,7 @@ def test_profile_from_another_cpu(flags):
     compiler = "aarch64-linux-gnu-gcc"
     if not shutil.which(compiler):
         pytest.skip(f"{compiler} is not installed")
-    source = "#include <stdlib.h>\nint main(int argc, char **argv) { return rand() + !getenv(*argv); }"
+    source = '#include <stdlib.h>\nint main(void) { return rand() + !getenv("HOME"); }'
     binary = compile_text(source, "-g", flags, compiler=compiler)
     listing = run(["aarch64-linux-gnu-objdump", "--disassemble=main", binary]).stdout
     calls = {name: int(at, 16) for at, name in re.findall(r"\tbl\t(\w+) <(\S+)>", listing)}
@@ -120,3 +126,15 @@ def test_profile_from_another_cpu(flags):
     chains = lookup.read_chains(lookup.symbolize(lookup.write_profile(binary, expected))[0])
     assert len(calls) == 2
     assert {address: chain[0].name for address, chain in chains.items()} == expected
+
+
+def test_stripped_go_program(work):
+    (work / "spin.go").write_text(
+        """package main
+        //go:noinline
+        func spin() (sum int) { for i := 0; i < 3e8; i++ { sum += i }; return }
+        func main() { println(spin()) }
+        """
+    )
+    run(["go", "build", "-ldflags=-s", "spin.go"], cwd=work)
+    assert record([work / "spin"]).folded.share("main.main", "main.spin") > 0.5

@@ -52,7 +52,7 @@ static int read_place(struct decoder *decoder, uint32_t location)
     if (decoder->answer->failed || count > SB_MAX_INLINE_DEPTH)
         return -EBADMSG;
     for (uint32_t i = 0; i < count; i++) {
-        lines[i].line = read_number(decoder);
+        lines[i] = (struct sb_line){ .line = read_number(decoder) };
 
         int result = read_function(decoder, &lines[i].function);
 

@@ -32,7 +32,8 @@ static void open_file(void)
     file = fopen(strcmp(how, "none") ? path : "/dev/null", "w+");
     puts(path);
     if (strstr(how, "dump")) {
-        mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0);
+        if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0) == MAP_FAILED)
+            abort();
         fwrite(header, sizeof header, 1, file);
     }
 }

@@ -34,7 +34,7 @@ FRAME void hot(void)
 /* Once discarded, it seems to cover the first kilobytes of the file, where real code is. */
 void unused(void)
 {
-    TEN(TEN(TEN(innermost(sink);)))
+    TEN(TEN(innermost(sink); __asm__ volatile(".skip 64");))
 }
 
 int main(int argc, char **argv)
