@@ -9,11 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 /* A label that says more than 36 years is some other tool's idea of time. */
 #define MAX_TIME_US ((INT64_C(1) << 60) / (int64_t)SB_NS_PER_US)
 
+/* With the index's hash this makes 96 bits, which identify a stack's bytes. Comparing the bytes
+ * themselves would miss the cache on every sample. */
 struct known_stack {
-    struct sb_span packed;
+    uint64_t digest;
     uint32_t stack;
 };
 
@@ -62,21 +67,22 @@ static int decode_stack(struct reader *reader, uint32_t *out)
 static int read_stack(struct reader *reader, uint32_t *out)
 {
     struct sb_span packed;
-    uint32_t hash, place;
+    XXH128_hash_t hash;
+    uint32_t place;
 
     if (reader->location_fields.count != 1 || !reader->location_fields.items[0].span.start)
         return decode_stack(reader, out);
     packed = reader->location_fields.items[0].span;
-    hash = sb_hash_bytes(packed.start, sb_span_size(packed));
-    SB_HASH_INDEX_FOR_EACH (id, &reader->stack_index, hash) {
-        if (spans_equal(reader->stacks.items[id].packed, packed)) {
+    hash = XXH3_128bits(packed.start, sb_span_size(packed));
+    SB_HASH_INDEX_FOR_EACH (id, &reader->stack_index, (uint32_t)hash.low64) {
+        if (reader->stacks.items[id].digest == hash.high64) {
             *out = reader->stacks.items[id].stack;
             return 0;
         }
     }
     return decode_stack(reader, out)
-               ?: SB_HASH_INDEX_APPEND(&reader->stack_index, hash, &reader->stacks,
-                                       ((struct known_stack){ packed, *out }), &place);
+               ?: SB_HASH_INDEX_APPEND(&reader->stack_index, (uint32_t)hash.low64, &reader->stacks,
+                                       ((struct known_stack){ hash.high64, *out }), &place);
 }
 
 static int decode_label(const struct sb_pprof_tables *tables, struct sb_span message,

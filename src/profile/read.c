@@ -14,6 +14,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#define GZIP_MAGIC "\x1f\x8b"
 #define MIB(count) ((size_t)(count) << 20)
 
 enum {
@@ -26,56 +27,103 @@ static bool starts_with(const void *bytes, size_t size, const char *magic)
     return size >= strlen(magic) && !memcmp(bytes, magic, strlen(magic));
 }
 
-static bool is_gzip(const void *bytes, size_t size)
-{
-    return starts_with(bytes, size, "\x1f\x8b");
-}
-
 static int fail_too_large(void)
 {
     return sb_fail(EFBIG, "it holds more than the limit of %d MiB", SB_READ_MAX_MIB);
 }
 
-static int inflate_step(z_stream *gzip, size_t input_bytes, struct sb_bytes *out, bool *done)
+/* Bytes that are in memory, and then any that are still in a file. */
+struct input {
+    const unsigned char *bytes;
+    size_t size;
+    int fd; /* -1 once it has no more */
+    struct sb_bytes buffer;
+};
+
+/* Appends the next part of the file to the buffer, and makes the whole buffer the bytes. */
+static int read_more(struct input *input)
+{
+    struct sb_bytes *buffer = &input->buffer;
+    ssize_t size;
+
+    if (SB_ARRAY_RESERVE(buffer, STEP_BYTES))
+        return -ENOMEM;
+    do
+        size = read(input->fd, buffer->items + buffer->count, STEP_BYTES);
+    while (size < 0 && errno == EINTR);
+    if (size < 0)
+        return sb_fail(errno, "%s", strerror(errno));
+    if (size == 0)
+        input->fd = -1;
+    buffer->count += (size_t)size;
+    input->bytes = buffer->items;
+    input->size = buffer->count;
+    return 0;
+}
+
+static int read_at_least(struct input *input, size_t size)
+{
+    int error = 0;
+
+    while (!error && input->fd >= 0 && input->size < size)
+        error = read_more(input);
+    return error;
+}
+
+static int check_expansion(size_t compressed_bytes, size_t bytes)
+{
+    if (bytes > MIB(SB_READ_MAX_MIB))
+        return fail_too_large();
+    if (bytes > MIB(SB_READ_ANY_RATIO_MIB) && bytes / SB_READ_MAX_RATIO > compressed_bytes)
+        return sb_fail(EFBIG, "it expands past the limit of %d MiB for data compressed %d-fold",
+                       SB_READ_ANY_RATIO_MIB, SB_READ_MAX_RATIO);
+    return 0;
+}
+
+static int inflate_step(z_stream *gzip, struct input *input, struct sb_bytes *out)
 {
     int status;
 
     if (SB_ARRAY_RESERVE(out, STEP_BYTES))
         return -ENOMEM;
+    gzip->next_in = input->bytes;
+    gzip->avail_in = (uInt)input->size;
     gzip->next_out = out->items + out->count;
     gzip->avail_out = STEP_BYTES;
     status = inflate(gzip, Z_NO_FLUSH);
     out->count += STEP_BYTES - gzip->avail_out;
+    input->bytes = gzip->next_in;
+    input->size = gzip->avail_in;
 
-    if (out->count > MIB(SB_READ_MAX_MIB))
-        return fail_too_large();
-    if (out->count > MIB(SB_READ_ANY_RATIO_MIB) &&
-        out->count / SB_READ_MAX_RATIO > input_bytes - gzip->avail_in)
-        return sb_fail(EFBIG, "it expands past the limit of %d MiB for data compressed %d-fold",
-                       SB_READ_ANY_RATIO_MIB, SB_READ_MAX_RATIO);
     if (status == Z_MEM_ERROR)
         return sb_fail_no_memory();
     if (status == Z_BUF_ERROR)
         return sb_fail(EINVAL, "it is truncated: its gzip data ends early");
     if (status != Z_OK && status != Z_STREAM_END)
         return sb_fail(EINVAL, "its gzip data is corrupt: %s", gzip->msg ?: "unknown cause");
-    /* A gzip file may have several members. */
-    *done = status == Z_STREAM_END && !gzip->avail_in;
+    /* Another member may follow. Between members, total_in is 0. */
     if (status == Z_STREAM_END)
         inflateReset(gzip);
     return 0;
 }
 
-static int gunzip(const void *bytes, size_t size, struct sb_bytes *out)
+/* Holds only one step of the compressed data at a time. */
+static int gunzip(struct input *input, struct sb_bytes *out)
 {
-    z_stream gzip = { .next_in = bytes, .avail_in = (uInt)size };
-    bool done = false;
+    size_t compressed_bytes = 0;
+    z_stream gzip = { 0 };
     int error = 0;
 
     if (inflateInit2(&gzip, GZIP_WINDOW_BITS) != Z_OK)
         return sb_fail_no_memory();
-    while (!error && !done)
-        error = inflate_step(&gzip, size, out, &done);
+    while (!error && (input->size || gzip.total_in)) {
+        size_t size_before = input->size;
+
+        error = inflate_step(&gzip, input, out);
+        compressed_bytes += size_before - input->size;
+        input->buffer.count = 0;
+        error = error ?: check_expansion(compressed_bytes, out->count) ?: read_at_least(input, 1);
+    }
     inflateEnd(&gzip);
     return error;
 }
@@ -119,52 +167,46 @@ static int decode(const void *bytes, size_t size, struct sb_profile **out)
     return sb_folded_decode((const char *)bytes + skipped, size - skipped, out);
 }
 
-int sb_profile_read_bytes(const void *bytes, size_t size, struct sb_profile **out)
+static int read_input(struct input *input, struct sb_profile **out)
 {
     struct sb_bytes plain = { 0 };
-    int error;
+    int error = read_at_least(input, strlen(GZIP_MAGIC));
 
-    if (size > MIB(SB_READ_MAX_MIB))
+    if (!error && !starts_with(input->bytes, input->size, GZIP_MAGIC))
+        error = read_at_least(input, MIB(SB_READ_MAX_MIB) + 1);
+    if (error)
+        return error;
+    if (input->size > MIB(SB_READ_MAX_MIB))
         return fail_too_large();
-    if (!is_gzip(bytes, size))
-        return decode(bytes, size, out);
-    error = gunzip(bytes, size, &plain) ?: decode(plain.items, plain.count, out);
+    if (!starts_with(input->bytes, input->size, GZIP_MAGIC))
+        return decode(input->bytes, input->size, out);
+    error = gunzip(input, &plain) ?: decode(plain.items, plain.count, out);
     free(plain.items);
     return error;
 }
 
-static int read_all(int fd, struct sb_bytes *out)
+int sb_profile_read_bytes(const void *bytes, size_t size, struct sb_profile **out)
 {
-    struct stat status;
-
-    if (!fstat(fd, &status) && (size_t)status.st_size > MIB(SB_READ_MAX_MIB))
-        return fail_too_large();
-    while (out->count <= MIB(SB_READ_MAX_MIB)) {
-        ssize_t size;
-
-        if (SB_ARRAY_RESERVE(out, STEP_BYTES))
-            return -ENOMEM;
-        size = read(fd, out->items + out->count, STEP_BYTES);
-        if (size == 0)
-            return 0;
-        if (size < 0 && errno != EINTR)
-            return sb_fail(errno, "%s", strerror(errno));
-        out->count += (size_t)SB_MAX(size, 0);
-    }
-    return fail_too_large();
+    return read_input(&(struct input){ .bytes = bytes, .size = size, .fd = -1 }, out);
 }
 
 int sb_profile_read_file(const char *path, struct sb_profile **out)
 {
     bool is_stdin = !strcmp(path, "-");
     int fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    struct sb_bytes contents = { 0 };
-    int error = fd < 0 ? sb_fail(errno, "%s", strerror(errno)) : read_all(fd, &contents);
+    struct input input = { .fd = fd };
+    struct stat status;
+    int error;
 
+    if (fd < 0 || fstat(fd, &status))
+        error = sb_fail(errno, "%s", strerror(errno));
+    else if ((size_t)status.st_size > MIB(SB_READ_MAX_MIB))
+        error = fail_too_large();
+    else
+        error = read_input(&input, out);
     if (fd >= 0 && !is_stdin)
         close(fd);
-    error = error ?: sb_profile_read_bytes(contents.items, contents.count, out);
-    free(contents.items);
+    free(input.buffer.items);
     if (error)
         return sb_fail(-error, "cannot read %s: %s", is_stdin ? "standard input" : path,
                        sb_last_error());

@@ -9,7 +9,7 @@ import pytest
 
 from report.commands import refusal, report, rows, stacks
 from report.pprof_file import MS, WALL_TYPES, PprofFile, field, message, varint
-from support import open_directory, pprof, run
+from support import open_directory, pprof, run, stackbeat
 
 FOLDED = "main;café au lait;f(a, b) 12\nmain;g 3\nmain;g 4\n"
 
@@ -151,6 +151,14 @@ def test_bad_input_is_named_and_spares_the_output(work, contents, cause):
     complaint = refusal(work / "bad.pb.gz", "-o", work / "out.folded")
     assert "bad.pb.gz" in complaint and cause in complaint
     assert (work / "out.folded").read_text() == "earlier 1\n"
+
+
+def test_input_may_trickle_through_a_pipe(work):
+    lines = "".join(f"main;f{i * 7919 % 1000003} 1\n" for i in range(100_000))
+    (work / "a.gz").write_bytes(gzip.compress(lines.encode(), compresslevel=1))
+    script = '{ head -c 1 "$1"; sleep 0.1; tail -c +2 "$1"; } | "$0" report - -n 1'
+    text = run(["sh", "-c", script, stackbeat(), work / "a.gz"]).stdout
+    assert text.startswith("100000 samples\n")
 
 
 def test_a_missing_file(work):
