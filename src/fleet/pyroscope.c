@@ -156,7 +156,7 @@ static int send_range(struct job *job, struct range range)
 {
     struct sb_pyroscope *pyroscope = job->pyroscope;
     size_t count = range.end - range.first, raw_bytes = 0;
-    struct sb_bytes pprof;
+    struct sb_bytes pprof = { 0 };
 
     if (count > MAX_SAMPLES)
         return send_in_pieces(job, range, (count - 1) / MAX_SAMPLES + 1);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define ADVANCE_INTERVAL_NS (50 * SB_NS_PER_MS)
+#define SLOW_ADVANCE_INTERVAL_NS (250 * SB_NS_PER_MS)
 
 struct sb_naming {
     struct sb_source source;
@@ -22,7 +23,9 @@ static int advance(struct sb_source *source, struct sb_recording *recording, uin
 {
     struct sb_naming *naming = (struct sb_naming *)source;
 
-    source->next_ns = now_ns + ADVANCE_INTERVAL_NS;
+    /* At a low rate there is little to name, and waking up is most of what the recorder costs. */
+    source->next_ns = now_ns + SB_MIN(SB_MAX(25 * recording->period_ns, ADVANCE_INTERVAL_NS),
+                                      SLOW_ADVANCE_INTERVAL_NS);
     sb_symbolizer_advance(naming->symbolizer, sb_builder_profile(recording->builder));
     return 0;
 }
