@@ -18,6 +18,10 @@ enum {
     SLEEPER_LOOKS_PER_S = 10000,
 };
 
+/* /proc gives the hundredth of a second in which a thread was born. */
+#define BIRTH_PRECISION_NS (5 * SB_NS_PER_MS)
+#define MAX_GUESSED_GAP_NS (40 * SB_NS_PER_MS)
+
 /* It lasts through exec, as threads do. */
 struct wall_process {
     struct sb_wall_context context;
@@ -30,6 +34,7 @@ struct wall_source {
     SB_ARRAY(struct wall_process *) processes; /* by ascending pid */
     size_t thread_count;
     uint64_t start_ns;
+    uint64_t round_ns;    /* when the previous round began */
     bool counts_from_now; /* the threads that the next round finds are older than the recording */
     int failure;
 };
@@ -45,35 +50,6 @@ static void check(struct wall_source *wall, int result)
         wall->failure = result;
 }
 
-/* /proc gives the hundredth of a second in which a thread was born. */
-static uint64_t estimate_birth_ns(int pid, uint32_t tid, uint64_t now_ns)
-{
-    struct sb_procfs_stat stat;
-
-    if (sb_procfs_read_stat(pid, tid, &stat) < 0)
-        return now_ns;
-    uint64_t age_ns = sb_clock_ns(CLOCK_BOOTTIME) - stat.birth_ns;
-    return now_ns - SB_MIN(now_ns, age_ns - SB_MIN(age_ns, 5 * SB_NS_PER_MS));
-}
-
-static struct sb_blocked_thread *admit(void *context, uint32_t tid)
-{
-    struct wall_process *process = context;
-    struct wall_source *wall = process->source;
-    struct sb_wall_thread *thread = malloc(sizeof *thread);
-    uint64_t now_ns = sb_now_ns(), birth_ns = estimate_birth_ns(process->roster.pid, tid, now_ns);
-    bool is_older = wall->counts_from_now || birth_ns + SB_NS_PER_S < wall->start_ns;
-
-    birth_ns = SB_MAX(birth_ns, wall->start_ns);
-    if (!thread ||
-        !sb_wall_thread_init(thread, process->roster.pid, tid, is_older ? 0 : birth_ns, now_ns)) {
-        free(thread);
-        return NULL;
-    }
-    wall->thread_count++;
-    return &thread->watched;
-}
-
 /* It ended at some time since it was last known to be there. */
 static void end_thread(struct wall_process *process, struct sb_wall_thread *thread)
 {
@@ -82,6 +58,57 @@ static void end_thread(struct wall_process *process, struct sb_wall_thread *thre
     thread->has_ended = true;
     check(process->source,
           sb_wall_thread_settle(thread, &process->context, alive_ns + (now_ns - alive_ns) / 2));
+}
+
+static void look(struct wall_process *process, struct sb_wall_thread *thread)
+{
+    if (thread->has_ended || !process->context.process)
+        return;
+    check(process->source, sb_wall_thread_look(thread, &process->context));
+    if (thread->has_ended) {
+        end_thread(process, thread);
+        process->roster.next_listing_ns = 0;
+    }
+}
+
+static uint64_t estimate_birth_ns(int pid, uint32_t tid, uint64_t now_ns)
+{
+    struct sb_procfs_stat stat;
+
+    if (sb_procfs_read_stat(pid, tid, &stat) < 0)
+        return now_ns;
+    uint64_t age_ns = sb_clock_ns(CLOCK_BOOTTIME) - stat.birth_ns;
+    return now_ns - SB_MIN(now_ns, age_ns - SB_MIN(age_ns, BIRTH_PRECISION_NS));
+}
+
+/* A thread that is older than the recording goes on counting from now. */
+static void date_birth(const struct wall_process *process, struct sb_wall_thread *thread)
+{
+    const struct wall_source *wall = process->source;
+    uint64_t now_ns = thread->start_ns, gap_ns = now_ns - wall->round_ns;
+    uint64_t birth_ns = estimate_birth_ns(process->roster.pid, thread->watched.tid, now_ns);
+
+    if (birth_ns + BIRTH_PRECISION_NS >= wall->round_ns && gap_ns < MAX_GUESSED_GAP_NS)
+        sb_wall_thread_count_from_gap(thread, gap_ns);
+    else if (birth_ns + BIRTH_PRECISION_NS >= wall->start_ns)
+        sb_wall_thread_count_from_birth(thread, birth_ns);
+}
+
+static struct sb_blocked_thread *admit(void *context, uint32_t tid)
+{
+    struct wall_process *process = context;
+    struct wall_source *wall = process->source;
+    struct sb_wall_thread *thread = malloc(sizeof *thread);
+
+    if (!thread || !sb_wall_thread_init(thread, process->roster.pid, tid, sb_now_ns())) {
+        free(thread);
+        return NULL;
+    }
+    if (!wall->counts_from_now)
+        date_birth(process, thread);
+    wall->thread_count++;
+    look(process, thread);
+    return &thread->watched;
 }
 
 static void dismiss(void *context, struct sb_blocked_thread *watched)
@@ -165,27 +192,22 @@ static bool is_due(const struct wall_source *wall, const struct sb_wall_thread *
            sb_blocked_thread_is_due(&thread->watched, now_ns);
 }
 
+/* Known threads come first: the end of one tells that another may have taken its place. */
 static void look_at_threads(struct wall_process *process, bool at_all, uint64_t now_ns)
 {
     struct wall_source *wall = process->source;
+    size_t count = process->roster.threads.count, due_count = 0;
 
-    /* A lone sleeper starts no thread, so a crowd of idle processes needs no counting. */
-    if (!at_all && process->roster.threads.count == 1 &&
-        !is_due(wall, thread_at(process, 0), now_ns))
-        return;
-    sb_roster_update(&process->roster, &keeper, process, now_ns);
     process->context.merges_repeats = wall->thread_count > FEW_THREADS;
-    for (size_t i = 0; process->context.process && i < process->roster.threads.count; i++) {
-        struct sb_wall_thread *thread = thread_at(process, i);
-
-        if (thread->has_ended || !(at_all || is_due(wall, thread, now_ns)))
-            continue;
-        check(wall, sb_wall_thread_look(thread, &process->context));
-        if (thread->has_ended) {
-            end_thread(process, thread);
-            process->roster.next_listing_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (at_all || is_due(wall, thread_at(process, i), now_ns)) {
+            look(process, thread_at(process, i));
+            due_count++;
         }
     }
+    /* A lone sleeper starts no thread, so a crowd of idle processes needs no counting. */
+    if (count != 1 || due_count > 0)
+        sb_roster_update(&process->roster, &keeper, process, now_ns);
 }
 
 static void do_round(struct wall_source *wall, struct sb_recording *recording, bool at_all)
@@ -210,6 +232,7 @@ static void do_round(struct wall_source *wall, struct sb_recording *recording, b
     }
     wall->processes.count = kept;
     wall->counts_from_now = false;
+    wall->round_ns = now_ns;
 }
 
 static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
@@ -266,7 +289,7 @@ static void set_paused(struct sb_source *source, struct sb_recording *recording)
         release_all(wall);
     }
     source->next_ns = recording->paused ? SB_NEVER : 0;
-    wall->start_ns = sb_now_ns();
+    wall->start_ns = wall->round_ns = sb_now_ns();
     wall->counts_from_now = true;
 }
 
@@ -336,7 +359,7 @@ int sb_wall_source_add(struct sb_recording *recording)
         .forget = forget,
         .destroy = destroy,
     };
-    wall->start_ns = sb_now_ns();
+    wall->start_ns = wall->round_ns = sb_now_ns();
     wall->counts_from_now = recording->processes.count > 0;
     result = sb_recording_add_source(recording, &wall->source);
     if (result == 0) {

@@ -42,22 +42,31 @@ static uint64_t owed_blocked_ns(const struct sb_wall_thread *thread, uint64_t no
                              thread->charged_blocked_ns);
 }
 
-bool sb_wall_thread_init(struct sb_wall_thread *thread, int pid, uint32_t tid, uint64_t birth_ns,
-                         uint64_t now_ns)
+bool sb_wall_thread_init(struct sb_wall_thread *thread, int pid, uint32_t tid, uint64_t now_ns)
 {
-    struct sb_thread_times *times = &thread->watched.times;
-
     *thread = (struct sb_wall_thread){ .start_ns = now_ns, .seen_ns = now_ns };
     sb_blocked_thread_init(&thread->watched, tid, now_ns);
-    if (sb_blocked_thread_read_times(&thread->watched, pid, times) < 0) {
+    if (sb_blocked_thread_read_times(&thread->watched, pid, &thread->start) < 0) {
         sb_blocked_thread_deinit(&thread->watched);
         return false;
     }
-    if (birth_ns == 0)
-        thread->start = *times;
-    else
-        thread->start_ns = SB_MIN(birth_ns, minus(now_ns, times->running_ns + times->queued_ns));
+    thread->watched.times = thread->start;
     return true;
+}
+
+void sb_wall_thread_count_from_birth(struct sb_wall_thread *thread, uint64_t birth_ns)
+{
+    uint64_t latest_ns =
+        minus(thread->start_ns, thread->start.running_ns + thread->start.queued_ns);
+
+    thread->start_ns = SB_MIN(birth_ns, latest_ns);
+    thread->start = (struct sb_thread_times){ 0 };
+}
+
+void sb_wall_thread_count_from_gap(struct sb_wall_thread *thread, uint64_t gap_ns)
+{
+    sb_wall_thread_count_from_birth(thread, thread->start_ns);
+    thread->birth_gap_ns = gap_ns;
 }
 
 static bool is_usable(const struct sb_wall_stack *stack, const struct sb_wall_context *context)
@@ -181,6 +190,9 @@ int sb_wall_thread_look(struct sb_wall_thread *thread, struct sb_wall_context *c
 
     uint64_t gap_ns = now_ns - thread->seen_ns;
     int result = 0;
+    if (state == SB_THREAD_READ)
+        thread->start_ns -= thread->birth_gap_ns / 2;
+    thread->birth_gap_ns = 0;
     if (state != SB_THREAD_UNCHANGED && thread->blocked_since_ns) {
         thread->blocked_since_ns = 0;
         thread->waking_gap_ns = gap_ns;

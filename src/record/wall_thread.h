@@ -34,13 +34,19 @@ struct sb_wall_thread {
     uint64_t unadded_ns;                   /* charged to `blocked`, but in no sample yet */
     uint64_t blocked_since_ns;             /* 0 unless the latest look found it blocked */
     uint64_t waking_gap_ns; /* between the two looks that the latest sleep ended between */
+    uint64_t birth_gap_ns;  /* until the first look; see sb_wall_thread_count_from_gap() */
     bool has_ended;
 };
 
-/* Starts the ledger at the thread's birth, of which `birth_ns` is an estimate, or at `now_ns` if
- * that is 0. Returns false if the thread is gone. */
-bool sb_wall_thread_init(struct sb_wall_thread *thread, int pid, uint32_t tid, uint64_t birth_ns,
-                         uint64_t now_ns);
+/* Starts the ledger now. Returns false if the thread is gone. */
+bool sb_wall_thread_init(struct sb_wall_thread *thread, int pid, uint32_t tid, uint64_t now_ns);
+
+/* Moves the start back to the thread's birth, of which `birth_ns` is an estimate. */
+void sb_wall_thread_count_from_birth(struct sb_wall_thread *thread, uint64_t birth_ns);
+
+/* The same for a thread born in the `gap_ns` since the previous round. Many brief threads are never
+ * seen, so one that is found blocked stands for them: it gets half the gap, whatever its age. */
+void sb_wall_thread_count_from_gap(struct sb_wall_thread *thread, uint64_t gap_ns);
 
 /* Charges the time since the previous look. Sets `has_ended` if the thread is gone. */
 int sb_wall_thread_look(struct sb_wall_thread *thread, struct sb_wall_context *context);

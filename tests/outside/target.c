@@ -301,6 +301,24 @@ FRAME static void crowded_cpu(void)
     report("contend", sum_ms);
 }
 
+FRAME static void *nap(void *sum_ms)
+{
+    double start_ms = now_ms();
+
+    usleep(4000);
+    *(double *)sum_ms += now_ms() - start_ms;
+    return NULL;
+}
+
+FRAME static void brief_threads(void)
+{
+    double sum_ms = 0;
+
+    for (int i = 0; i < 300; i++)
+        pthread_join(start(nap, &sum_ms), NULL);
+    report("nap", sum_ms);
+}
+
 static pthread_barrier_t all_started;
 static atomic_int wakeups;
 
@@ -368,7 +386,7 @@ int main(int count, char **words)
         SCENARIO(forever),         SCENARIO(exec_at_once),        SCENARIO(exec_among_threads),
         SCENARIO(fork_then_exec),  SCENARIO(without_main_thread), SCENARIO(brief_waits),
         SCENARIO(large_transfers), SCENARIO(own_signals),         SCENARIO(phases),
-        SCENARIO(crowded_cpu),     SCENARIO(idle_threads),
+        SCENARIO(crowded_cpu),     SCENARIO(brief_threads),       SCENARIO(idle_threads),
     };
 
     arguments = words + 2;
