@@ -13,8 +13,9 @@ enum {
 const struct sb_landmark sb_landmarks[] = {
     /* mov x8, #SYS_rt_sigreturn; svc #0 */
     { SB_LANDMARK_SIGNAL_RETURN, "\x68\x11\x80\xd2\x01\x00\x00\xd4", 8, 0 },
-    /* glibc's __startcontext: mov x0, x19; and the low byte of a cbz or cbnz on x0 follows */
-    { SB_LANDMARK_FIBER_ROOT, "\xe0\x03\x13\xaa", 4, 0 },
+    /* glibc's __startcontext: nop, or bti c; mov x0, x19 */
+    { SB_LANDMARK_FIBER_ROOT, "\x1f\x20\x03\xd5\xe0\x03\x13\xaa", 8, 0 },
+    { SB_LANDMARK_FIBER_ROOT, "\x5f\x24\x03\xd5\xe0\x03\x13\xaa", 8, 0 },
     /* musl's __clone: ldp x1, x0, [sp], #16; blr x1 */
     { SB_LANDMARK_THREAD_ROOT, "\xe1\x03\xc1\xa8\x20\x00\x3f\xd6", 8, 8 },
     { 0 },

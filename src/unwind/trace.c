@@ -131,7 +131,7 @@ static bool describe_register(struct sb_cfi_row *row, uint8_t number, struct val
 static bool describe_exit(const struct path *path, struct sb_cfi_row *out)
 {
     /* V8 unlinks its frame record and then moves SP by itself. The record says the same. */
-    const bool is_unlinked = SB_CALL_PUSH_BYTES && path->sp.base == SB_REG_SP &&
+    const bool is_unlinked = SB_CALL_PUSH_BYTES > 0 && path->sp.base == SB_REG_SP &&
                              equal(path->fp.value, (struct value){ SB_REG_FP, true, 0 });
     const struct value sp = is_unlinked ? (struct value){ SB_REG_FP, false, 8 } : path->sp;
     const struct value cfa = plus(sp, SB_CALL_PUSH_BYTES);
@@ -184,7 +184,7 @@ static bool follow(struct trace *trace, struct path path)
             instruction.sp_source == SB_SP_FROM_FP && path.fp.value.base == SB_REG_FP;
         /* gcc ends a realigned frame so. Its frame record is a copy, and says nothing of SP. */
         if (instruction.sp_source == SB_SP_LOST && instruction.sp_change == -SB_CALL_PUSH_BYTES &&
-            SB_CALL_PUSH_BYTES)
+            SB_CALL_PUSH_BYTES > 0)
             trace->uses_frame_pointer = false;
         execute(&path, &instruction);
         switch (instruction.flow) {

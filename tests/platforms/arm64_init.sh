@@ -4,7 +4,7 @@
 
 export PATH=/usr/bin:/usr/sbin:/opt/busybox HOME=/tmp STACKBEAT_BUILD="$build"
 mkdir -p /dev /proc /sys /tmp /opt/busybox
-busybox --install -s /opt/busybox
+/usr/bin/busybox --install -s /opt/busybox
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
 mount -t sysfs sys /sys
