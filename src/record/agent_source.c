@@ -23,7 +23,6 @@
 
 /* Drains are as rare as the ring allows: waking costs more than a walk, and a batch runs warm. */
 #define MIN_DRAIN_INTERVAL_NS (2 * SB_NS_PER_MS)
-#define MAX_DRAIN_INTERVAL_NS (64 * SB_NS_PER_MS)
 #define SWEEP_INTERVAL_NS (200 * SB_NS_PER_MS)
 
 struct sb_agent_source {
@@ -125,6 +124,12 @@ static size_t drain(struct sb_agent_source *agent)
     return read_bytes;
 }
 
+/* A short wait also lets the recorder open a program's files before they are deleted. */
+static uint64_t longest_drain_interval_ns(const struct sb_recording *recording)
+{
+    return SB_MIN(64 * SB_MAX(recording->period_ns, SB_NS_PER_MS), SWEEP_INTERVAL_NS);
+}
+
 static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
 {
     struct sb_agent_source *agent = (struct sb_agent_source *)source;
@@ -144,7 +149,8 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
     if (read_bytes > batch_bytes)
         agent->drain_interval_ns = SB_MAX(agent->drain_interval_ns / 2, MIN_DRAIN_INTERVAL_NS);
     else if (read_bytes < batch_bytes / 2 && now_ns >= source->next_ns)
-        agent->drain_interval_ns = SB_MIN(agent->drain_interval_ns * 2, MAX_DRAIN_INTERVAL_NS);
+        agent->drain_interval_ns =
+            SB_MIN(agent->drain_interval_ns * 2, longest_drain_interval_ns(recording));
     source->next_ns = now_ns + agent->drain_interval_ns;
     return agent->failure;
 }

@@ -66,7 +66,6 @@ void sb_recording_destroy(struct sb_recording *recording)
     free(recording->notes.items);
     free(recording->processes.items);
     free(recording->sources.items);
-    free(recording->labels.items);
     free(recording->helpers.items);
     free(recording->start_ups.items);
     free(recording->metadata);

@@ -35,8 +35,7 @@ struct sb_recording {
     struct sb_unwinder_chain unwinders;
     SB_ARRAY(struct sb_process *) processes;
     SB_ARRAY(struct sb_source *) sources;
-    SB_ARRAY(struct sb_label_value) labels; /* given to every sample */
-    struct sb_decoded_metadata *metadata;   /* scratch space */
+    struct sb_decoded_metadata *metadata; /* scratch space */
     sb_sample_observer *observer;
     void *observer_context;
     bool paused;              /* sources take no samples; see sb_recording_pause() */

@@ -39,7 +39,7 @@ static int walk_snapshot(struct sb_recording *recording, struct sb_process *proc
     return result;
 }
 
-/* Adds the recording's labels, and those that the program set through the library. */
+/* Adds the labels that the program set through the library. */
 static int intern_source(struct sb_recording *recording, struct sb_sample_source source,
                          const struct sb_snapshot *snapshot, uint32_t *out)
 {
@@ -48,11 +48,9 @@ static int intern_source(struct sb_recording *recording, struct sb_sample_source
     metadata->count = 0;
     if (snapshot && snapshot->extra_bytes > 0)
         sb_metadata_decode(snapshot->extra, snapshot->extra_bytes, metadata);
-    struct sb_label_value labels[recording->labels.count + metadata->count + 1];
+    struct sb_label_value labels[metadata->count + 1];
     char names[metadata->count + 1][SB_LABEL_NAME_BYTES];
 
-    for (size_t i = 0; i < recording->labels.count; i++)
-        labels[source.label_count++] = recording->labels.items[i];
     for (size_t i = 0; i < metadata->count; i++) {
         const struct stackbeat_item *item = &metadata->items[i];
 
