@@ -82,7 +82,7 @@ struct stackbeat_statistics {
     uint64_t samples_dropped;   /* failed captures, and those for which there was no room */
     uint64_t samples_truncated; /* among those taken */
     uint64_t items_dropped;     /* live items that did not fit in a sample */
-    uint64_t threads_refused;   /* by the kernel's limit on timers, or for lack of memory */
+    uint64_t threads_refused;   /* for lack of timers, memory, or room on their stacks */
     uint64_t unsampled_ns;      /* time in the profile that has no stack */
     uint64_t pause_total_ns;    /* spent by running threads in the handler */
     uint64_t pause_max_ns;

@@ -14,6 +14,13 @@ struct sb_sampled_thread {
     struct sb_sampler_entry *timer; /* NULL while it has none */
     bool was_refused;
     enum {
+        SB_UNJUDGED,
+        SB_ON_TRIAL,
+        SB_CRAMPED,
+        SB_SAFE
+    } signal_safety;
+    uintptr_t small_stack; /* its lowest address, or 0 */
+    enum {
         SB_TOP_UNKNOWN,
         SB_TOP_LOWERED,
         SB_TOP_KEPT

@@ -5,6 +5,7 @@
 #include "profiler/event_queue.h"
 #include "profiler/profiler.h"
 #include "profiler/sampling_thread.h"
+#include "profiler/signal_stacks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,6 +20,9 @@ enum {
  * is in one long system call. A profile that is waiting for a count gives up on it sooner. */
 #define SILENCE_NS (2 * SB_NS_PER_S)
 #define COUNTED_SILENCE_NS (100 * SB_NS_PER_MS)
+
+/* A thread with a small stack works this long unsampled, to show how much of it the work takes. */
+#define SMALL_STACK_TRIAL_NS (5 * SB_NS_PER_MS)
 
 /* Returns the index of the first thread whose id is not below `tid`. */
 static size_t position_of(const struct sb_collection *collection, uint32_t tid)
@@ -74,16 +78,40 @@ static void count_refusal(struct sb_collection *collection)
     sb_unlock();
 }
 
+static bool refuse(struct sb_collection *collection, struct sb_sampled_thread *thread)
+{
+    if (!thread->was_refused)
+        count_refusal(collection);
+    thread->was_refused = true;
+    return false;
+}
+
+static void judge_stack(struct sb_sampled_thread *thread)
+{
+    /* Until a thread first runs, the kernel knows nothing of its stack. */
+    if (thread->signal_safety == SB_UNJUDGED && sb_sampled_thread_read_cpu(thread) &&
+        thread->cpu_ns > 0) {
+        thread->small_stack = sb_find_small_stack(thread->tid);
+        thread->signal_safety = thread->small_stack ? SB_ON_TRIAL : SB_SAFE;
+    }
+    if (thread->signal_safety == SB_ON_TRIAL && thread->cpu_ns >= SMALL_STACK_TRIAL_NS)
+        thread->signal_safety =
+            sb_small_stack_has_room(thread->tid, thread->small_stack) ? SB_SAFE : SB_CRAMPED;
+}
+
 bool sb_sampled_thread_arm(struct sb_collection *collection, struct sb_sampled_thread *thread)
 {
     if (thread->timer)
         return true;
+    judge_stack(thread);
+    if (thread->signal_safety != SB_SAFE)
+        return thread->signal_safety == SB_CRAMPED && refuse(collection, thread);
+
     int result = sb_sampler_add(&collection->capture, thread->tid, collection->tag, &thread->timer);
-    if (result < 0 && result != -ESRCH && result != -EINVAL && !thread->was_refused) {
-        thread->was_refused = true;
-        count_refusal(collection);
-    }
-    return result == 0;
+    if (result < 0)
+        return result != -ESRCH && result != -EINVAL && refuse(collection, thread);
+    sb_signal_stack_offer(thread->timer, thread->tid);
+    return true;
 }
 
 void sb_sampled_thread_disarm(struct sb_sampled_thread *thread)
@@ -106,6 +134,7 @@ void sb_collection_add_thread(struct sb_collection *collection, uint32_t tid)
         return;
     }
     thread->tid = tid;
+    thread->signal_safety = tid == collection->profiler->starter_tid ? SB_SAFE : SB_UNJUDGED;
     thread->cpu_ns = cpu_ns;
     thread->charged_until_cpu_ns =
         collection->profiler->options.thread > 0 ? collection->start_cpu_ns : cpu_ns;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "profiler/signal_stacks.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -87,6 +88,8 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
         .end_ns = options->duration_ns ? start_ns + options->duration_ns : UINT64_MAX,
         .start_cpu_ns = options->initial_delay_ns ? 0 : sb_collection_read_cpu(options->thread),
     };
+    if (!sb_is_in_callback() && (options->thread < 0 || options->thread == gettid()))
+        sb_signal_stack_give_own();
     return sb_sampling_thread_add(profiler, &collection);
 }
 

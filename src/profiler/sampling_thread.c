@@ -5,6 +5,7 @@
 #include "base/stay_loaded.h"
 #include "profiler/event_queue.h"
 #include "profiler/profiler.h"
+#include "profiler/signal_stacks.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -62,6 +63,7 @@ static void after_fork_in_child(void)
     sb_sampler_after_fork();
     sb_event_queue_after_fork();
     sb_walks_after_fork();
+    sb_signal_stacks_after_fork();
 }
 
 static int prepare_error;

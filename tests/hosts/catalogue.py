@@ -28,10 +28,10 @@ LOADER_AND_ALLOCATOR = [
 ]
 
 STACKS = [
-    Host("full_thread_stack.c"),
+    Host("full_thread_stack.c", unsampled_by_library=("cramped",)),
     Host("small_alternate_stack.c"),
     Host("small_coroutine.c", truncated=1),
-    Host("busy_fault_handler.c"),
+    Host("busy_fault_handler.c", no_library="the library cannot mask its signal in the handler"),
     Host("fibers.c", truncated=1),
     Host("deep_stacks.c"),
     Host("guard_inside_stack.c", unsampled=("below_guard",), truncated=1),
@@ -52,7 +52,7 @@ SIGNALS = [
     Host("own_handlers.c"),
     Host("awaited_trap.c"),
     Host("breakpoints_x86_64.c"),
-    Host("reset_by_syscall.c"),
+    Host("reset_by_syscall.c", no_library="the library cannot keep its handler from syscall()"),
     Host("own_timers.c"),
     Host("stop_the_world.c"),
 ]
