@@ -10,8 +10,17 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CALLS = 3000000, LIVE_ITEMS = 50, MAX_THREADS = 1024 };
-enum { NUMBER, TEXT, BY_STRING, KINDS };
+enum {
+    CALLS = 3000000,
+    LIVE_ITEMS = 50,
+    MAX_THREADS = 1024
+};
+enum {
+    NUMBER,
+    TEXT,
+    BY_STRING,
+    KINDS
+};
 
 static const char *const values[] = { "/api/v1/orders", "/healthz", "/api/v1/customers/search",
                                       "tenant-1234" };
@@ -40,8 +49,9 @@ static void *time_labels(void *results)
 
         for (int i = 0; i < CALLS; i++)
             check(kind == NUMBER ? stackbeat_metadata_set_number(label, STACKBEAT_NO_KEY, i)
-                  : kind == TEXT ? stackbeat_metadata_set_text(label, STACKBEAT_NO_KEY, values[i % 4])
-                                 : stackbeat_label_set("endpoint", values[i % 4]));
+                  : kind == TEXT
+                      ? stackbeat_metadata_set_text(label, STACKBEAT_NO_KEY, values[i % 4])
+                      : stackbeat_label_set("endpoint", values[i % 4]));
         ns[kind] = (thread_cpu_ms() - start_ms) * 1e6 / CALLS;
     }
     return NULL;

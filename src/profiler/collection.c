@@ -10,12 +10,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Threads are checked often at first and after a change, and less often while nothing happens. The
- * delays are powers of two, so that collections wake the sampling thread together. */
+/* Waking the sampling thread costs more than a sample does. So threads are checked often at first
+ * and after a change, and less often the longer they have stayed the same. */
 enum {
+    CALM_PER_CHECK_DELAY = 8,
     FIRST_CHECK_DELAY_NS = 1 << 20,
     CHANGED_CHECK_DELAY_NS = 1 << 23,
-    CALM_CHECK_DELAY_NS = 1 << 25,
+    IDLE_CHECK_DELAY_NS = 1 << 25, /* while no samples come, their cost can go to checks */
+    BUSY_CHECK_DELAY_NS = 1 << 28,
     CHECK_DELAY_NS_PER_LISTED_THREAD = 100000,
     DEEP_STACK_BYTES = 64 << 10,
 };
@@ -175,7 +177,7 @@ static void begin(struct sb_collection *collection)
     collection->ring_losses_seen = collection->capture.ring.shared->lost_samples;
     collection->slot_ns = collection->round_ns = collection->covered_until_ns =
         collection->start_ns;
-    collection->check_delay_ns = FIRST_CHECK_DELAY_NS;
+    collection->calm_since_ns = collection->start_ns;
     if (collection->start_cpu_ns == 0)
         collection->start_cpu_ns = sb_collection_read_cpu(options->thread);
 
@@ -313,14 +315,23 @@ void sb_collection_take_record(struct sb_collection *collection, const struct sb
 
 static void check_threads(struct sb_collection *collection)
 {
-    uint64_t delay_ns = SB_MIN(2 * collection->check_delay_ns, (uint64_t)CALM_CHECK_DELAY_NS);
+    bool is_urgent = collection->profiler->options.sample_count != 0 ||
+                     sb_collection_is_wall(collection) ||
+                     collection->charged_ns == collection->charged_at_check_ns;
+    uint64_t longest_ns = is_urgent ? IDLE_CHECK_DELAY_NS : BUSY_CHECK_DELAY_NS;
+    uint64_t delay_ns = FIRST_CHECK_DELAY_NS, now_ns = sb_now_ns();
 
-    if (sb_collection_check_threads(collection)) {
-        delay_ns = SB_MIN(delay_ns, (uint64_t)CHANGED_CHECK_DELAY_NS);
+    collection->charged_at_check_ns = collection->charged_ns;
+    if (sb_collection_check_threads(collection) && collection->check_ns != 0) {
+        collection->calm_since_ns =
+            now_ns - (uint64_t)CALM_PER_CHECK_DELAY * CHANGED_CHECK_DELAY_NS;
         delay_ns = SB_MAX(delay_ns, collection->threads.count * CHECK_DELAY_NS_PER_LISTED_THREAD);
     }
-    collection->check_delay_ns = delay_ns;
-    collection->check_ns = (sb_now_ns() / delay_ns + 1) * delay_ns;
+    /* Powers of two make collections wake the sampling thread together. */
+    while (delay_ns < longest_ns &&
+           2 * delay_ns * CALM_PER_CHECK_DELAY <= now_ns - collection->calm_since_ns)
+        delay_ns *= 2;
+    collection->check_ns = (now_ns / delay_ns + 1) * delay_ns;
 }
 
 /* The slots keep to the grid. The round's place in its slot is random, or it could stay in step

@@ -317,8 +317,9 @@ static void *run(void *argument)
             sb_loader_view_deinit(&instruments->loader);
         if (leave_if_idle())
             break;
-        sb_ring_wait(&instruments->ring, wakeups,
-                     SB_MIN(SB_MIN(alarm_ns, turn_ns), SB_MIN(queue_ns, chores_ns)));
+        sb_ring_wait(
+            &instruments->ring, wakeups,
+            SB_MIN(SB_MIN(alarm_ns, turn_ns), SB_MIN(queue_ns, sb_now_ns() + CHORES_DELAY_NS)));
     }
     destroy_instruments(instruments);
     return NULL;

@@ -145,7 +145,9 @@ static void cycle(void)
 
 int main(int argc, char **argv)
 {
-#define SCENARIO(name) if (argc == 2 && strcmp(argv[1], #name) == 0) name()
+#define SCENARIO(name)                            \
+    if (argc == 2 && strcmp(argv[1], #name) == 0) \
+    name()
     SCENARIO(change_directory);
     SCENARIO(exit_without_stop);
     SCENARIO(end_every_thread);
