@@ -38,7 +38,7 @@ class Redis(Process):
         return Process(["redis-benchmark", "-s", self._socket, "-q", "-l", *requests])
 
     def finish(self) -> tuple[Outcome, float]:
-        """Also returns the CPU time of the server alone, in seconds."""
+        """Also returns the CPU time of the server alone, in seconds; exact if the load is off."""
         info = run(["redis-cli", "-s", self._socket, "info", "cpu"]).stdout
         run(["redis-cli", "-s", self._socket, "shutdown"])
         return self.wait(), sum(map(float, re.findall(r"used_cpu_(?:sys|user):([\d.]+)", info)))
@@ -64,8 +64,9 @@ def bench_redis() -> Iterator[Row]:
     if pause_us <= 0:
         raise Unavailable("the machine is too busy to measure the pause of a sample")
     spool = open_directory()
-    with Redis("--every", f"{WINDOW_S}s", "--spool", spool) as redis, redis.load():
-        time.sleep(3 * WINDOW_S)
+    with Redis("--every", f"{WINDOW_S}s", "--spool", spool) as redis:
+        with redis.load():
+            time.sleep(3 * WINDOW_S)
         outcome, redis_s = redis.finish()
     windows = read_spool(spool)
     samples = sum(sample.values[0] for window in windows for sample in window.samples)
