@@ -192,6 +192,12 @@ static int visibility_rank(const Elf64_Sym *symbol)
     return binding == STB_LOCAL ? 0 : binding == STB_WEAK ? 1 : 2;
 }
 
+/* glibc's hidden aliases are the least public names of all. */
+static size_t obscurity(const char *name)
+{
+    return strncmp(name, "__GI_", strlen("__GI_")) == 0 ? SIZE_MAX : strspn(name, "_");
+}
+
 /* Prefers the nearer start and, among aliases, the name that programmers write: malloc to
  * __libc_malloc, strchr to its weak twin index, free to cfree. */
 static bool is_better(const struct sb_symbol_table *table, const Elf64_Sym *a, const Elf64_Sym *b)
@@ -202,11 +208,10 @@ static bool is_better(const struct sb_symbol_table *table, const Elf64_Sym *a, c
         return a->st_size != 0;
 
     const char *a_name = name_of(table, a), *b_name = name_of(table, b);
-    size_t a_underscores = strspn(a_name, "_"), b_underscores = strspn(b_name, "_");
     size_t a_length = strcspn(a_name, "@"), b_length = strcspn(b_name, "@");
 
-    if (a_underscores != b_underscores)
-        return a_underscores < b_underscores;
+    if (obscurity(a_name) != obscurity(b_name))
+        return obscurity(a_name) < obscurity(b_name);
     if (visibility_rank(a) != visibility_rank(b))
         return visibility_rank(a) > visibility_rank(b);
     return a_length != b_length ? a_length < b_length : strcmp(a_name, b_name) < 0;

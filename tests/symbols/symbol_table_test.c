@@ -87,7 +87,10 @@ static void prefers_the_alias_that_programmers_write(void **state)
     add("read", STB_WEAK, 0x2000, 16);
     add("index", STB_WEAK, 0x3000, 16);
     add("strchr", STB_GLOBAL, 0x3000, 16);
+    add("__GI_strstr", STB_LOCAL, 0x4000, 16);
+    add("__strstr_sse2", STB_LOCAL, 0x4000, 16);
     load();
+    assert_string_equal(find(0x4000, 0), "__strstr_sse2");
     assert_string_equal(find(0x1008, 0), "free@@VERSION");
     assert_string_equal(find(0x2000, 0), "read");
     assert_string_equal(find(0x300f, 0), "strchr");

@@ -1,8 +1,10 @@
 """Debug files of the right build are found, no other is used, and a bad one costs only names."""
 
+import os
 import random
 import re
 import shutil
+import signal
 import socket
 import time
 
@@ -199,3 +201,22 @@ def test_debuginfod_is_used_only_when_asked_for(release, work):
     shutil.rmtree(work / "cache")
     found, messages = release.name("--debuginfod", "-q", env=env)
     assert found == {()} and messages.count("debuginfod failed") == 1
+
+
+def test_ctrl_c_during_a_download_keeps_the_samples(release, work):
+    with socket.create_server(("127.0.0.1", 0)) as silent_server:
+        url = f"http://127.0.0.1:{silent_server.getsockname()[1]}"
+        env = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": work / "cache"}
+        program = ["sh", "-c", f"{release.binary} 100; echo ended"]
+        command = [stackbeat(), "record", "--debuginfod", "-o", "out.folded", "--", *program]
+        with Process(command, cwd=work, env=env) as recorder:
+            recorder.wait_for_output("ended")
+            # Any that comes before the recorder has seen the program end is meant for the program.
+            for _ in range(100):
+                os.killpg(recorder.pid, signal.SIGINT)
+                time.sleep(0.2)
+                if (work / "out.folded").exists():
+                    break
+            outcome = recorder.wait(10)
+    assert "naming was interrupted" in outcome.stderr
+    assert read_folded(work / "out.folded").total >= 90
