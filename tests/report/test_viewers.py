@@ -2,26 +2,29 @@
 
 import contextlib
 import json
+import time
 from pathlib import Path
 
 from report.commands import report
 from report.pprof_file import WALL_TYPES, PprofFile
-from support import ROOT, run
+from support import ROOT, Process, run
 
 
 @contextlib.contextmanager
 def firefox_profiler(path):
     # Without this, the viewer asks Mozilla's server for symbols.
     env = {"PROFILER_CLI_NO_SYMBOLICATE": "1", "PROFILER_CLI_SESSION_DIR": path.parent / "session"}
+    viewer = ROOT / "node_modules/.bin/profiler-cli"
 
-    def ask(*arguments):
-        return run([ROOT / "node_modules/.bin/profiler-cli", *arguments], env=env).stdout
+    def ask(*arguments, **how):
+        return run([viewer, *arguments, "--session", "test", "--json"], env=env, **how)
 
-    try:
-        ask("load", path)
-        yield lambda *arguments: json.loads(ask(*arguments, "--json"))
-    finally:
-        ask("stop", "--all")
+    # Its `load` command gives the daemon only half a second to start, too little on a busy machine.
+    with Process([viewer, "--daemon", path, "--session", "test"], env=env):
+        deadline = time.monotonic() + 60
+        while (answer := ask("thread", "list", status=None)).status != 0:
+            assert time.monotonic() < deadline, answer
+        yield lambda *arguments: json.loads(ask(*arguments).stdout)
 
 
 def samples_by_function(answer):
