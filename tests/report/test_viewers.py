@@ -16,15 +16,17 @@ def firefox_profiler(path):
     env = {"PROFILER_CLI_NO_SYMBOLICATE": "1", "PROFILER_CLI_SESSION_DIR": path.parent / "session"}
     viewer = ROOT / "node_modules/.bin/profiler-cli"
 
-    def ask(*arguments, **how):
-        return run([viewer, *arguments, "--session", "test", "--json"], env=env, **how)
+    def ask(*arguments):
+        return json.loads(run([viewer, *arguments, "--session", "test", "--json"], env=env).stdout)
 
     # Its `load` command gives the daemon only half a second to start, too little on a busy machine.
     with Process([viewer, "--daemon", path, "--session", "test"], env=env):
-        deadline = time.monotonic() + 60
-        while (answer := ask("thread", "list", status=None)).status != 0:
-            assert time.monotonic() < deadline, answer
-        yield lambda *arguments: json.loads(ask(*arguments).stdout)
+        # A query that comes too early deletes the daemon's socket.
+        log, deadline = path.parent / "session/test.log", time.monotonic() + 60
+        while not (log.exists() and "Profile loaded" in log.read_text()):
+            assert time.monotonic() < deadline, log.read_text()
+            time.sleep(0.02)
+        yield ask
 
 
 def samples_by_function(answer):
