@@ -16,6 +16,7 @@
 
 static struct stackbeat_always_on_options options = {
     .size = sizeof options,
+    .interval_ns = 2 * 1000 * 1000,
     .window_ns = 100 * 1000 * 1000,
     .process_type = "master",
     .forked_process_type = "worker",

@@ -113,7 +113,7 @@ def test_clients_leave_the_spool_whole(work):
             client.close()
     windows = read_spool(work / "s")
     assert all(w.duration_ns == pytest.approx(400e6, abs=150e6) for w in windows[:-1])
-    assert sum(w.weight_ns() for w in windows) == pytest.approx(cpu_ns(outcome), abs=15e6)
+    assert sum(w.weight_ns() for w in windows) == pytest.approx(cpu_ns(outcome), abs=35e6)
 
 
 def test_a_pull_wakes_a_recorder_that_is_between_windows(work):

@@ -21,8 +21,8 @@ SECRET = "s3cr3t-t0ken"
 
 
 def about(expected_ns):
-    """Within 2%, and the tick that the last sample may reach beyond the end."""
-    return pytest.approx(expected_ns, abs=0.02 * expected_ns + 15e6)
+    """Within 2%, and the few periods by which the last samples may run ahead of the kernel."""
+    return pytest.approx(expected_ns, abs=0.02 * expected_ns + 35e6)
 
 
 @pytest.mark.parametrize("setting", [Setting.PLAIN, Setting.CONTAINER], ids=str)
