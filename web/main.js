@@ -13,6 +13,9 @@ import { readProfile } from "./profile.js";
 import { Timeline } from "./timeline.js";
 import { Toolbar } from "./toolbar.js";
 
+/** With more nodes and samples than this, the main view goes on screen before the parts beside it. */
+const LARGE_PROFILE = 100_000;
+
 function start() {
   const data = byId("profile");
   const model = new Model(readProfile(data.textContent ?? ""), () => render());
@@ -27,7 +30,6 @@ function start() {
   let pendingFrame = 0;
   let pendingTimer = 0;
 
-  // The main view goes on screen first. The parts beside it, which cost as much again, follow.
   function render() {
     toolbar.render();
     filters.render();
@@ -35,6 +37,11 @@ function start() {
     flame.render();
     table.render();
 
+    const { nodes, samples } = model.recorded;
+    if (nodes.count + samples.count < LARGE_PROFILE) {
+      renderSurroundings();
+      return;
+    }
     document.body.ariaBusy = "true";
     cancelAnimationFrame(pendingFrame);
     clearTimeout(pendingTimer);

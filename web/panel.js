@@ -61,7 +61,7 @@ export class Panel {
 
   render() {
     const { state, weights, matches, dark } = this.model;
-    if (!this.element.hidden) this.#render(state.selected, weights, matches, dark);
+    if (!this.element.hidden) this.#render(state.selected, state.view, weights, matches, dark);
   }
 
   rebuild() {
@@ -140,6 +140,11 @@ export class Panel {
     const { functions, matches } = this.model;
     const { comparison } = this.model.profile;
     const entries = functions.entries();
+    if (this.model.state.view === "functions")
+      return [
+        make("section", "origin", "Select a function for its callers, callees and lines."),
+        this.modules(entries),
+      ];
     if (comparison && !matches) return this.changes(comparison, entries);
     const kind = matches ? "total" : "self";
     const listed = functions.ranked(kind).filter(({ key }) => !matches || matches[key]);

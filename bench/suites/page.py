@@ -11,6 +11,7 @@ from suites.large_profiles import SAMPLES, profile
 from support import ROOT, open_directory, run, stackbeat
 
 RESPONSE_ALLOWANCE_MS = 100
+ROUNDS = 3
 
 
 @functools.cache
@@ -20,23 +21,22 @@ def converted(samples: int, extension: str) -> Path:
     return path
 
 
-def time_viewer(mode: str, path: Path, rounds: int = 3) -> dict[str, float]:
+def time_viewer(mode: str, path: Path) -> dict[str, float]:
     """The median of each time, in milliseconds. Each round has a new browser."""
     require("node")
     if not (ROOT / "node_modules" / "speedscope").exists():
         raise Unavailable("`npm ci` has not been run")
     command = ["node", str(PROGRAMS / "time_viewer.js"), mode, str(path)]
-    results = [json.loads(run(command, timeout=600).stdout) for _ in range(rounds)]
+    results = [json.loads(run(command, timeout=600).stdout) for _ in range(ROUNDS)]
     return {name: statistics.median(result[name] for result in results) for name in results[0]}
 
 
 def bench_use() -> Iterator[Row]:
     ours = time_viewer("page", converted(SAMPLES, "html"))
-    # Folded text has no threads or times, which leaves speedscope a tenth of the samples to read.
-    for extension in "speedscope.json", "folded":
-        theirs = time_viewer("speedscope", converted(SAMPLES, extension), rounds=1)["draw"]
-        against = f"speedscope, .{extension}"
-        yield Row("Page, 1M samples: first draw", ours["draw"], against, theirs, "ms", at_most=0.5)
+    # speedscope gets the easier job: folded text, in which the samples of a stack are added up.
+    theirs = time_viewer("speedscope", converted(SAMPLES, "folded"))
+    measure = "Page, 1M samples: first draw"
+    yield Row(measure, ours["draw"], "speedscope", theirs["draw"], "ms", at_most=0.5)
     for action in "zoom", "search":
         measure = f"Page, 1M samples: slowest {action}"
         yield Row(measure, ours[action], "allowance", RESPONSE_ALLOWANCE_MS, "ms", at_most=1)

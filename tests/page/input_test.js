@@ -118,6 +118,15 @@ test("recursion thousands deep can be scrolled to its end", async () => {
   assert.match(await text("#tooltip"), /^leaf Total 5 100%/);
 });
 
+test("a large profile fills the side panel too, and its table scrolls to the last row", async () => {
+  const callees = "a;b;c;d;e;f;g;h;i;j";
+  const lines = Array.from({ length: 10_000 }, (_, i) => `f${i};${callees} ${i + 1}\n`);
+  await open(output("html", "report", scratch("folded", lines.join(""))));
+  assert.deepEqual(await list("Functions by self"), ["100% j 50,005,000"]);
+  await press("3", "End");
+  assert.equal(await text("[aria-selected=true]"), "0 0% 1 <0.1% f0");
+});
+
 test("a file that was cut short says so", async () => {
   const whole = read(output("html", "report", hostile));
   await visit(scratch("html", whole.slice(0, whole.indexOf('type="text/plain">') + 99)));
