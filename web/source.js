@@ -45,7 +45,7 @@ function listing(model, file, hot) {
       make("td", "", entry?.self ? share(model, entry.self) : ""),
       make("td", "", entry ? share(model, entry.total) : ""),
       make("td", "line", String(number)),
-      make("td", "code", texts[index].slice(indent)),
+      make("td", { className: "code", title: texts[index].trim() }, texts[index].slice(indent)),
     );
     row.style.setProperty("--heat", `${(45 * (entry?.total ?? 0)) / hot[0].total}%`);
     return row;
