@@ -102,7 +102,7 @@ for (let seed = 1; seed <= 24; seed++) {
       check(marked, (names) => (names.includes("e") ? prefixes(pathOf(names)) : []));
     };
     checkTree(ROOT, false, (names) => names);
-    checkTree(ROOT, true, (names) => names.toReversed());
+    checkTree(ROOT, true, (names) => [...names].reverse());
 
     checkTree(a, false, (names) => (names.includes("a") ? names.slice(names.indexOf("a")) : []));
     checkTree(a, true, (names) => names.slice(0, names.indexOf("a") + 1).reverse());
