@@ -75,3 +75,12 @@ tsan-programs:
 $(NODE_TOOLS): package-lock.json
 	@echo "Installing the Node packages of package.json into node_modules/"
 	npm ci --no-audit --no-fund --ignore-scripts
+
+.PHONY: test-arm64 test-arm64-system
+test-arm64:
+	@scripts/install-packages build test arm64
+	scripts/test-arm64 $(BUILD) user
+
+test-arm64-system:
+	@scripts/install-packages build test arm64 arm64-system
+	scripts/test-arm64 $(BUILD) system '$(ONLY)'

@@ -7,13 +7,14 @@ enum {
     MAX_INSTRUCTIONS = 4096
 };
 
-/* A search for jumps that lead to the callee. When in doubt, it says that they may. */
+/* A search for jumps that lead to the callee. */
 struct search {
     struct sb_module *module;
     uint64_t callee; /* a file address, or UINT64_MAX if the callee is in another module */
     uint64_t entries[MAX_ENTRIES];
     size_t entry_count;
     unsigned instructions_left;
+    bool in_doubt; /* the answer for a jump that cannot be followed */
 };
 
 static bool add_entry(struct search *search, uint64_t address)
@@ -37,13 +38,16 @@ static bool may_reach_from(struct search *search, uint64_t address)
     if (search->callee - start < limit - start)
         return true;
     for (; !is_bounded || address < limit; address += instruction.length) {
-        if (search->instructions_left-- == 0 ||
+        if (search->instructions_left == 0 ||
             !sb_instruction_decode(&search->module->image, address, &instruction) ||
-            search->callee - address < instruction.length ||
             instruction.flow == SB_FLOW_STUB_JUMP || instruction.flow == SB_FLOW_COMPUTED_JUMP)
+            return search->in_doubt;
+        if (search->callee - address < instruction.length)
             return true;
+        search->instructions_left--;
         if ((instruction.flow == SB_FLOW_JUMP || instruction.flow == SB_FLOW_BRANCH) &&
-            instruction.target - start >= limit - start && !add_entry(search, instruction.target))
+            instruction.target - start >= limit - start && !add_entry(search, instruction.target) &&
+            search->in_doubt)
             return true;
         if (!is_bounded && (instruction.flow == SB_FLOW_JUMP ||
                             instruction.flow == SB_FLOW_RETURN || instruction.flow == SB_FLOW_TRAP))
@@ -92,24 +96,36 @@ enum sb_evidence sb_call_quick_evidence(const struct sb_position *caller,
                : SB_CALL_POSSIBLE;
 }
 
+static bool call_leads_to(const struct sb_position *caller, const struct sb_position *callee,
+                          bool in_doubt)
+{
+    struct sb_instruction call;
+
+    if (!find_call(caller, &call) || call.flow != SB_FLOW_CALL)
+        return in_doubt;
+
+    struct sb_module *module = caller->mapping->module;
+    struct search search = { module, address_in(module, callee), { call.target },
+                             1,      MAX_INSTRUCTIONS,           in_doubt };
+
+    for (size_t i = 0; i < search.entry_count; i++)
+        if (may_reach_from(&search, search.entries[i]))
+            return true;
+    return false;
+}
+
 enum sb_evidence sb_call_evidence(const struct sb_position *caller,
                                   const struct sb_position *callee)
 {
     const enum sb_evidence evidence = sb_call_quick_evidence(caller, callee);
-    struct sb_instruction call;
 
-    if (evidence != SB_CALL_POSSIBLE || !find_call(caller, &call) || call.flow != SB_FLOW_CALL)
-        return evidence;
+    return evidence == SB_CALL_POSSIBLE && !call_leads_to(caller, callee, true) ? SB_CALL_ELSEWHERE
+                                                                                : evidence;
+}
 
-    struct sb_module *module = caller->mapping->module;
-    struct search search = {
-        module, address_in(module, callee), { call.target }, 1, MAX_INSTRUCTIONS
-    };
-
-    for (size_t i = 0; i < search.entry_count; i++)
-        if (may_reach_from(&search, search.entries[i]))
-            return SB_CALL_POSSIBLE;
-    return SB_CALL_ELSEWHERE;
+bool sb_call_surely_leads_to(const struct sb_position *caller, const struct sb_position *callee)
+{
+    return caller->mapping && call_leads_to(caller, callee, false);
 }
 
 bool sb_call_is_computed(const struct sb_position *caller)

@@ -21,6 +21,9 @@ enum sb_evidence sb_call_quick_evidence(const struct sb_position *caller,
 enum sb_evidence sb_call_evidence(const struct sb_position *caller,
                                   const struct sb_position *callee);
 
+/* Whether plain jumps lead from the target of the call to the callee. */
+bool sb_call_surely_leads_to(const struct sb_position *caller, const struct sb_position *callee);
+
 /* Whether the caller's call is one through a pointer. */
 bool sb_call_is_computed(const struct sb_position *caller);
 

@@ -3,7 +3,7 @@
 #include "unwind/call_check.h"
 
 enum {
-    ROOT_SEARCH_WORDS = 16
+    SEARCHED_WORDS = 64
 };
 
 /* Makes the caller that returns to `return_address`. Of its registers only SP and PC are known. */
@@ -104,23 +104,27 @@ enum sb_step sb_guess_by_frame_pointer(struct sb_stepper *stepper, struct sb_pos
     return SB_STEP_MOVED;
 }
 
-/* The function that calls main() or a thread's routine never returns, and in musl it has neither
- * CFI nor a frame pointer. It is left if the first return address above it is that of a root. */
-static enum sb_step find_root_above(struct sb_stepper *stepper, struct sb_position *position)
+/* musl's functions that never return have neither CFI nor a frame pointer. No earlier call to one
+ * can have left its return address behind, so the stack is searched for such a call. Those that
+ * call main() and a thread's routine are reached through pointers, but lie right below a root. */
+static enum sb_step search_for_caller(struct sb_stepper *stepper, struct sb_position *position)
 {
     uint64_t address = position->registers.value[SB_REG_SP], word;
     struct sb_position caller;
+    bool is_first = true;
 
-    for (int i = 0; i < ROOT_SEARCH_WORDS; i++, address += sizeof word) {
+    for (int i = 0; i < SEARCHED_WORDS; i++, address += sizeof word) {
         if (!sb_stack_read(stepper->snapshot, address, sizeof word, &word))
             break;
         if (!make_caller(stepper, word, address + sizeof word, &caller) ||
             sb_call_evidence(&caller, position) < SB_CALL_POSSIBLE)
             continue;
-        if (sb_position_rule(stepper, &caller)->kind != SB_RULE_ROOT)
-            break;
-        *position = caller;
-        return SB_STEP_MOVED;
+        if ((is_first && sb_position_rule(stepper, &caller)->kind == SB_RULE_ROOT) ||
+            (SB_CALL_PUSH_BYTES > 0 && sb_call_surely_leads_to(&caller, position))) {
+            *position = caller;
+            return SB_STEP_MOVED;
+        }
+        is_first = false;
     }
     return SB_STEP_UNKNOWN_CODE;
 }
@@ -156,5 +160,5 @@ enum sb_step sb_guess_without_cfi(struct sb_stepper *stepper, struct sb_position
     if ((position->interrupted && !SB_CALL_PUSH_BYTES) ||
         !sb_module_has_contents(position->mapping->module))
         return SB_STEP_UNKNOWN_CODE;
-    return find_root_above(stepper, position);
+    return search_for_caller(stepper, position);
 }

@@ -150,7 +150,8 @@ static enum sb_step step_by_row(struct sb_stepper *stepper, struct sb_position *
     if (evaluation != SB_EVALUATED)
         return failure_of(evaluation);
     /* The CFI of glibc's lazy binding on aarch64 counts from below the pair that the PLT pushed. */
-    if (SB_CALL_PUSH_BYTES == 0 && row->place[return_column] == SB_PLACE_AT_OFFSET && row->operand[return_column] == 8)
+    if (SB_CALL_PUSH_BYTES == 0 && row->place[return_column] == SB_PLACE_AT_OFFSET &&
+        row->operand[return_column] == 8)
         caller.value[SB_REG_SP] += 16;
     /* A signal may have changed stacks; otherwise the caller's frame is further up. */
     if (!is_signal_frame &&
