@@ -14,7 +14,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { MAX_SAMPLES = 20000, MAX_FRAMES = 1024, COPY_BYTES = 1 << 30, SWEEP_BYTES = 128 << 20 };
+enum {
+    MAX_SAMPLES = 20000,
+    MAX_FRAMES = 1024,
+    COPY_BYTES = 1 << 30,
+    SWEEP_BYTES = 128 << 20
+};
 
 extern void *__libc_stack_end;
 
@@ -49,7 +54,8 @@ static void on_tick(int number, siginfo_t *info, void *context)
 
 __attribute__((constructor)) static void start(void)
 {
-    const struct sigaction action = { .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_RESTART };
+    const struct sigaction action = { .sa_sigaction = on_tick,
+                                      .sa_flags = SA_SIGINFO | SA_RESTART };
     const struct itimerspec every_ms = { { 0, SB_NS_PER_MS }, { 0, SB_NS_PER_MS } };
     struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGPROF };
 

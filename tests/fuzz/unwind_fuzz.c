@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WALKS = 24, STACK_WORDS = 64 };
+enum {
+    WALKS = 24,
+    STACK_WORDS = 64
+};
 
 #define LOAD_BIAS UINT64_C(0x10000000)
 #define STACK_START UINT64_C(0x7f0000000000)
@@ -45,7 +48,8 @@ static void walk_around(struct sb_module_cache *cache, struct sb_module *module,
         for (size_t number = 0; number < SB_REG_COUNT; number++)
             snapshot.registers.value[number] = plausible_word(&state, code);
         snapshot.registers.value[SB_REG_SP] = STACK_START;
-        snapshot.registers.known = i % 3 ? SB_REG_ALL : SB_REG_BIT(SB_REG_SP) | SB_REG_BIT(SB_REG_PC);
+        snapshot.registers.known =
+            i % 3 ? SB_REG_ALL : SB_REG_BIT(SB_REG_SP) | SB_REG_BIT(SB_REG_PC);
         if (sb_walker_walk(walker, space, &snapshot, &walk) != 0 || walk.frame_count == 0)
             abort();
     }

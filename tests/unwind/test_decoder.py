@@ -8,6 +8,8 @@ import pytest
 from support import BUILD, run
 
 LIBRARIES = f"/usr/lib/{platform.machine()}-linux-gnu"
+# Address, bytes and text. Left out are data, and x87 pairs that objdump shows as one instruction.
+ROW = r"^ *(\w+):\t([\w ]+)\t(?!udf|\.|\(bad|f(?:st[cs]w|clex|stenv))(.*)"
 # The text of an instruction that adds a constant to SP, and the constant.
 CHANGES = [
     (r"push\w* ", lambda found: -8),
@@ -32,7 +34,7 @@ def test_lengths_and_stack_changes(name, size):
         pytest.skip("this library is for x86-64")
     path = f"{LIBRARIES}/{name}"
     listing = run(["objdump", "-dwj.text", f"--stop-address={size}", path]).stdout
-    rows = re.findall(r"^ *(\w+):\t([\w ]+)\t(?!udf|\.|\(bad|f(?:st[cs]w|clex|stenv))(.*)", listing, re.M)
+    rows = re.findall(ROW, listing, re.MULTILINE)
     addresses = "\n".join(row[0] for row in rows)
     decoded = run([BUILD / "tests/unwind_decode", path], stdin=addresses).stdout.splitlines()
     assert len(rows) == len(decoded) > 10000

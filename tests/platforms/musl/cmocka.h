@@ -4,13 +4,15 @@
 #include <string.h>
 
 #define assert_true(condition) \
-    ((condition) ? (void)0 : (printf("%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), exit(1)))
+    ((condition) ? (void)0     \
+                 : (printf("%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), exit(1)))
 #define assert_false(condition) assert_true(!(condition))
 #define assert_null(pointer) assert_true(!(pointer))
 #define assert_non_null(pointer) assert_true(pointer)
 #define assert_int_equal(a, b) assert_true((uintmax_t)(a) == (uintmax_t)(b))
 #define assert_int_not_equal(a, b) assert_true((uintmax_t)(a) != (uintmax_t)(b))
-#define assert_in_range(value, low, high) assert_true((uintmax_t)(value) - (low) <= (uintmax_t)(high) - (low))
+#define assert_in_range(value, low, high) \
+    assert_true((uintmax_t)(value) - (low) <= (uintmax_t)(high) - (low))
 #define assert_string_equal(a, b) assert_true(strcmp(a, b) == 0)
 #define assert_memory_equal(a, b, size) assert_true(memcmp(a, b, size) == 0)
 
@@ -19,8 +21,14 @@ struct CMUnitTest {
     int (*set_up)(void **state), (*tear_down)(void **state);
 };
 
-#define cmocka_unit_test(test) { test, NULL, NULL }
-#define cmocka_unit_test_setup_teardown(test, set_up, tear_down) { test, set_up, tear_down }
+#define cmocka_unit_test(test) \
+    {                          \
+        test, NULL, NULL       \
+    }
+#define cmocka_unit_test_setup_teardown(test, set_up, tear_down) \
+    {                                                            \
+        test, set_up, tear_down                                  \
+    }
 #define cmocka_run_group_tests(tests, set_up, tear_down) \
     run_tests(tests, sizeof tests / sizeof *tests, set_up, tear_down)
 
