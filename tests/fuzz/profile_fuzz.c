@@ -6,8 +6,10 @@
 #include "report/filter.h"
 #include "report/folded.h"
 #include "report/gecko.h"
+#include "report/html.h"
 #include "report/rounding.h"
 #include "report/speedscope.h"
+#include "report/svg.h"
 #include "report/terminal.h"
 #include "report/tree.h"
 
@@ -26,6 +28,8 @@ static void view(const struct sb_profile *profile, FILE *stream)
     sb_top_print(profile, SB_TOP_BY_SELF, SIZE_MAX, stream);
     sb_tree_print(profile, 0, stream);
     sb_folded_write(profile, &options, stream);
+    sb_html_write(profile, &options, stream);
+    sb_svg_write(profile, &options, stream);
     sb_speedscope_write(profile, &options, stream);
     if (sb_total_weight(profile) / sb_rounding_to_periods(profile).unit < MAX_GECKO_ROWS)
         sb_gecko_write(profile, &options, stream);
@@ -63,6 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!sb_diff_init(&diff, profile, copy, size % 2)) {
         sb_diff_print(&diff, SB_TOP_BY_TOTAL, SIZE_MAX, stream);
         sb_diff_largest_growth(&diff, &name);
+        sb_svg_write(copy, &(struct sb_output_options){ .baseline = profile }, stream);
     }
     sb_diff_deinit(&diff);
     sb_profile_destroy(copy);
