@@ -46,9 +46,10 @@ def perf(command: Command, hz: int) -> Profiled:
     data = open_directory() / "perf.data"
     recorder: Command = ["perf", "record", "-e", "task-clock", "-F", hz, "--call-graph", "dwarf"]
     quick = ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
-    with delayed(command) as target, Process([*recorder, *quick, "-o", data, "-p", target.pid]) as p:
-        outcome = target.wait()
-        outcome.cpu_s += p.wait().cpu_s
+    with delayed(command) as target:
+        with Process([*recorder, *quick, "-o", data, "-p", target.pid]) as peer:
+            outcome = target.wait()
+            outcome.cpu_s += peer.wait().cpu_s
     script = run(["perf", "script", "--no-inline", "-F", "ip,sym", "-i", data], timeout=600)
     data.unlink()
     outcome.cpu_s += script.cpu_s

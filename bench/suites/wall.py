@@ -25,6 +25,7 @@ def bench_shares() -> Iterator[Row]:
         profile = record([target, "phases"], *WALL)
         true_ms = {line.split()[0]: float(line.split()[1]) for line in profile.stdout.splitlines()}
         total_ms = sum(true_ms[phase] for phase in phases)
-        errors = [profile.folded.share("main", phase) - true_ms[phase] / total_ms for phase in phases]
-        worst = 100 * max(map(abs, errors))
+        worst = 100 * max(
+            abs(profile.folded.share("main", phase) - true_ms[phase] / total_ms) for phase in phases
+        )
         yield Row(f"Worst error of a share ({flags})", worst, "allowed", 5, "points", at_most=1)

@@ -45,7 +45,8 @@ struct sb_feed {
     int helper_pid; /* a child of the recorder that serves the feed, or 0 */
 
     /* Follows a thread, and the threads and processes that it starts from now on.
-     * Failure: a negative errno, without a sentence. */
+     * Failure: a negative errno, without a sentence. Unless it is -ESRCH, the process's other
+     * threads are no longer followed either. */
     int (*follow)(struct sb_feed *feed, int pid, uint32_t tid);
 
     /* Visits the events that came before the call. */

@@ -111,7 +111,7 @@ int sb_check_yama(bool for_descendants)
 int sb_fail_reading(int error, int pid)
 {
     if (error != EACCES && error != EPERM)
-        return sb_fail(error, "cannot read process %d: %s", pid, strerror(error));
+        return sb_fail(error, "cannot read the process through /proc: %s", strerror(error));
     if (fail_if_not_ours(error, pid) < 0 || sb_check_yama(false) < 0)
         return -error;
     return sb_fail(error, "the process has a group or capabilities that stackbeat lacks, or a "

@@ -182,7 +182,8 @@ static int follow_threads(struct sb_followed_set *set, int pid)
         sb_procfs_list_threads(pid, &listed);
         sb_followed_drain(set);
         size_t count = followed.count;
-        if (follow_others(set->feed, pid, &listed, &followed) < 0 || followed.count == count)
+        result = follow_others(set->feed, pid, &listed, &followed);
+        if (followed.count == count)
             break;
     }
     set->births = NULL;

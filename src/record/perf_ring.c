@@ -14,6 +14,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,6 +46,8 @@ struct perf_ring {
     SB_ARRAY(struct buffer) buffers;
     SB_ARRAY(struct pollfd) events;
     size_t events_at_next_sweep;
+    int latest_pid;
+    size_t events_before_latest_pid;
     uint64_t unwrapped[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
 
@@ -195,18 +198,31 @@ static int follow_on_cpu(struct perf_ring *ring, uint32_t tid, const struct buff
     return ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, buffer->anchor) < 0 ? -errno : 0;
 }
 
+/* Modules and outputs need descriptors too. */
+static bool leaves_descriptors_to_spare(const struct perf_ring *ring)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+           ring->events.count + ring->buffers.count < limit.rlim_cur / 4 * 3;
+}
+
 static int follow(struct sb_feed *feed, int pid, uint32_t tid)
 {
     struct perf_ring *ring = (struct perf_ring *)feed;
-    int result = 0;
 
-    (void)pid;
-    if (ring->events.count >= ring->events_at_next_sweep)
-        close_ended_events(ring);
+    if (pid != ring->latest_pid) {
+        if (ring->events.count >= ring->events_at_next_sweep)
+            close_ended_events(ring);
+        ring->latest_pid = pid;
+        ring->events_before_latest_pid = ring->events.count;
+    }
     size_t count_before = ring->events.count;
+    int result = leaves_descriptors_to_spare(ring) ? 0 : -EMFILE;
     for (size_t i = 0; result == 0 && i < ring->buffers.count; i++)
         result = follow_on_cpu(ring, tid, &ring->buffers.items[i]);
-    while (result < 0 && ring->events.count > count_before)
+    size_t kept = result == -ESRCH ? count_before : ring->events_before_latest_pid;
+    while (result < 0 && ring->events.count > kept)
         close(ring->events.items[--ring->events.count].fd);
     return result;
 }

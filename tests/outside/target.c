@@ -364,8 +364,6 @@ static void wait_at_gate(void)
     sigemptyset(&go);
     sigaddset(&go, SIGUSR1);
     sigprocmask(SIG_BLOCK, &go, NULL);
-    /* Where Yama is on, only an ancestor could look at this process otherwise. */
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     puts("ready");
     fflush(stdout);
     sigwait(&go, &number);
@@ -390,6 +388,8 @@ int main(int count, char **words)
     };
 
     arguments = words + 2;
+    /* Where Yama is on, only an ancestor could look at this process otherwise. */
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     if (getenv("GATE"))
         wait_at_gate();
     for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {

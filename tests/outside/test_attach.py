@@ -20,7 +20,7 @@ from outside_support import (
     wait_until,
     without_perf,
 )
-from support import Process, Setting, pprof, run, stackbeat
+from support import Process, Setting, pprof, read_folded, run, stackbeat
 
 WAYS = pytest.mark.parametrize("way", ["perf", "ptrace"])
 
@@ -64,8 +64,8 @@ def test_system_time_is_on_its_stack_or_else_unsampled(setting):
 def test_later_children_and_programs_get_their_own_names(way):
     need(way)
     # Both programs have their code at the same addresses.
-    second = target("-static", "-O1")
-    profile, _ = attach_and_run(["fork_then_exec", second, "split"], "--via", way, flags=["-static"])
+    scenario = ["fork_then_exec", target("-static", "-O1"), "split"]
+    profile, _ = attach_and_run(scenario, "--via", way, flags=["-static"])
     assert profile.folded.under("fork_then_exec", "heavy") == approx(240, abs=50), profile.folded
     assert_split(profile.folded)
 
@@ -135,6 +135,16 @@ def test_a_small_allowance_of_locked_memory_is_enough():
     limit = ["prlimit", "--memlock=0"]
     profile, _ = attach_and_run(["split"], "--via", "perf", prefix=limit, setting=Setting.USER)
     assert profile.folded.under("heavy") > 100, profile.folded
+
+
+def test_ptrace_takes_over_when_the_perf_ring_runs_out_of_descriptors():
+    need("ptrace")
+    with Process([target(), "idle_threads", 100, 60000]) as process:
+        wait_until(lambda: status_of(process.pid, "Threads") == "101", "its threads started")
+        words = [stackbeat(), "record", "--pid", process.pid, "--mode", "wall", "-o", "folded:-"]
+        outcome = run(["prlimit", "--nofile=64", *words, "--duration", "200ms"])
+    assert "(ptrace" in outcome.stderr
+    assert read_folded(outcome.stdout).share("idle") > 0.9
 
 
 def refusal(work, *options, status=1, **how):

@@ -65,7 +65,8 @@ def test_a_go_program_and_its_dynamic_child(way):
 
 def test_a_spawned_static_child():
     script = "import os, sys; os.waitpid(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)"
-    folded = record_by("perf", ["/usr/bin/python3", "-c", script, target("-static"), "split"]).folded
+    command = ["/usr/bin/python3", "-c", script, target("-static"), "split"]
+    folded = record_by("perf", command).folded
     assert folded.under("heavy") == approx(240, abs=70), folded
 
 
