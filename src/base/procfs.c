@@ -65,7 +65,7 @@ int sb_procfs_read(int pid, uint32_t tid, const char *name, char *text, size_t s
     return result;
 }
 
-static int compare_ids(const void *left, const void *right)
+int sb_compare_ids(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 
@@ -88,7 +88,7 @@ int sb_procfs_list_threads(int pid, sb_id_list *out)
         return result;
     if (out->count == 0)
         return -ESRCH;
-    qsort(out->items, out->count, sizeof *out->items, compare_ids);
+    qsort(out->items, out->count, sizeof *out->items, sb_compare_ids);
     return 0;
 }
 

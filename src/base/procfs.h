@@ -11,6 +11,9 @@
 
 typedef SB_ARRAY(uint32_t) sb_id_list;
 
+/* Orders two ids, for qsort() and bsearch(). */
+int sb_compare_ids(const void *left, const void *right);
+
 /* Returns a read-only, close-on-exec descriptor. */
 int sb_procfs_open(int pid, uint32_t tid, const char *name);
 

@@ -140,22 +140,17 @@ static int start_way(struct way *way, struct sb_recording *recording,
     return feed->helper_pid ? SB_ARRAY_PUSH(&recording->helpers, feed->helper_pid) : 0;
 }
 
-static bool contains(const sb_id_list *ids, size_t count, uint32_t id)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ids->items[i] == id)
-            return true;
-    return false;
-}
-
 /* Follows the listed threads that are not in `followed`, and adds them to it. */
 static int follow_others(struct sb_feed *feed, int pid, const sb_id_list *listed,
                          sb_id_list *followed)
 {
     size_t known_count = followed->count;
 
+    if (known_count > 0)
+        qsort(followed->items, known_count, sizeof *followed->items, sb_compare_ids);
     for (size_t i = 0; i < listed->count; i++) {
-        if (contains(followed, known_count, listed->items[i]))
+        if (known_count > 0 && bsearch(&listed->items[i], followed->items, known_count,
+                                       sizeof *followed->items, sb_compare_ids))
             continue;
         int result = feed->follow(feed, pid, listed->items[i]);
         if (result == 0)
