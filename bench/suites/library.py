@@ -40,7 +40,7 @@ def bench_start_and_memory() -> Iterator[Row]:
     yield Row("First stackbeat_start()", start_ms, "allowance", 1, "ms", at_most=1)
     memory = calls("cycles", 10_000, rounds=1)
     late, early = memory["late_kib"], memory["early_kib"]
-    yield Row("Memory after 10,000 starts and stops", late, "after 1,000", early, "KiB", at_most=1.1)
+    yield Row("Memory after 10,000 profiles", late, "after 1,000", early, "KiB", at_most=1.1)
 
 
 def bench_sampling() -> Iterator[Row]:
@@ -49,7 +49,7 @@ def bench_sampling() -> Iterator[Row]:
 
     found = costs({"library": library, "record": record}, hz=1000, seconds=2, rounds=5)
     pause_us, record_us = found["library"].pause_us, found["record"].pause_us
-    yield Row("Library: pause per sample", pause_us, "record's timer", record_us, "us", at_most=1.15)
+    yield Row("Library: pause per sample", pause_us, "record", record_us, "us", at_most=1.15)
 
     # At 100 Hz the pauses drown in the machine's noise, so they are taken from the faster run.
     elsewhere_us = costs({"library": library}, hz=100, seconds=5, rounds=1)["library"].elsewhere_us

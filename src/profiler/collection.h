@@ -7,6 +7,7 @@
 #include "capture/blocked.h"
 #include "capture/sampler.h"
 #include "profiler/delivery.h"
+#include "profiler/instruments.h"
 
 struct sb_sampled_thread {
     uint32_t tid;
@@ -40,16 +41,6 @@ struct sb_sampled_thread {
 };
 
 typedef SB_ARRAY(struct sb_item_request) sb_item_requests;
-
-/* What all collections share. */
-struct sb_instruments {
-    struct sb_ring ring;
-    struct sb_loader_view loader;
-    struct sb_stack_reader reader;
-    uint32_t own_tid;
-    bool copied_deep_stack, needs_trim;
-    _Alignas(8) unsigned char captured[SB_CAPTURED_MAX_BYTES];
-};
 
 struct sb_collection {
     struct stackbeat_profiler *profiler;
@@ -98,9 +89,12 @@ void sb_collection_finish(struct sb_collection *collection);
  */
 uint64_t sb_collection_read_cpu(int32_t thread);
 
-/* ---- Sending (collection.c) ---- */
+/* ---- Sending and counting (collection_send.c) ---- */
 
 bool sb_collection_is_wall(const struct sb_collection *collection);
+
+/* Whether its sample count is one of rounds. */
+bool sb_collection_counts_rounds(const struct sb_collection *collection);
 
 /* Whether it has reached its sample count. */
 bool sb_collection_has_enough(const struct sb_collection *collection);

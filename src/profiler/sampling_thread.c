@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -253,20 +252,6 @@ static void stop_all_if_alone(void)
     sb_unlock();
 }
 
-/* Gives back the memory that deep stacks took, once they have stopped coming. */
-static void trim_buffers(struct sb_instruments *instruments)
-{
-    if (instruments->copied_deep_stack) {
-        instruments->copied_deep_stack = false;
-        instruments->needs_trim = true;
-    } else if (instruments->needs_trim) {
-        instruments->needs_trim = false;
-        sb_ring_trim(&instruments->ring);
-        sb_stack_reader_deinit(&instruments->reader);
-        sb_stack_reader_init(&instruments->reader, 0);
-    }
-}
-
 static bool has_work(void)
 {
     return state.unfinished > 0 || state.alarms;
@@ -283,14 +268,6 @@ static bool leave_if_idle(void)
     }
     sb_unlock();
     return idle;
-}
-
-static void destroy_instruments(struct sb_instruments *instruments)
-{
-    sb_ring_deinit(&instruments->ring);
-    sb_stack_reader_deinit(&instruments->reader);
-    sb_loader_view_deinit(&instruments->loader);
-    free(instruments);
 }
 
 static void *run(void *argument)
@@ -310,7 +287,7 @@ static void *run(void *argument)
 
         if (sb_now_ns() >= chores_ns) {
             stop_all_if_alone();
-            trim_buffers(instruments);
+            sb_instruments_trim(instruments);
             chores_ns = sb_now_ns() + CHORES_DELAY_NS;
         }
         if (!state.profilers)
@@ -321,7 +298,7 @@ static void *run(void *argument)
             &instruments->ring, wakeups,
             SB_MIN(SB_MIN(alarm_ns, turn_ns), SB_MIN(queue_ns, sb_now_ns() + CHORES_DELAY_NS)));
     }
-    destroy_instruments(instruments);
+    sb_instruments_destroy(instruments);
     return NULL;
 }
 
@@ -356,15 +333,12 @@ static int launch(void)
         pthread_detach(state.thread);
     state.phase = ABSENT;
 
-    struct sb_instruments *instruments = calloc(1, sizeof *instruments);
-    if (!instruments || sb_ring_init(&instruments->ring) < 0) {
-        free(instruments);
+    struct sb_instruments *instruments = sb_instruments_create();
+    if (!instruments)
         return sb_fail_no_memory();
-    }
-    sb_stack_reader_init(&instruments->reader, 0);
     int error = create_thread(instruments);
     if (error) {
-        destroy_instruments(instruments);
+        sb_instruments_destroy(instruments);
         return sb_fail(error, "cannot start the sampling thread: %s", strerror(error));
     }
     state.phase = RUNNING;

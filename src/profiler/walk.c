@@ -173,7 +173,7 @@ int sb_walks_run(struct sb_walks *walks, const struct sb_snapshot *snapshot,
 {
     const struct sb_captured *captured = snapshot->extra;
     int result = walks->modules.space ? 0 : sb_fail_no_memory();
-    struct sb_walk walk;
+    struct sb_walk walk = { 0 };
 
     clear_stack(out);
     while (result == 0 && walks->chained_count < captured->unwinder_count)
