@@ -53,3 +53,8 @@ def test_closing_the_library_while_it_runs_is_harmless(kind, work):
         library = compile_text("", "-shared", "-fPIC", "-Wl,-u,stackbeat_start", *STATIC_FLAGS)
     run([compile_program(PROGRAMS / "unloader.c"), library], cwd=work)
     assert_holds_only(work / "profile.pb.gz", "in_parent", "in_child")
+
+
+def test_code_in_a_perf_map_is_named(work):
+    run([easy(), "run_listed_code"], cwd=work)
+    assert read_pprof(work / "profile.pb.gz").under("main", "compiled", "in_parent") >= 60

@@ -1,6 +1,5 @@
+#include "programs/generated_code.h"
 #include "support.h"
-
-#include <sys/mman.h>
 
 typedef struct stackbeat_profiler_options options;
 
@@ -157,13 +156,6 @@ static void an_unwinder_joins_a_running_profile_but_not_a_stopped_one(void **sta
     }
 }
 
-/* Generated code that sets up a frame record and calls its second argument with its first. */
-#if defined(__x86_64__)
-static const uint8_t generated[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3 };
-#elif defined(__aarch64__)
-static const uint32_t generated[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0020, 0xa8c17bfd, 0xd65f03c0 };
-#endif
-
 NAMED __attribute__((no_sanitize("undefined"))) void call_generated(void *target)
 {
     ((void (*)(void *, void (*)(void *)))((struct target *)target)->argument)(target, keep_busy);
@@ -209,7 +201,7 @@ static void insert_above_keep_busy(void *code, struct stackbeat_walk *walk)
 
 static void generated_frames_appear_between_native_ones(void **state)
 {
-    char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *code = generate_code();
     const struct stackbeat_unwinder unwinder = {
         sizeof unwinder,
         .context = code,
@@ -222,9 +214,6 @@ static void generated_frames_appear_between_native_ones(void **state)
     struct target target;
 
     (void)state;
-    memcpy(code, generated, sizeof generated);
-    assert_int_equal(mprotect(code, 4096, PROT_READ | PROT_EXEC), 0);
-    __builtin___clear_cache(code, code + sizeof generated);
     target_start(&target, call_generated, code);
     struct stackbeat_profiler *profiler = create_profiler(one_sample_of(&target), kept);
     assert_ok(stackbeat_profiler_add_unwinder(profiler, &unwinder));

@@ -1,5 +1,6 @@
 /* Uses stackbeat.h in the way that its argument names. Profiles go to the starting folder. */
 #include "burn.h"
+#include "generated_code.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -111,6 +112,19 @@ static void label(void)
     CHECK(stackbeat_stop() == 0);
 }
 
+static void run_listed_code(void)
+{
+    void (*call)(void *, void (*)(void)) = (void (*)(void *, void (*)(void)))generate_code();
+    char path[64];
+
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "w");
+    CHECK(map && fprintf(map, "%lx %zx compiled\n", (uintptr_t)call, sizeof generated) > 0);
+    CHECK(fclose(map) == 0 && stackbeat_start("profile.pb.gz") == 0);
+    call(NULL, in_parent);
+    CHECK(stackbeat_stop() == 0 && unlink(path) == 0);
+}
+
 static long status_field(const char *name)
 {
     char line[256];
@@ -154,6 +168,7 @@ int main(int argc, char **argv)
     SCENARIO(fork_children);
     SCENARIO(misuse);
     SCENARIO(label);
+    SCENARIO(run_listed_code);
     SCENARIO(cycle);
     return 0;
 }
