@@ -81,6 +81,7 @@ static void begin(struct sb_collection *collection)
     collection->slot_ns = collection->round_ns = collection->covered_until_ns =
         collection->start_ns;
     collection->calm_since_ns = collection->start_ns;
+    collection->own_cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (collection->start_cpu_ns == 0)
         collection->start_cpu_ns = sb_collection_read_cpu(options->thread);
 
@@ -101,6 +102,7 @@ static void begin(struct sb_collection *collection)
 static void disarm(struct sb_collection *collection)
 {
     collection->end_ns = SB_MIN(collection->end_ns, sb_now_ns());
+    collection->own_cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID) - collection->own_cpu_ns;
     collection->end_cpu_ns = sb_collection_read_cpu(collection->profiler->options.thread);
     for (size_t i = 0; i < collection->threads.count; i++) {
         sb_sampled_thread_disarm(collection->threads.items[i]);
@@ -274,17 +276,21 @@ uint64_t sb_collection_after_drain(struct sb_collection *collection)
     return has_rounds ? SB_MIN(next_ns, collection->round_ns) : next_ns;
 }
 
-/* What the process used beyond all weights: threads too brief to be found, and the library. */
+/* What the process used beyond all weights: this thread's time, and that of threads too brief to be
+ * found. Up to an interval more or less is the rounding of samples, which evens out over profiles.
+ */
 static void settle_process(struct sb_collection *collection)
 {
     const struct stackbeat_profiler_options *options = &collection->profiler->options;
     uint64_t expected_ns = collection->start_cpu_ns + collection->charged_ns;
+    uint64_t rest_ns = collection->own_cpu_ns;
 
-    if (options->thread == STACKBEAT_ALL_THREADS && !sb_collection_is_wall(collection) &&
-        !sb_collection_has_enough(collection) &&
-        collection->end_cpu_ns > expected_ns + options->interval_ns)
-        sb_collection_send_gap(collection, SB_EVENT_UNSAMPLED, NULL,
-                               collection->end_cpu_ns - expected_ns);
+    if (options->thread != STACKBEAT_ALL_THREADS || sb_collection_is_wall(collection) ||
+        sb_collection_has_enough(collection))
+        return;
+    if (collection->end_cpu_ns > expected_ns + rest_ns + options->interval_ns)
+        rest_ns = collection->end_cpu_ns - expected_ns;
+    sb_collection_send_gap(collection, SB_EVENT_UNSAMPLED, NULL, rest_ns);
 }
 
 void sb_collection_finish(struct sb_collection *collection)

@@ -54,6 +54,7 @@ struct sb_collection {
     uint64_t start_ns, end_ns;
     uint64_t start_cpu_ns; /* of the process or the one thread; 0 until it is read */
     uint64_t end_cpu_ns;   /* of the process */
+    uint64_t own_cpu_ns;   /* the sampling thread's clock at the start; once disarmed, its growth */
     uint64_t charged_ns;   /* all weight sent */
     uint64_t counted;      /* towards `sample_count` */
     uint64_t ring_losses_seen;
