@@ -33,6 +33,11 @@ void sb_agent_start_timer(const struct sb_thread_stack *stack)
                     SB_AGENT_SIGNAL, (union sigval){ .sival_ptr = &sb_agent });
 }
 
+#ifdef __x86_64__
+/* musl cancels a thread asynchronously with whatever alignment its stack had. */
+static void end_thread(void *value) __attribute__((force_align_arg_pointer));
+#endif
+
 static void end_thread(void *value)
 {
     /* Staying until the last round of destructors lets the program's own be sampled. */

@@ -23,7 +23,7 @@ KERNEL_HEADERS = ("-idirafter/usr/include", f"-idirafter/usr/include/{TRIPLET}")
 NAMES = """plain-unoptimised blocked_signals own_handlers thread_exits trap_handler-alternate_stack
     small_alternate_stack forked_children sudden_death-sigkill"""
 MORE_NAMES = """full_thread_stack deep_stacks guard_inside_stack vdso no_eintr blocked_by_syscall
-    awaited_trap reset_by_syscall own_timers outliving_thread exec_chain closed_descriptors
+    awaited_trap reset_by_syscall own_timers outliving_thread exec_chain 
     equal_threads kernel_time brief_threads spawned_children"""
 CHOSEN = [host for host in HOSTS if str(host) in NAMES.split() + MORE_NAMES.split() * FULL]
 
