@@ -105,6 +105,9 @@ static int measure_highest_rate(double *out_hz)
     if (result == 0)
         *out_hz =
             (double)(recording->sample_count * SB_NS_PER_S) / (double)recording->reaped_cpu_ns;
+    /* On a busy machine a thread can meet more ticks than its CPU time would suggest. */
+    if (result == 0 && strcmp(recording->clock, "timer") == 0)
+        *out_hz = SB_MIN(*out_hz, (double)SB_NS_PER_S / (double)sb_tick_ns());
     sb_recording_destroy(recording);
     return result;
 }

@@ -18,7 +18,7 @@ def test_a_container_has_the_timer_and_is_told_how_to_get_the_rest(setting):
     for subject in ("perf clock", "perf ring", "ptrace", "--pid"):
         assert "no" in verdict(subject, setting)
     assert "--cap-add PERFMON" in text and "--cap-add SYS_PTRACE" in text
-    assert hz(text, "highest rate") <= 1.3 * hz(text, "timer clock")
+    assert 0 < hz(text, "highest rate") <= hz(text, "timer clock")
 
 
 def test_the_measured_rate_agrees_with_the_clocks():
