@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from statistics import median
 
-from harness import Row, program
+from harness import Row, Unavailable, program
 from probe import costs
 from profilers import Profiled, number_before, ours
 from support import LIBRARY_FLAGS, open_directory, run
@@ -47,12 +47,18 @@ def bench_sampling() -> Iterator[Row]:
     def record(command: Command, hz: int) -> Profiled:
         return ours(command, hz, "--clock", "timer")
 
-    found = costs({"library": library, "record": record}, hz=1000, seconds=2, rounds=5)
+    found = costs({"library": library, "record": record}, hz=1000, seconds=1.5, rounds=5)
     pause_us, record_us = found["library"].pause_us, found["record"].pause_us
+    if min(pause_us, record_us) <= 0:
+        raise Unavailable("the machine is too noisy to show the pauses")
     yield Row("Library: pause per sample", pause_us, "record", record_us, "us", at_most=1.15)
 
     # At 100 Hz the pauses drown in the machine's noise, so they are taken from the faster run.
-    elsewhere_us = costs({"library": library}, hz=100, seconds=5, rounds=1)["library"].elsewhere_us
+    profiled = library([program("probe.c"), 18], 100)
+    loop_s = json.loads(profiled.outcome.stdout)["cpu_s"]
+    bare = run([program("probe.c"), 0.01])
+    elsewhere_s = profiled.outcome.cpu_s - loop_s - (bare.cpu_s - json.loads(bare.stdout)["cpu_s"])
+    elsewhere_us = elsewhere_s * 1e6 / profiled.samples
     percent = (pause_us + elsewhere_us) * 100 / 1e4
     yield Row("Library: CPU of its thread per sample", elsewhere_us, "the pause", pause_us, "us")
     yield Row("Library: all CPU at 100 Hz", percent, "allowance", 0.25, "%", at_most=1)
