@@ -150,7 +150,13 @@ def sampling_error_ms(pieces_ms, grain_ms):
     return 4 * math.sqrt(variance) + 0.05 * sum(pieces_ms)
 
 
-def check_times(claims, profile, grain_ms, unsampled=(), ignored=()):
+def was_crowded(outcome):
+    """Whether the host waited for a core most of the time. Its threads then run in slices that may
+    hold no tick, and a right profile has some of their time under [unsampled]."""
+    return outcome.wall_s > 2 * outcome.cpu_s
+
+
+def check_times(claims, profile, grain_ms, unsampled=(), ignored=(), crowded=False):
     """profile's weights are milliseconds."""
     for stack in claims.never:
         assert profile.under(*stack) == 0, f"impossible stack {stack} in {profile}"
@@ -159,7 +165,8 @@ def check_times(claims, profile, grain_ms, unsampled=(), ignored=()):
             continue
         truth, found = sum(pieces_ms), profile.under(*stack)
         error = sampling_error_ms(pieces_ms, grain_ms)
-        excused = profile.under("[unsampled]") if set(stack) & set(unsampled) else 0
+        may_miss = truth if set(stack) & set(unsampled) else truth / 3 if crowded else 0
+        excused = min(may_miss, profile.under("[unsampled]"))
         message = f"{';'.join(stack)}: {found} ms, not {truth:.0f} +- {error:.0f}, in {profile}"
         assert truth - error - excused <= found <= truth + error, message
 
@@ -174,7 +181,7 @@ def check_cpu_recording(host, setting):
     claims, profile = Claims(recording.stdout), recording.folded
     if host.needs_perf and not perf_is_permitted(setting):
         claims.keep_only_the_sum()
-    check_times(claims, profile, TICK_MS, host.unsampled)
+    check_times(claims, profile, TICK_MS, host.unsampled, crowded=was_crowded(recording))
     check_whole(profile, host.truncated, TICK_MS)
     if claims.own_ms is not None:
         # The process's exit comes after its claim. Brief threads add sampling error.

@@ -4,7 +4,7 @@ import pytest
 
 from catalogue import HOSTS
 from host import FULL, LIBRARY_PERIOD_MS, Claims, check_behaviour, check_times, check_whole
-from host import through_library
+from host import through_library, was_crowded
 from support import Setting
 
 # The library makes none of the filtered calls, so the quick run takes the harshest setting.
@@ -20,5 +20,7 @@ def test_cpu_profile(host, setting):
     claims = Claims(outcome.stdout)
     if host.needs_perf:
         claims.keep_only_the_sum()
-    check_times(claims, profile, LIBRARY_PERIOD_MS, unsampled, host.in_children)
+    check_times(
+        claims, profile, LIBRARY_PERIOD_MS, unsampled, host.in_children, was_crowded(outcome)
+    )
     check_whole(profile, host.truncated, LIBRARY_PERIOD_MS)

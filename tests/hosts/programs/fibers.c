@@ -14,7 +14,7 @@ static int current;
 FRAME static void fiber(void)
 {
     for (;;) {
-        spin(50000);
+        spin(150000);
         CHECK(swapcontext(&fibers[current], &scheduler) == 0);
     }
 }
