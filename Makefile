@@ -12,7 +12,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 NODE_TOOLS = node_modules/.package-lock.json
 
 .PHONY: all install deb demo test fuzz stress lint bench clean
-.PHONY: test-programs sanitized-programs tsan-programs
+.PHONY: test-arm64 test-arm64-system test-programs sanitized-programs tsan-programs
 .NOTPARALLEL:
 
 all:
@@ -36,6 +36,14 @@ test: test-programs sanitized-programs tsan-programs $(NODE_TOOLS)
 	cd $(BUILD)/sanitized && $(CTEST) -L 'unit|fuzz' -R '$(ONLY)' --no-tests=ignore
 	cd $(BUILD)/tsan && $(CTEST) -L threads -R '$(ONLY)' --no-tests=ignore
 	cd $(BUILD) && $(CTEST) -R '$(ONLY)'
+
+test-arm64:
+	@scripts/install-packages build test arm64
+	scripts/test-arm64 $(BUILD) user
+
+test-arm64-system:
+	@scripts/install-packages build test arm64 arm64-system
+	scripts/test-arm64 $(BUILD) system '$(ONLY)'
 
 fuzz: sanitized-programs
 	cd $(BUILD)/sanitized && FUZZ_SECONDS=$(FUZZ_SECONDS) $(CTEST) -L fuzz -R '$(ONLY)'
@@ -75,12 +83,3 @@ tsan-programs:
 $(NODE_TOOLS): package-lock.json
 	@echo "Installing the Node packages of package.json into node_modules/"
 	npm ci --no-audit --no-fund --ignore-scripts
-
-.PHONY: test-arm64 test-arm64-system
-test-arm64:
-	@scripts/install-packages build test arm64
-	scripts/test-arm64 $(BUILD) user
-
-test-arm64-system:
-	@scripts/install-packages build test arm64 arm64-system
-	scripts/test-arm64 $(BUILD) system '$(ONLY)'

@@ -20,11 +20,11 @@ LOADER_AND_ALLOCATOR = [
     Host("malloc_takes_loader_lock.c"),
     Host("malloc_starts_thread.c"),
     Host("early_thread.c"),
-    Host("plugin_churn.c"),
+    Host("plugin_churn.c", churns_plugins=True),
     Host("plugin_by_runpath.c", flags=("-Wl,--enable-new-dtags,-rpath,$ORIGIN",)),
     Host("plugin_in_memory.c"),
     Host("replaced_files.c"),
-    Host("crash_reporter.c", status=99),
+    Host("crash_reporter.c", status=99, churns_plugins=True),
 ]
 
 STACKS = [

@@ -43,6 +43,8 @@ class Host:
     needs_perf: bool = False
     # The share of the time that may be under [truncated].
     truncated: float = 0.02
+    # The library leaves a plugin unknown if another may have taken its place around the sample.
+    churns_plugins: bool = False
     # Why the host cannot profile itself with the library, if so.
     no_library: str = ""
 

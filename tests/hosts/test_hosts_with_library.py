@@ -20,6 +20,10 @@ def test_cpu_profile(host, setting):
     claims = Claims(outcome.stdout)
     if host.needs_perf:
         claims.keep_only_the_sum()
+    if host.churns_plugins:
+        check_times(claims, profile, LIBRARY_PERIOD_MS, ignored=("work_a", "work_b"))
+        assert profile.total == pytest.approx(claims.own_ms, rel=0.05, abs=2 * LIBRARY_PERIOD_MS)
+        return
     check_times(
         claims, profile, LIBRARY_PERIOD_MS, unsampled, host.in_children, was_crowded(outcome)
     )
