@@ -51,10 +51,11 @@ int sb_proc_maps_init(struct sb_proc_maps *maps, int pid)
 {
     *maps = (struct sb_proc_maps){ 0 };
 
-    /* Once the main thread has exited, only the other threads have maps. */
-    uint32_t tid = pid ? 0 : (uint32_t)syscall(SYS_gettid);
-    int error = sb_procfs_visit_mappings(pid, tid, add_region, maps);
+    int error = sb_procfs_visit_mappings(pid, 0, add_region, maps);
 
+    /* Once the main thread has exited, only the other threads have maps. */
+    if (pid == 0 && error != -ENOMEM && maps->regions.count == 0)
+        error = sb_procfs_visit_mappings(0, (uint32_t)syscall(SYS_gettid), add_region, maps);
     if (!error)
         return 0;
     sb_proc_maps_deinit(maps);
