@@ -66,7 +66,7 @@ def bench_redis() -> Iterator[Row]:
     spool = open_directory()
     with Redis("--every", f"{WINDOW_S}s", "--spool", spool) as redis:
         with redis.load():
-            time.sleep(3 * WINDOW_S)
+            time.sleep(6 * WINDOW_S)
         outcome, redis_s = redis.finish()
     windows = read_spool(spool)
     samples = sum(sample.values[0] for window in windows for sample in window.samples)
