@@ -49,15 +49,14 @@ void sb_agent_request(enum sb_request request, int pid)
     const struct timespec deadline = sb_timespec_from_ns(now_ns + REQUEST_TIMEOUT_NS);
     struct sb_ring_slot slot;
 
-    if (sb_agent.in_other_pid_namespace ||
-        !sb_ring_reserve(ring, sizeof(struct sb_request_record), now_ns, &slot))
+    if (!sb_ring_reserve(ring, sizeof(struct sb_request_record), now_ns, &slot))
         return;
     struct sb_request_record *record = (struct sb_request_record *)slot.record;
     uint32_t ticket = ++settings->requests_made;
 
     record->request = request;
-    record->ticket = ticket;
-    record->pid = pid;
+    record->pid = sb_agent.in_other_pid_namespace ? 0 : pid;
+    record->image = pid == sb_agent.pid ? sb_agent.image : 0;
     slot.wake = true;
     sb_ring_commit(ring, &slot, SB_RECORD_REQUEST, sizeof *record);
 

@@ -72,11 +72,12 @@ enum sb_request {
     SB_REQUEST_DROP_PERF,    /* `pid` can no longer take SIGTRAP */
 };
 
-/* The agent waits, briefly, until `requests_served` reaches the ticket. */
+/* The agent waits, briefly, until `requests_served` has caught up with `requests_made`. */
 struct sb_request_record {
     struct sb_record header;
-    uint32_t request, ticket;
-    int32_t pid;
+    uint32_t request;
+    int32_t pid;    /* 0 from another PID namespace */
+    uint32_t image; /* if `pid` is the sender's own */
 };
 
 #endif

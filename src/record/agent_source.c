@@ -84,14 +84,17 @@ static void serve_request(struct sb_agent_source *agent, const struct sb_record 
     if (header->size_bytes < sizeof(struct sb_request_record))
         return;
     struct sb_request_record record = *(const volatile struct sb_request_record *)bytes;
+    const struct sb_image *image = sb_images_find(&agent->images, record.image);
+    if (record.pid == 0 && image)
+        record.pid = image->process->pid;
     /* The target must not be able to point us at somebody else's process. */
-    if (record.request == SB_REQUEST_HAND_OVER && sb_process_is_descendant(record.pid))
+    if (record.request == SB_REQUEST_HAND_OVER &&
+        sb_process_is_descendant(agent->recording, record.pid, NULL))
         sb_recording_hand_over(agent->recording, record.pid);
     else if (record.request == SB_REQUEST_COUNT_SETUID)
         agent->recording->unentered_count++;
     else if (record.request == SB_REQUEST_DROP_PERF)
         sb_perf_clocks_remove(&agent->perf_clocks, record.pid);
-    /* Tickets may arrive out of order, so the count of those served is what releases a waiter. */
     settings->requests_served++;
     settings->recorder_is_slow = false;
     syscall(SYS_futex, &settings->requests_served, FUTEX_WAKE, INT_MAX);

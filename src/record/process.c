@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 int sb_process_add(struct sb_recording *recording, int pid, const char *name,
@@ -82,13 +83,35 @@ bool sb_process_is_running(const struct sb_process *process)
             sb_procfs_count_threads(process->pid) > 1);
 }
 
-bool sb_process_is_descendant(int pid)
+bool sb_process_is_helper(const struct sb_recording *recording, int child)
+{
+    siginfo_t unused;
+
+    /* Those without an exit signal need no listing, as they cannot be waited for in this way. */
+    return sb_recording_lists_helper(recording, child) ||
+           waitid(P_PID, (id_t)child, &unused, WEXITED | WNOHANG | WNOWAIT) != 0;
+}
+
+bool sb_process_is_descendant(const struct sb_recording *recording, int pid,
+                              struct sb_strangers *strangers)
 {
     struct sb_procfs_stat stat = { .parent_pid = pid };
+    int line[32];
+    size_t length = 0;
 
-    while (stat.parent_pid > 0 && sb_procfs_read_stat(stat.parent_pid, 0, &stat) == 0)
+    do {
+        pid = stat.parent_pid;
+        if (length < SB_COUNT_OF(line))
+            line[length++] = pid;
+        if (pid <= 0 || sb_procfs_read_stat(pid, 0, &stat) < 0)
+            return false;
         if (stat.parent_pid == getpid())
-            return true;
+            return !sb_process_is_helper(recording, pid);
+    } while (stat.parent_pid > 0 &&
+             !(strangers && *sb_stranger_slot(strangers, stat.parent_pid) == stat.parent_pid));
+
+    while (strangers && length-- > 0)
+        *sb_stranger_slot(strangers, line[length]) = line[length];
     return false;
 }
 

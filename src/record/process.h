@@ -35,7 +35,23 @@ bool sb_process_exists(int pid);
 /* Whether the process still runs: it is neither gone nor a zombie. */
 bool sb_process_is_running(const struct sb_process *process);
 
-bool sb_process_is_descendant(int pid);
+/* Remembers some processes that are no descendants of ours, so that their children cost one look.
+ */
+struct sb_strangers {
+    int pids[1024];
+};
+
+static inline int *sb_stranger_slot(struct sb_strangers *strangers, int pid)
+{
+    return &strangers->pids[(size_t)pid % (sizeof strangers->pids / sizeof(int))];
+}
+
+/* Whether a child of the recorder works for it, rather than belonging to the program. */
+bool sb_process_is_helper(const struct sb_recording *recording, int child);
+
+/* Whether it is the program, or was started by it at any remove. `strangers` may be NULL. */
+bool sb_process_is_descendant(const struct sb_recording *recording, int pid,
+                              struct sb_strangers *strangers);
 
 /* CPU time of the process and of the children that it has waited for. Returns false if it is gone.
  */

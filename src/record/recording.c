@@ -156,6 +156,14 @@ int sb_recording_note(struct sb_recording *recording, const char *format, ...)
     return sb_fail_no_memory();
 }
 
+bool sb_recording_lists_helper(const struct sb_recording *recording, int pid)
+{
+    for (size_t i = 0; i < recording->helpers.count; i++)
+        if (recording->helpers.items[i] == pid)
+            return true;
+    return false;
+}
+
 bool sb_recording_hand_over(struct sb_recording *recording, int pid)
 {
     int *refused = &recording->refused_pids[(size_t)pid % SB_COUNT_OF(recording->refused_pids)];

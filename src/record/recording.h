@@ -83,6 +83,8 @@ void sb_recording_catch_up(struct sb_recording *recording);
 int sb_recording_note(struct sb_recording *recording, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+bool sb_recording_lists_helper(const struct sb_recording *recording, int pid);
+
 /* Offers the process to each source. Returns whether one took it. */
 bool sb_recording_hand_over(struct sb_recording *recording, int pid);
 

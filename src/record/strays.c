@@ -4,10 +4,12 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "preload/program_file.h"
+#include "preload/protocol.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Looks are frequent while processes are being started, and rare otherwise. */
 #define MIN_INTERVAL_NS (20 * SB_NS_PER_MS)
@@ -21,6 +23,7 @@ struct strays {
     struct sb_source source;
     uint64_t interval_ns;
     int last_pid;
+    struct sb_strangers strangers;
     sb_id_list young; /* seen once: it may have been between its fork and its exec */
 };
 
@@ -43,17 +46,54 @@ static bool is_unclaimed(const struct sb_recording *recording, int pid)
     return sb_process_exists(pid) && !sb_process_find(recording, pid);
 }
 
-/* Returns whether it was a stray. */
-static bool hand_over_if_stray(struct sb_recording *recording, int pid)
+static enum sb_program_kind kind_of(int pid)
 {
     char path[32];
 
     snprintf(path, sizeof path, "/proc/%d/exe", pid);
-    enum sb_program_kind kind = sb_program_inspect(AT_FDCWD, path);
-    if (kind != SB_PROGRAM_STATIC && kind != SB_PROGRAM_FOREIGN)
-        return false;
-    sb_recording_hand_over(recording, pid);
-    return true;
+    return sb_program_inspect(AT_FDCWD, path);
+}
+
+static bool cannot_have_agent(int pid)
+{
+    enum sb_program_kind kind = kind_of(pid);
+
+    return kind == SB_PROGRAM_STATIC || kind == SB_PROGRAM_FOREIGN;
+}
+
+enum {
+    HAS_LIBC = 1,
+    HAS_AGENT = 2
+};
+
+static int note_library(const struct sb_procfs_mapping *mapping, void *context)
+{
+    int *found = context;
+
+    *found |= strstr(mapping->path, "/libc.so") ? HAS_LIBC : 0;
+    *found |= strstr(mapping->path, SB_AGENT_FILE) ? HAS_AGENT : 0;
+    return *found & HAS_AGENT;
+}
+
+/* The loader maps the agent before libc. */
+static bool was_started_without_agent(int pid)
+{
+    int found = 0;
+
+    sb_procfs_visit_mappings(pid, 0, note_library, &found);
+    return found == HAS_LIBC && kind_of(pid) != SB_PROGRAM_SETUID;
+}
+
+static void look_again(struct strays *strays, struct sb_recording *recording)
+{
+    for (size_t i = 0; i < strays->young.count; i++) {
+        int pid = (int)strays->young.items[i];
+
+        if (is_unclaimed(recording, pid) &&
+            (cannot_have_agent(pid) || was_started_without_agent(pid)))
+            sb_recording_hand_over(recording, pid);
+    }
+    strays->young.count = 0;
 }
 
 static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
@@ -62,21 +102,26 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
     int last_pid = read_last_pid(), result = 0;
     bool has_news = false;
 
-    for (size_t i = 0; i < strays->young.count; i++)
-        if (is_unclaimed(recording, (int)strays->young.items[i]))
-            hand_over_if_stray(recording, (int)strays->young.items[i]);
-    strays->young.count = 0;
-
+    look_again(strays, recording);
     /* Pids rise until they wrap around. */
     int first_pid = last_pid < strays->last_pid ? 1 : strays->last_pid + 1;
     for (int pid = SB_MAX(first_pid, last_pid - MAX_NEW_PIDS); result == 0 && pid <= last_pid;
          pid++) {
-        if (!is_unclaimed(recording, pid) || !sb_process_is_descendant(pid))
+        int *slot = sb_stranger_slot(&strays->strangers, pid);
+
+        /* Whoever had this pid before is gone. */
+        *slot = *slot == pid ? 0 : *slot;
+        if (!is_unclaimed(recording, pid) ||
+            !sb_process_is_descendant(recording, pid, &strays->strangers))
             continue;
         if (!has_news)
             sb_recording_catch_up(recording);
         has_news = true;
-        if (is_unclaimed(recording, pid) && !hand_over_if_stray(recording, pid))
+        if (!is_unclaimed(recording, pid))
+            continue;
+        if (cannot_have_agent(pid))
+            sb_recording_hand_over(recording, pid);
+        else
             result = SB_ARRAY_PUSH(&strays->young, (uint32_t)pid);
     }
     strays->last_pid = last_pid;

@@ -1,5 +1,6 @@
 /* Finds descendants that no source samples, and hands them over. They come from launchers that exec
- * without libc, as every Go program does, so the agent had no chance to announce them. */
+ * without libc, as every Go program does, or from another PID namespace, so the agent could not
+ * announce them. */
 #ifndef SB_RECORD_STRAYS_H
 #define SB_RECORD_STRAYS_H
 

@@ -44,14 +44,6 @@ void sb_supervisor_prepare(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-static bool is_helper(const struct sb_recording *recording, int pid)
-{
-    for (size_t i = 0; i < recording->helpers.count; i++)
-        if (recording->helpers.items[i] == pid)
-            return true;
-    return false;
-}
-
 static uint64_t timeval_ns(struct timeval time)
 {
     return (uint64_t)time.tv_sec * SB_NS_PER_S + (uint64_t)time.tv_usec * SB_NS_PER_US;
@@ -63,7 +55,7 @@ static void reap_children(struct sb_program *program, struct sb_recording *recor
     int status, pid;
 
     while ((pid = wait4(-1, &status, WNOHANG | __WNOTHREAD, &usage)) > 0) {
-        if (WIFSTOPPED(status) || is_helper(recording, pid))
+        if (WIFSTOPPED(status) || sb_recording_lists_helper(recording, pid))
             continue;
         recording->reaped_cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
         if (pid == program->pid) {
@@ -94,8 +86,7 @@ void sb_supervisor_find_left_behind(const struct sb_recording *recording,
         int pid = (int)children.items[i];
         siginfo_t ended = { 0 };
 
-        /* Helpers without an exit signal are listed too, but cannot be waited for in this way. */
-        if (!is_helper(recording, pid) &&
+        if (!sb_process_is_helper(recording, pid) &&
             waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
             ended.si_pid == 0 && out->count++ == 0) {
             out->pid = pid;

@@ -61,3 +61,12 @@ def test_program_started_as_another_user(two_functions):
 def test_valgrind_finds_no_error(two_functions):
     valgrind = ["valgrind", "-q", "--error-exitcode=9", two_functions, 50]
     assert "==" not in record(valgrind, "-q").stderr
+
+
+@pytest.mark.parametrize("line", ['"$0"; true', 'exec "$0"'])
+def test_program_in_a_container_that_hides_the_agent(two_functions, line):
+    unshare = ["unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork", "--ipc"]
+    if run([*unshare, "true"], status=None).status or not perf_is_permitted(Setting.PLAIN):
+        pytest.skip("needs user namespaces and perf_event_open")
+    profile = record([*unshare, "sh", "-c", line, two_functions, 800]).folded
+    assert profile.under("main") > 0.5 * profile.total
