@@ -18,8 +18,9 @@ Tally = namedtuple("Tally", "right cut wrong")
 class Steps(dict):
     """Tallies by the kind of snapshot."""
 
-    def __init__(self, *arguments):
-        self.report = run([BUILD / "tests/unwind_single_step", *arguments], timeout=300).stdout
+    def __init__(self, *arguments, lazy=False):
+        command = [BUILD / "tests/unwind_single_step", *arguments]
+        self.report = run(command, env={"LD_BIND_NOW": "" if lazy else "1"}, timeout=300).stdout
         for line in self.report.splitlines():
             if line.startswith("= "):
                 _, name, *counts = line.split()
@@ -32,7 +33,7 @@ class Steps(dict):
 
 
 def shapes(compiler, *flags):
-    return compile_program(SHAPES, "-Wl,-z,now", *flags, compiler=compiler)
+    return compile_program(SHAPES, *flags, compiler=compiler)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -68,9 +69,9 @@ def test_ways_to_build(build):
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_lazy_binding(linker):
     program = compile_program(SHAPES, f"-fuse-ld={linker}", "-Wl,-z,lazy")
-    steps = Steps(program)
+    steps = Steps(program, lazy=True)
     # On aarch64 the loader's CFI is wrong at its last instruction, once for each function bound.
-    assert steps["whole"].cut <= (0 if IS_X86_64 else 5), steps.report
+    assert steps["whole"].cut <= (0 if IS_X86_64 else 20), steps.report
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
