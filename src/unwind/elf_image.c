@@ -215,6 +215,11 @@ static void note_any_change(struct sb_elf_image *image, int descriptor, const st
                           status->st_mtim.tv_nsec != image->status.st_mtim.tv_nsec;
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 int sb_elf_image_reopen(struct sb_elf_image *image)
 {
     struct stat status;
@@ -224,10 +229,13 @@ int sb_elf_image_reopen(struct sb_elf_image *image)
         return sb_elf_image_changed(image) ? -1 : fcntl(image->descriptor, F_DUPFD_CLOEXEC, 0);
     if (image->source != SB_IMAGE_COPIED)
         return -1;
-    descriptor = open_regular(image->path, &status);
+    /* The path may be that of a descriptor which the host has since reused. Opening and closing
+     * another of its files would release its locks on that file. */
+    descriptor = stat(image->path, &status) == 0 && is_same_file(&status, &image->status)
+                     ? open_regular(image->path, &status)
+                     : -1;
 
-    bool same_file = descriptor >= 0 && status.st_dev == image->status.st_dev &&
-                     status.st_ino == image->status.st_ino;
+    const bool same_file = descriptor >= 0 && is_same_file(&status, &image->status);
 
     note_any_change(image, same_file ? descriptor : -1, same_file ? &status : NULL);
     if (same_file && !image->changed)

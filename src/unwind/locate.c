@@ -117,11 +117,18 @@ static int try_mapped_region(const struct sb_wanted_file *wanted, const struct s
     return error;
 }
 
+/* Such a path means another file in another process, or once the descriptor has been reused. */
+static bool names_descriptor(const char *path)
+{
+    return (strncmp(path, "/proc/", 6) == 0 || strncmp(path, "/dev/", 5) == 0) &&
+           strstr(path, "/fd/");
+}
+
 int sb_locate_file(const struct sb_wanted_file *wanted, struct sb_elf_image *out)
 {
     const struct sb_module_identity *identity = &wanted->identity;
     struct sb_proc_maps maps;
-    int error = try_path(wanted, identity->path, out);
+    int error = names_descriptor(identity->path) ? -ENOENT : try_path(wanted, identity->path, out);
 
     if (error != -ENOENT || (!identity->build_id_bytes && !identity->inode))
         return error;

@@ -174,8 +174,17 @@ static void test_loaded_from_a_memfd(void **state)
 
     struct sb_module *module = find_module();
 
-    close(descriptor);
+    /* The descriptor's number passes to a file on which the host holds a lock. */
+    struct flock lock = { .l_type = F_WRLCK };
+    int locked = open(path, O_RDWR);
+
+    dup2(locked, descriptor);
+    assert_int_equal(fcntl(descriptor, F_SETLK, &lock), 0);
     assert_is_plugin_a(module);
+    assert_int_equal(fcntl(locked, F_OFD_GETLK, &lock), 0);
+    assert_int_equal(lock.l_type, F_WRLCK);
+    close(locked);
+    close(descriptor);
 }
 
 static void test_gone_before_it_was_opened(void **state)
