@@ -8,7 +8,8 @@ mkdir -p /dev /proc /sys /tmp /opt/busybox
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
 mount -t sysfs sys /sys
-mkdir -p /dev/shm
+mkdir -p /dev/shm /dev/pts
+mount -t devpts pts /dev/pts
 ln -s /proc/self/fd /dev/fd
 chmod 1777 /tmp /dev/shm
 ip link set lo up
@@ -24,7 +25,7 @@ if [ -z "$pattern" ]; then
 fi
 # These need tools that this machine lacks.
 absent="rust or clang or gdb or strace or musl or lld or mold or node or first_instruction"
-absent="$absent or real_programs or mount_namespace"
+absent="$absent or hostile_names or real_programs or mount_namespace"
 cd "$source/tests" &&
     pytest-3 -v --tb=short --color=no -p no:cacheprovider unwind record hosts \
         -k "(${pattern:-test}) and not ($absent)" ||
