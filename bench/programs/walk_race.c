@@ -35,6 +35,7 @@ static void on_tick(int number, siginfo_t *info, void *context)
     const uintptr_t low = sb_cpu_stack_pointer(context) - SB_RED_ZONE_BYTES;
     const size_t size = (uintptr_t)__libc_stack_end - low;
 
+    (void)number, (void)info;
     if (count == MAX_SAMPLES || size > COPY_BYTES - copied_bytes)
         return;
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Row, program, require
-from support import BUILD, ROOT, open_directory, run
+from harness import Row, require
+from support import BUILD, open_directory, run
 from support.processes import Command
 from support.workloads import python3, sqlite3
 
@@ -29,11 +29,7 @@ def cc1plus(directory: Path, size: int) -> Command:
 
 def bench_recorded_snapshots() -> Iterator[Row]:
     require("g++", "sqlite3")
-    parts = [BUILD / f"src/{part}/libsb_{part}.a" for part in ("unwind", "capture", "base")]
-    race = program(
-        "walk_race.c", "-shared", "-fPIC", f"-I{ROOT}/src", *parts, "-lelf", "-lunwind",
-        name="walk_race.so",
-    )  # fmt: skip
+    race = BUILD / "tests/libwalk_race.so"
     for workload in (cc1plus, python3, sqlite3):
         directory = open_directory()
         command, output = workload(directory, 6), directory / "times"

@@ -77,7 +77,9 @@ static inline uint8_t sb_read_byte(struct sb_byte_reader *reader)
 
 static inline int64_t sb_sign_extend(uint64_t value, unsigned bits)
 {
-    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+    const unsigned spare_bits = (64 - bits) % 64;
+
+    return (int64_t)(value << spare_bits) >> spare_bits;
 }
 
 static inline int64_t sb_read_signed(struct sb_byte_reader *reader, size_t size)

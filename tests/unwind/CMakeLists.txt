@@ -29,4 +29,9 @@ if(NOT CMAKE_CROSSCOMPILING)
   pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind-ptrace libunwind-generic)
   target_compile_definitions(unwind_single_step PRIVATE HAVE_LIBUNWIND)
   target_link_libraries(unwind_single_step PRIVATE PkgConfig::LIBUNWIND)
+
+  # For bench/suites/walking.py.
+  add_library(walk_race MODULE ${PROJECT_SOURCE_DIR}/bench/programs/walk_race.c)
+  sb_configure(walk_race)
+  target_link_libraries(walk_race PRIVATE sb_unwind unwind)
 endif()
