@@ -28,9 +28,10 @@ struct sb_sampled_thread {
     } stack_top;
     uint64_t cpu_ns; /* at the latest reading */
 
-    /* On the CPU clock. */
     uint64_t charged_until_cpu_ns; /* the clock's reading if samples have missed nothing */
-    uint64_t written_off_ns;       /* in failed samples; a late signal must not count it again */
+
+    /* On the CPU clock. */
+    uint64_t written_off_ns; /* in failed samples; a late signal must not count it again */
 
     /* On the wall clock. */
     struct sb_blocked_thread blocked;

@@ -26,6 +26,7 @@ static void owe(struct sb_collection *collection, struct sb_sampled_thread *thre
     if (thread->owed_ns == 0)
         thread->owed_since_cpu_ns = cpu_ns;
     thread->owed_ns += weight_ns;
+    thread->charged_until_cpu_ns += weight_ns;
     if (collection->phase != SB_COLLECTION_RUNNING ||
         (sb_sampled_thread_arm(collection, thread) &&
          cpu_ns < thread->owed_since_cpu_ns + SILENCE_NS))
@@ -75,6 +76,27 @@ static bool send_blocked(struct sb_collection *collection, struct sb_sampled_thr
     return true;
 }
 
+/* A thread that shares a CPU with the sampling thread holds rounds up until it blocks, so they find
+ * it blocked too often. But it ran at least as long as its CPU clock says: the intervals by which
+ * rounds have fallen short of that are taken from this look. */
+static bool send_read(struct sb_collection *collection, struct sb_sampled_thread *thread,
+                      struct sb_snapshot *snapshot)
+{
+    uint64_t cpu_ns = thread->blocked.times.running_ns;
+    uint64_t missed_ns = cpu_ns - SB_MIN(cpu_ns, thread->charged_until_cpu_ns);
+
+    missed_ns -= missed_ns % collection->profiler->options.interval_ns;
+    missed_ns = SB_MIN(missed_ns, snapshot->weight_ns);
+    snapshot->weight_ns -= missed_ns;
+    if (snapshot->weight_ns == 0)
+        sb_blocked_thread_forget_stack(&thread->blocked);
+    else if (!send_blocked(collection, thread, SB_EVENT_SAMPLE, snapshot))
+        return false;
+    if (missed_ns > 0)
+        owe(collection, thread, missed_ns);
+    return true;
+}
+
 static bool look(struct sb_collection *collection, struct sb_sampled_thread *thread)
 {
     uint64_t cpu_before_ns = thread->blocked.times.running_ns;
@@ -82,9 +104,10 @@ static bool look(struct sb_collection *collection, struct sb_sampled_thread *thr
     int state = sb_blocked_thread_look(&thread->blocked, &collection->instruments->reader,
                                        collection->covered_until_ns, &snapshot);
 
-    if (state == SB_THREAD_READ || state == SB_THREAD_UNCHANGED)
-        return send_blocked(collection, thread,
-                            state == SB_THREAD_READ ? SB_EVENT_SAMPLE : SB_EVENT_REPEAT, &snapshot);
+    if (state == SB_THREAD_READ)
+        return send_read(collection, thread, &snapshot);
+    if (state == SB_THREAD_UNCHANGED)
+        return send_blocked(collection, thread, SB_EVENT_REPEAT, &snapshot);
     /* Where /proc refuses to say, a thread that used most of the time counts as running. */
     if (state == SB_THREAD_RUNNING ||
         thread->blocked.times.running_ns - cpu_before_ns > snapshot.weight_ns / 2)

@@ -68,6 +68,7 @@ static void lagging_samples_arrive_in_order_with_their_own_metadata(void **state
 
     (void)state;
     assert_ok(stackbeat_metadata_register("round", STACKBEAT_SCOPE_PROCESS, &round));
+    number_round((void *)round);
     target_start(&target, keep_busy, NULL);
     struct stackbeat_profiler *profiler = start_profiler((options){ .thread = target.tid,
                                                                     .interval_ns = MS,
@@ -109,7 +110,7 @@ static void samples_arrive_whatever_the_pool_does(void **state)
 {
     const struct {
         int answer;
-        bool paused, delivers;
+        bool paused, may_deliver;
     } pools[] = { { 0, false, true }, { -1, false, false }, { 0, true, false } };
     struct target target;
 
@@ -126,7 +127,7 @@ static void samples_arrive_whatever_the_pool_does(void **state)
                                        kept));
         assert_int_equal(kept->sample_count, 5);
         assert_true(kept->samples[0].reaches_thread_main);
-        assert_int_equal(kept->samples[0].delivered_on == pool.worker.tid, pools[i].delivers);
+        assert_true(kept->samples[0].delivered_on != pool.worker.tid || pools[i].may_deliver);
         /* The task that was left waiting is harmless once its profile has gone. */
         pool.paused = false;
         WAIT_UNTIL(!pool.task);

@@ -86,8 +86,7 @@ static void a_running_thread_gives_the_count_on_both_clocks(void **state)
 
 NAMED void work_phase(void)
 {
-    for (double until_ms = clock_ms(CLOCK_MONOTONIC) + 2; clock_ms(CLOCK_MONOTONIC) < until_ms;)
-        spin(1000);
+    burn_ms(2);
 }
 
 NAMED int sleep_phase(void)
@@ -95,8 +94,20 @@ NAMED int sleep_phase(void)
     return poll(NULL, 0, 3);
 }
 
+/* The sampling thread inherits the one CPU, on which the work holds it up. */
+static cpu_set_t keep_to_one_cpu(void)
+{
+    cpu_set_t before, one = { 0 };
+
+    sched_getaffinity(0, sizeof before, &before);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    return before;
+}
+
 static void wall_time_is_shared_between_work_and_sleep(void **state)
 {
+    cpu_set_t cpus = keep_to_one_cpu();
     struct kept *kept = kept_create();
     struct stackbeat_profiler *profiler =
         start_profiler((options){ .clock = STACKBEAT_CLOCK_WALL, .interval_ns = MS }, kept);
@@ -109,11 +120,12 @@ static void wall_time_is_shared_between_work_and_sleep(void **state)
     }
     uint64_t elapsed_ns = stackbeat_now_ns() - start_ns;
     stop_profiler(profiler);
+    sched_setaffinity(0, sizeof cpus, &cpus);
     assert_total_agrees(kept, elapsed_ns);
     for (int i = 0; i < kept->sample_count; i++)
         blocked_ns += kept->samples[i].fields.blocked ? kept->samples[i].fields.weight_ns : 0;
     /* On a busy machine, the wait for a CPU counts as running and blurs the shares. */
-    assert_in_range(blocked_ns, 120 * MS, elapsed_ns - 80 * MS);
+    assert_in_range(blocked_ns, 120 * MS, elapsed_ns - 170 * MS);
     assert_true(kept_weight(kept, " sleep_phase ") > blocked_ns * 9 / 10);
     assert_true(kept_weight(kept, " work_phase ") > 60 * MS);
 }
