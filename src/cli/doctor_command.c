@@ -7,13 +7,13 @@
 #include "capture/target.h"
 #include "cli/command.h"
 #include "record/agent_source.h"
-#include "record/attach_refusal.h"
-#include "record/attach_source.h"
+#include "record/outside/attach_refusal.h"
+#include "record/outside/attach_source.h"
+#include "record/outside/perf_ring.h"
+#include "record/outside/ptrace_feed.h"
+#include "record/outside/wall.h"
 #include "record/perf_clock.h"
-#include "record/perf_ring.h"
-#include "record/ptrace_feed.h"
 #include "record/supervisor.h"
-#include "record/wall.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -4,7 +4,7 @@
 
 #include "fleet/options.h"
 #include "record/agent_source.h"
-#include "record/attach_source.h"
+#include "record/outside/attach_source.h"
 #include "report/output.h"
 #include "symbols/source/symbolizer.h"
 
