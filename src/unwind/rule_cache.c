@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     FIRST_CAPACITY = 1 << 9,
@@ -12,11 +12,13 @@ enum {
 
 _Static_assert(sizeof(struct sb_rule) == 32, "two rules fill a cache line");
 
+/* Every page is soon touched, and asking for them all at once costs less than a fault for each. */
 static struct sb_rule *empty_entries(size_t capacity)
 {
-    struct sb_rule *entries = aligned_alloc(sizeof *entries, capacity * sizeof *entries);
+    void *entries = mmap(NULL, capacity * sizeof(struct sb_rule), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
-    return entries ? memset(entries, 0, capacity * sizeof *entries) : NULL;
+    return entries == MAP_FAILED ? NULL : entries;
 }
 
 int sb_rule_cache_init(struct sb_rule_cache *cache)
@@ -28,7 +30,7 @@ int sb_rule_cache_init(struct sb_rule_cache *cache)
 
 void sb_rule_cache_deinit(struct sb_rule_cache *cache)
 {
-    free(cache->entries);
+    munmap(cache->entries, cache->capacity * sizeof *cache->entries);
 }
 
 static const struct sb_rule *insert(struct sb_rule_cache *cache, const struct sb_rule *rule)
@@ -59,7 +61,7 @@ static void make_room(struct sb_rule_cache *cache)
     for (size_t i = 0; i < old_capacity; i++)
         if (old[i].key)
             insert(cache, &old[i]);
-    free(old);
+    munmap(old, old_capacity * sizeof *old);
 }
 
 const struct sb_rule *sb_rule_cache_add(struct sb_rule_cache *cache, struct sb_module *module,
@@ -77,7 +79,7 @@ const struct sb_rule *sb_rule_cache_add(struct sb_rule_cache *cache, struct sb_m
     if (!sb_module_has_contents(module) || file_address >> SB_RULE_ADDRESS_BITS ||
         module->index >> (64 - SB_RULE_ADDRESS_BITS))
         return rule;
-    if (cache->count >= cache->capacity / 2)
+    if (cache->count >= cache->capacity / 8 * 5)
         make_room(cache);
     rule->key = sb_rule_key(module, file_address, interrupted);
     return insert(cache, rule);
