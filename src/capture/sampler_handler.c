@@ -6,7 +6,9 @@ enum {
     THREAD_STACK_MAX_BYTES = 256 << 20,
     PAGE_MIN_BYTES = 4096,
     CONTEXT_MIN_BYTES = 512,
-    SIGNAL_FRAME_MAX_BYTES = 16 << 10
+    SIGNAL_FRAME_MAX_BYTES = 16 << 10,
+    SMALL_SIGNAL_STACK_BYTES = 32 << 10,
+    SAMPLES_BETWEEN_HANDLER_CHECKS = 64,
 };
 
 struct sb_sampler_entry *_Atomic sb_sampler_chunks[SB_SAMPLER_CHUNKS];
@@ -65,6 +67,17 @@ static void adopt_signal_stack(struct sb_sampler_entry *entry, ucontext_t *conte
         context->uc_stack = (stack_t){ .ss_sp = low, .ss_size = entry->offered_stack_bytes };
 }
 
+/* On a small alternate stack, a handler of the program may leave no room for our signal frame. */
+static void protect_program_handlers(const struct sb_sampler_entry *entry, int number,
+                                     const ucontext_t *context)
+{
+    size_t stack_bytes = context->uc_stack.ss_size;
+
+    if (stack_bytes > 0 && stack_bytes < SMALL_SIGNAL_STACK_BYTES &&
+        entry->target.tick_count % SAMPLES_BETWEEN_HANDLER_CHECKS == 0)
+        sb_signal_keep_off_alternate_stacks(number);
+}
+
 void sb_sampler_handle_signal(int number, siginfo_t *info, void *context)
 {
     struct sb_sampler_entry *entry = find_entry(info);
@@ -76,6 +89,7 @@ void sb_sampler_handle_signal(int number, siginfo_t *info, void *context)
     }
     if (!atomic_compare_exchange_strong(&entry->ticket, &ticket, ticket | SB_TICKET_IN_HANDLER))
         return;
+    protect_program_handlers(entry, number, context);
     update_stack(entry);
     entry->target.handler_stack = find_handler_stack(context);
     sb_target_capture(&entry->target, context, sb_target_weigh_timer(&entry->target, info),

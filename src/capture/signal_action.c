@@ -55,6 +55,30 @@ sb_signal_handler *sb_signal_forward(const struct sb_signal_action *action, int 
     return handler;
 }
 
+static bool needs_blocking(const struct sb_signal_action *action, int number)
+{
+    /* An SA_NODEFER handler may jump out without restoring the mask. */
+    return (action->flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK &&
+           (uintptr_t)action->handler > (uintptr_t)SIG_IGN &&
+           !(action->mask & SB_SIGNAL_BIT(number));
+}
+
+void sb_signal_keep_off_alternate_stacks(int number)
+{
+    for (int other = 1; other < _NSIG; other++) {
+        struct sb_signal_action seen = { 0 }, replaced = { 0 };
+
+        SB_SYSCALL(SYS_rt_sigaction, other, NULL, &seen, sizeof seen.mask);
+        if (!needs_blocking(&seen, number))
+            continue;
+        seen.mask |= SB_SIGNAL_BIT(number);
+        SB_SYSCALL(SYS_rt_sigaction, other, &seen, &replaced, sizeof seen.mask);
+        /* Another thread has changed the action between the two calls, and its choice stands. */
+        if (replaced.handler != seen.handler || replaced.flags != seen.flags)
+            SB_SYSCALL(SYS_rt_sigaction, other, &replaced, NULL, sizeof seen.mask);
+    }
+}
+
 uint64_t sb_signal_mask(int how, uint64_t mask)
 {
     uint64_t before = 0;

@@ -49,6 +49,9 @@ int sb_signal_take(int number, sb_signal_handler *handler, struct sb_signal_acti
 sb_signal_handler *sb_signal_forward(const struct sb_signal_action *action, int number,
                                      siginfo_t *info, const void *context);
 
+/* Makes every SA_ONSTACK handler run with signal `number` blocked. */
+void sb_signal_keep_off_alternate_stacks(int number);
+
 /* sigprocmask() for all signals, reserved ones too. Returns the mask before the change. */
 uint64_t sb_signal_mask(int how, uint64_t mask);
 

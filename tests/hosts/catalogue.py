@@ -31,7 +31,7 @@ STACKS = [
     Host("full_thread_stack.c", unsampled_by_library=("cramped",)),
     Host("small_alternate_stack.c"),
     Host("small_coroutine.c", truncated=1),
-    Host("busy_fault_handler.c", no_library="the library cannot mask its signal in the handler"),
+    Host("busy_fault_handler.c", no_library="the library's first sample may land in the handler"),
     Host("fibers.c", truncated=1),
     Host("deep_stacks.c"),
     Host("guard_inside_stack.c", unsampled=("below_guard",), truncated=1),

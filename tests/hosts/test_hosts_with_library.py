@@ -4,7 +4,7 @@ import pytest
 
 from catalogue import HOSTS
 from host import FULL, LIBRARY_PERIOD_MS, Claims, check_behaviour, check_times, check_whole
-from host import through_library, was_crowded
+from host import Host, through_library, was_crowded
 from support import Setting
 
 # The library makes none of the filtered calls, so the quick run takes the harshest setting.
@@ -28,3 +28,8 @@ def test_cpu_profile(host, setting):
         claims, profile, LIBRARY_PERIOD_MS, unsampled, host.in_children, was_crowded(outcome)
     )
     check_whole(profile, host.truncated, LIBRARY_PERIOD_MS)
+
+
+def test_handler_on_a_full_alternate_stack_survives_once_the_stack_has_been_seen():
+    outcome, profile = through_library(Host("busy_fault_handler.c", ("later",)), Setting.PLAIN)
+    assert "on_fault" in outcome.stdout and profile.total > 300
