@@ -171,6 +171,22 @@ static bool starts_function(struct sb_module *module, uint64_t file_address)
            function.start == file_address;
 }
 
+static void note_frame_pointer_use(struct trace *trace, const struct path *path,
+                                   const struct sb_instruction *instruction)
+{
+    const struct sb_stack_access *access = &instruction->frame_pointer;
+    const bool unlinks_record =
+        access->transfer == SB_TRANSFER_LOAD && access->is_from_fp && access->offset == 0;
+
+    if (path->fp.value.base == SB_REG_FP &&
+        (instruction->sp_source == SB_SP_FROM_FP || unlinks_record))
+        trace->uses_frame_pointer = true;
+    /* gcc ends a realigned frame so. Its frame record is a copy, and says nothing of SP. */
+    if (SB_CALL_PUSH_BYTES > 0 && instruction->sp_source == SB_SP_LOST &&
+        instruction->sp_change == -SB_CALL_PUSH_BYTES)
+        trace->uses_frame_pointer = false;
+}
+
 /* Follows a path as far as a call or a jump. Returns true if it found the way out. */
 static bool follow(struct trace *trace, struct path path)
 {
@@ -180,12 +196,7 @@ static bool follow(struct trace *trace, struct path path)
     for (; trace->instructions_left > 0; trace->instructions_left--) {
         if (!sb_instruction_decode(&trace->module->image, path.address, &instruction))
             return false;
-        trace->uses_frame_pointer |=
-            instruction.sp_source == SB_SP_FROM_FP && path.fp.value.base == SB_REG_FP;
-        /* gcc ends a realigned frame so. Its frame record is a copy, and says nothing of SP. */
-        if (instruction.sp_source == SB_SP_LOST && instruction.sp_change == -SB_CALL_PUSH_BYTES &&
-            SB_CALL_PUSH_BYTES > 0)
-            trace->uses_frame_pointer = false;
+        note_frame_pointer_use(trace, &path, &instruction);
         execute(&path, &instruction);
         switch (instruction.flow) {
         case SB_FLOW_NEXT:
