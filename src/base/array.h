@@ -15,11 +15,11 @@
     }
 
 /* Makes room for `extra` more items. Failure: -ENOMEM, with the array unchanged. */
-#define SB_ARRAY_RESERVE(array, extra)                                        \
-    ((array)->capacity - (array)->count >= (size_t)(extra)                    \
-         ? 0                                                                  \
-         : sb_array_grow(&(array)->items, &(array)->capacity, (array)->count, \
-                         (size_t)(extra), sizeof(__typeof__(*(array)->items))))
+#define SB_ARRAY_RESERVE(array, extra)                                                         \
+    ((array)->capacity - (array)->count >= (size_t)(extra)                                     \
+         ? 0                                                                                   \
+         : sb_array_grow(&(array)->items, &(array)->capacity, (array)->count, (size_t)(extra), \
+                         sizeof(__typeof__(*(array)->items))))
 
 /* Appends one item. Failure: -ENOMEM, with the array unchanged. */
 #define SB_ARRAY_PUSH(array, ...)                             \
