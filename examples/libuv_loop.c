@@ -7,9 +7,7 @@
 #include <stackbeat/thread_profiler.h>
 #include <uv.h>
 
-enum {
-    JOB_COUNT = 60
-};
+enum { JOB_COUNT = 60 };
 
 static struct stackbeat_thread_profiler *main_profiler, *pool_profiler;
 static uv_timer_t profile_timer;

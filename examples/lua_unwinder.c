@@ -13,9 +13,7 @@
 /* The interpreter's main loop. Only Lua's static library lets a program name it. */
 extern void luaV_execute(lua_State *lua, struct CallInfo *call);
 
-enum {
-    MAX_CALLS = 200
-};
+enum { MAX_CALLS = 200 };
 
 struct call {
     const struct CallInfo *identity;

@@ -9,10 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    RING_SLOTS = 4,
-    EXIT_NO_PERF = 77
-};
+enum { RING_SLOTS = 4, EXIT_NO_PERF = 77 };
 
 static volatile size_t samples;
 static size_t copy_bytes;

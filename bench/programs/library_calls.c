@@ -10,17 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    CALLS = 3000000,
-    LIVE_ITEMS = 50,
-    MAX_THREADS = 1024
-};
-enum {
-    NUMBER,
-    TEXT,
-    BY_STRING,
-    KINDS
-};
+enum { CALLS = 3000000, LIVE_ITEMS = 50, MAX_THREADS = 1024 };
+enum { NUMBER, TEXT, BY_STRING, KINDS };
 
 static const char *const values[] = { "/api/v1/orders", "/healthz", "/api/v1/customers/search",
                                       "tenant-1234" };

@@ -14,12 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum {
-    MAX_SAMPLES = 20000,
-    MAX_FRAMES = 1024,
-    COPY_BYTES = 1 << 30,
-    SWEEP_BYTES = 128 << 20
-};
+enum { MAX_SAMPLES = 20000, MAX_FRAMES = 1024, COPY_BYTES = 1 << 30, SWEEP_BYTES = 128 << 20 };
 
 extern void *__libc_stack_end;
 

@@ -63,18 +63,14 @@ STACKBEAT_API void stackbeat_profiler_destroy(struct stackbeat_profiler *profile
 STACKBEAT_API int stackbeat_profiler_add_thread(struct stackbeat_profiler *profiler,
                                                 int32_t thread);
 
-enum {
-    STACKBEAT_MAX_UNWINDERS = 8
-};
+enum { STACKBEAT_MAX_UNWINDERS = 8 };
 
 /* Takes effect from the next capture. On success the profiler owns the unwinder's context; if the
  * profile is over, it only destroys it. */
 STACKBEAT_API int stackbeat_profiler_add_unwinder(struct stackbeat_profiler *profiler,
                                                   const struct stackbeat_unwinder *unwinder);
 
-enum {
-    STACKBEAT_STACK_SIZE_BUCKETS = 16
-};
+enum { STACKBEAT_STACK_SIZE_BUCKETS = 16 };
 
 struct stackbeat_statistics {
     size_t size;

@@ -58,11 +58,7 @@ STACKBEAT_API size_t stackbeat_walk_captured(const struct stackbeat_walk *walk, 
 
 STACKBEAT_API struct stackbeat_module_cache *stackbeat_walk_modules(struct stackbeat_walk *walk);
 
-enum {
-    STACKBEAT_REGISTER_PC = -1,
-    STACKBEAT_REGISTER_SP = -2,
-    STACKBEAT_REGISTER_FP = -3
-};
+enum { STACKBEAT_REGISTER_PC = -1, STACKBEAT_REGISTER_SP = -2, STACKBEAT_REGISTER_FP = -3 };
 
 /* Gives a register of the last frame: one of the above, or a DWARF number. False if unknown. */
 STACKBEAT_API bool stackbeat_walk_register(const struct stackbeat_walk *walk, int number,

@@ -13,9 +13,7 @@
 
 #define SB_EXPORT __attribute__((visibility("default")))
 
-enum {
-    SB_MODULE_TABLE_BYTES = 384 << 10
-};
+enum { SB_MODULE_TABLE_BYTES = 384 << 10 };
 
 struct sb_agent {
     /* What every sample reads comes first, as the handler finds the caches cold. */

@@ -14,17 +14,9 @@
 #include <unistd.h>
 
 /* A larger environment is passed on as it is, rather than risk a small stack. */
-enum {
-    ENVIRONMENT_MAX_BYTES = 32 << 10
-};
+enum { ENVIRONMENT_MAX_BYTES = 32 << 10 };
 
-enum call {
-    EXECVE,
-    EXECVPE,
-    EXECVEAT,
-    SPAWN,
-    SPAWNP
-};
+enum call { EXECVE, EXECVPE, EXECVEAT, SPAWN, SPAWNP };
 
 struct launch {
     enum call call;

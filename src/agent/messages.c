@@ -4,10 +4,7 @@
 #include "capture/cpu.h"
 #include "capture/vdso_clock.h"
 
-enum {
-    FUTEX_WAIT_UNTIL = 9,
-    FUTEX_ANY_WAKER = -1
-};
+enum { FUTEX_WAIT_UNTIL = 9, FUTEX_ANY_WAKER = -1 };
 
 /* How long a stalled or dead recorder may hold the program up, once. */
 #define REQUEST_TIMEOUT_NS (200 * SB_NS_PER_MS)

@@ -26,23 +26,8 @@ struct call {
     uint64_t address, arguments[6];
 };
 
-enum {
-    LOAD,
-    LOAD_X,
-    STORE,
-    STORE_X,
-    ARITHMETIC,
-    JUMP,
-    RETURN,
-    MOVE
-};
-enum {
-    FROM_CALL = 0x20,
-    FROM_MEMORY = 0x60,
-    FROM_LENGTH = 0x80,
-    USES_X = 0x08,
-    RETURNS_A = 0x10
-};
+enum { LOAD, LOAD_X, STORE, STORE_X, ARITHMETIC, JUMP, RETURN, MOVE };
+enum { FROM_CALL = 0x20, FROM_MEMORY = 0x60, FROM_LENGTH = 0x80, USES_X = 0x08, RETURNS_A = 0x10 };
 
 #define VERDICT_KILL 0U
 #define VERDICT_ERRNO 0x00050000U

@@ -12,9 +12,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum {
-    LABELS_MAX_BYTES = 16 << 10
-};
+enum { LABELS_MAX_BYTES = 16 << 10 };
 
 struct sb_agent sb_agent;
 __thread struct sb_agent_thread sb_thread;

@@ -7,12 +7,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum {
-    SECCOMP_STRICT = 0,
-    SECCOMP_FILTER = 1,
-    PRCTL_STRICT = 1,
-    PRCTL_FILTER = 2
-};
+enum { SECCOMP_STRICT = 0, SECCOMP_FILTER = 1, PRCTL_STRICT = 1, PRCTL_FILTER = 2 };
 
 /* Declared with all their arguments, which on both CPUs travel as a variadic function's do. */
 SB_EXPORT long sb_wrap_syscall(long number, long a, long b, long c, long d, long e,

@@ -8,9 +8,7 @@
 #include <threads.h>
 
 /* Room for libc's frames above a thread's start routine. */
-enum {
-    START_FRAMES_BYTES = 1024
-};
+enum { START_FRAMES_BYTES = 1024 };
 
 /* It travels in the new thread's signal stack, as malloc() would give the thread an arena. */
 struct thread_start {

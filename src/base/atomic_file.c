@@ -15,11 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    MAX_LINKS = 40,
-    MAX_NAME_ATTEMPTS = 100,
-    COPY_BYTES = 1 << 30
-};
+enum { MAX_LINKS = 40, MAX_NAME_ATTEMPTS = 100, COPY_BYTES = 1 << 30 };
 
 /* What a path leads to, once its symbolic links are followed. */
 struct destination {

@@ -10,10 +10,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-enum {
-    SB_FILE_SHARED = 0666,
-    SB_FILE_PRIVATE = 0600
-};
+enum { SB_FILE_SHARED = 0666, SB_FILE_PRIVATE = 0600 };
 
 struct sb_atomic_file {
     int fd; /* write to this */

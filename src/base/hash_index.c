@@ -8,9 +8,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum {
-    FIRST_CAPACITY = 64
-};
+enum { FIRST_CAPACITY = 64 };
 
 static void place(struct sb_hash_slot *slots, size_t capacity, struct sb_hash_slot slot)
 {

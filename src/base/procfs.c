@@ -135,9 +135,7 @@ int sb_procfs_read_stat(int pid, uint32_t tid, struct sb_procfs_stat *out)
         CODE_END,
         STACK_START
     };
-    enum {
-        KERNEL_THREAD_FLAG = 0x200000
-    };
+    enum { KERNEL_THREAD_FLAG = 0x200000 };
     uint64_t fields[STACK_START + 1];
     char text[1024];
     int result = sb_procfs_read(pid, tid, "stat", text, sizeof text);

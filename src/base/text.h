@@ -6,9 +6,7 @@
 #include <stdio.h>
 
 /* Escaping turns one byte into at most this many. */
-enum {
-    SB_TEXT_ESCAPE_BYTES = 4
-};
+enum { SB_TEXT_ESCAPE_BYTES = 4 };
 
 /* How many of the first bytes are valid UTF-8 with no NUL. */
 size_t sb_text_valid_prefix(const char *text, size_t length);

@@ -9,10 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum {
-    SYSCALL_ARGUMENTS = 6,
-    REST_SHARE_OF_SLEEP = 32
-};
+enum { SYSCALL_ARGUMENTS = 6, REST_SHARE_OF_SLEEP = 32 };
 #define MAX_REST_NS (500 * SB_NS_PER_MS)
 
 /* DWARF numbers of the registers that carry a system call's arguments. */

@@ -7,9 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    SB_LOADED_BUILD_ID_MAX_BYTES = 32
-}; /* a longer id is cut to this */
+enum { SB_LOADED_BUILD_ID_MAX_BYTES = 32 }; /* a longer id is cut to this */
 
 struct sb_loaded_module {
     uint64_t start, end; /* runtime addresses: the first loaded byte, and the end of the code */

@@ -18,9 +18,7 @@ struct name {
 };
 
 /* An open hash table that is never more than half full, and from which nothing is removed. */
-enum {
-    NAME_SLOTS = 2 * STACKBEAT_MAX_NAMES
-};
+enum { NAME_SLOTS = 2 * STACKBEAT_MAX_NAMES };
 static struct name *_Atomic names[NAME_SLOTS];
 static _Atomic uint32_t name_count;
 

@@ -2,9 +2,7 @@
 #include "capture/metadata.h"
 #include "capture/metadata_table.h"
 
-enum {
-    READ_ATTEMPTS = 16
-};
+enum { READ_ATTEMPTS = 16 };
 
 struct sb_metadata_tables sb_metadata_tables;
 

@@ -18,11 +18,7 @@ struct stackbeat_metadata {
     uint16_t serial;
 };
 
-enum sb_value_kind {
-    SB_VALUE_REMOVED,
-    SB_VALUE_NUMBER,
-    SB_VALUE_TEXT
-};
+enum sb_value_kind { SB_VALUE_REMOVED, SB_VALUE_NUMBER, SB_VALUE_TEXT };
 
 /* A removed item keeps its name and key until another item needs the slot. */
 struct sb_metadata_value {
@@ -37,10 +33,7 @@ struct sb_metadata_slot {
     struct sb_metadata_value copies[2];
 };
 
-enum {
-    SB_METADATA_HINTS = 256,
-    SB_METADATA_BUCKETS = 256
-};
+enum { SB_METADATA_HINTS = 256, SB_METADATA_BUCKETS = 256 };
 
 /* A thread's table is never freed: when the thread ends, it waits for another of its bucket. */
 struct sb_metadata_table {

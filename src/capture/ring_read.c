@@ -5,10 +5,7 @@
 
 #include <sys/mman.h>
 
-enum {
-    FUTEX_WAIT_UNTIL = 9,
-    FUTEX_ANY_WAKER = -1
-};
+enum { FUTEX_WAIT_UNTIL = 9, FUTEX_ANY_WAKER = -1 };
 
 /* A writer holds a lane for microseconds, unless it was killed while it did. */
 #define ABANDONED_AFTER_NS (5 * SB_NS_PER_S)

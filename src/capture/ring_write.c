@@ -1,15 +1,9 @@
 #include "capture/cpu.h"
 #include "capture/ring.h"
 
-enum {
-    FUTEX_WAKE_SHARED = 1
-};
+enum { FUTEX_WAKE_SHARED = 1 };
 
-enum attempt {
-    RESERVED,
-    BUSY,
-    FULL
-};
+enum attempt { RESERVED, BUSY, FULL };
 
 static enum attempt try_lane(const struct sb_ring *ring, uint32_t index, size_t bytes,
                              struct sb_ring_slot *slot)

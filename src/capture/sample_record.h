@@ -5,9 +5,7 @@
 #include "capture/ring.h"
 #include "capture/snapshot.h"
 
-enum {
-    SB_RECORD_SAMPLE = 1
-};
+enum { SB_RECORD_SAMPLE = 1 };
 
 enum sb_sample_flag {
     SB_SAMPLE_FOREIGN_STACK = 1, /* a stack of unknown extent was copied up to the limit */

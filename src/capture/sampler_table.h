@@ -5,10 +5,7 @@
 #include "capture/sampler.h"
 #include "capture/signal_action.h"
 
-enum {
-    SB_SAMPLER_CHUNK_ENTRIES = 256,
-    SB_SAMPLER_CHUNKS = 1024
-};
+enum { SB_SAMPLER_CHUNK_ENTRIES = 256, SB_SAMPLER_CHUNKS = 1024 };
 
 /* A timer's value is a ticket: the entry's index, with a generation in the high half. */
 #define SB_TICKET_IN_HANDLER (UINT64_C(1) << 63)

@@ -2,9 +2,7 @@
 
 #include "capture/cpu.h"
 
-enum {
-    FLAG_RESTORER = 0x04000000
-};
+enum { FLAG_RESTORER = 0x04000000 };
 
 int sb_signal_take(int number, sb_signal_handler *handler, struct sb_signal_action *displaced)
 {

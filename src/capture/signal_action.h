@@ -9,17 +9,11 @@
  * for them through libc, and libc's own handlers ignore a timer's. The kernel drops a pending timer
  * signal on exec. The two differ so that a program can run under both at once. */
 #ifdef __GLIBC__
-enum {
-    SB_AGENT_SIGNAL = 32
-}; /* libc takes it back at the first pthread_cancel() */
+enum { SB_AGENT_SIGNAL = 32 }; /* libc takes it back at the first pthread_cancel() */
 #else
-enum {
-    SB_AGENT_SIGNAL = 33
-};
+enum { SB_AGENT_SIGNAL = 33 };
 #endif
-enum {
-    SB_LIBRARY_SIGNAL = 33
-}; /* glibc takes it at the first pthread_create() */
+enum { SB_LIBRARY_SIGNAL = 33 }; /* glibc takes it at the first pthread_create() */
 
 #define SB_SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 

@@ -8,13 +8,7 @@
 
 /* Registers are indexed by their DWARF numbers; the PC comes last. */
 #if defined(__x86_64__)
-enum {
-    SB_REG_FP = 6,
-    SB_REG_SP = 7,
-    SB_REG_PC = 16,
-    SB_REG_COUNT = 17,
-    SB_RED_ZONE_BYTES = 128
-};
+enum { SB_REG_FP = 6, SB_REG_SP = 7, SB_REG_PC = 16, SB_REG_COUNT = 17, SB_RED_ZONE_BYTES = 128 };
 #elif defined(__aarch64__)
 enum {
     SB_REG_FP = 29,
@@ -42,10 +36,7 @@ struct sb_stack_copy {
     const unsigned char *bytes;
 };
 
-enum {
-    SB_THREAD_NAME_BYTES = 16,
-    SB_SNAPSHOT_STACKS = 2
-};
+enum { SB_THREAD_NAME_BYTES = 16, SB_SNAPSHOT_STACKS = 2 };
 
 struct sb_snapshot {
     uint64_t time_ns;   /* CLOCK_MONOTONIC */

@@ -7,9 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    SB_STACK_MAX_COPY_BYTES = 8 << 20
-};
+enum { SB_STACK_MAX_COPY_BYTES = 8 << 20 };
 
 /* The stack that a thread was started on. */
 struct sb_thread_stack {

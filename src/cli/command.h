@@ -4,10 +4,7 @@
 
 #include "base/complain.h"
 
-enum {
-    SB_EXIT_FAILURE = 1,
-    SB_EXIT_USAGE = 2
-};
+enum { SB_EXIT_FAILURE = 1, SB_EXIT_USAGE = 2 };
 
 struct sb_command {
     const char *name;

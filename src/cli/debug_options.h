@@ -4,11 +4,7 @@
 
 #include "symbols/source/symbolizer.h"
 
-enum {
-    SB_OPTION_DEBUG_DIR = 1024,
-    SB_OPTION_DEBUGINFOD,
-    SB_OPTION_LIST_DEBUG_FILES
-};
+enum { SB_OPTION_DEBUG_DIR = 1024, SB_OPTION_DEBUGINFOD, SB_OPTION_LIST_DEBUG_FILES };
 
 // clang-format off
 #define SB_DEBUG_LONG_OPTIONS                                       \

@@ -9,15 +9,9 @@
 #include <math.h>
 
 /* As for diff(1), so that a script can tell a regression from a broken run. */
-enum {
-    EXIT_OVER_THRESHOLD = 1,
-    EXIT_TROUBLE = 2
-};
+enum { EXIT_OVER_THRESHOLD = 1, EXIT_TROUBLE = 2 };
 
-enum {
-    NORMALIZE = 1,
-    THRESHOLD
-};
+enum { NORMALIZE = 1, THRESHOLD };
 
 struct comparison {
     struct sb_view_options view;

@@ -28,10 +28,7 @@
 #define SPIN_NS (200 * SB_NS_PER_MS)
 #define SHORTEST_PERIOD_NS (50 * SB_NS_PER_US)
 
-enum {
-    TEXT_COLUMN = 26,
-    LINE_COLUMNS = 96
-};
+enum { TEXT_COLUMN = 26, LINE_COLUMNS = 96 };
 
 static void print_wrapped(const char *text)
 {

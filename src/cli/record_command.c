@@ -13,11 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    DEFAULT_HZ = 1000,
-    DEFAULT_WALL_HZ = 100,
-    MAX_HZ = 20000
-};
+enum { DEFAULT_HZ = 1000, DEFAULT_WALL_HZ = 100, MAX_HZ = 20000 };
 
 enum {
     OPTION_CLOCK = 256,

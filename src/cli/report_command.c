@@ -11,11 +11,7 @@
 #define DEFAULT_PROFILE "stackbeat.pb.gz"
 #define DEFAULT_MIN_PERCENT 0.5
 
-enum {
-    TREE = 1,
-    MIN,
-    LINES
-};
+enum { TREE = 1, MIN, LINES };
 
 struct report {
     struct sb_view_options view;

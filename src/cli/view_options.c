@@ -9,9 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    DEFAULT_ROWS = 25
-};
+enum { DEFAULT_ROWS = 25 };
 
 enum {
     FOCUS = SB_FIRST_SHARED_OPTION,

@@ -20,10 +20,7 @@ struct sb_view_options {
 };
 
 /* A command's own long options: at most this many, with values below SB_FIRST_SHARED_OPTION. */
-enum {
-    SB_MAX_OWN_OPTIONS = 8,
-    SB_FIRST_SHARED_OPTION = 256
-};
+enum { SB_MAX_OWN_OPTIONS = 8, SB_FIRST_SHARED_OPTION = 256 };
 
 struct sb_own_options {
     struct option options[SB_MAX_OWN_OPTIONS];

@@ -13,9 +13,7 @@
 #define PREFIX "STACKBEAT_PUSH_"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum {
-    MAX_SECRET_BYTES = 8192
-};
+enum { MAX_SECRET_BYTES = 8192 };
 
 int sb_credentials_take(struct sb_credentials *out)
 {

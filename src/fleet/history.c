@@ -17,9 +17,7 @@
 /* How long a reader waits for the slice that ends its period. */
 #define CUT_PATIENCE_NS (10 * SB_NS_PER_S)
 
-enum {
-    MAX_KEPT_BYTES = 16 << 20
-};
+enum { MAX_KEPT_BYTES = 16 << 20 };
 
 struct slice {
     uint64_t start_ns, end_ns;

@@ -8,9 +8,7 @@
 #include "base/clock.h"
 #include "profile/pprof.h"
 
-enum {
-    SB_HISTORY_SPAN_S = 300
-};
+enum { SB_HISTORY_SPAN_S = 300 };
 
 struct sb_history;
 

@@ -9,9 +9,7 @@
 
 #define SB_HTTP_CLIENT_FILE "stackbeat-http-client.so"
 
-enum {
-    SB_HTTP_TEXT_BYTES = 300
-};
+enum { SB_HTTP_TEXT_BYTES = 300 };
 
 struct sb_http_client;
 

@@ -12,9 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    BACKLOG = 32
-};
+enum { BACKLOG = 32 };
 
 static bool is_port(const char *text)
 {

@@ -5,9 +5,7 @@
 #include "fleet/credentials.h"
 #include "profile/spool_tags.h"
 
-enum {
-    SB_FLEET_DEFAULT_HZ = 100
-};
+enum { SB_FLEET_DEFAULT_HZ = 100 };
 
 struct sb_fleet_options {
     uint64_t window_ns;

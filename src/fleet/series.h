@@ -5,9 +5,7 @@
 
 #include "profile/spool_tags.h"
 
-enum {
-    SB_SERIES_MAX_LABELS = 30
-};
+enum { SB_SERIES_MAX_LABELS = 30 };
 
 struct sb_series_policy {
     const char *service;

@@ -24,9 +24,7 @@
 #define LAST_ATTEMPT_NS (3 * SB_NS_PER_S)
 
 /* After this many faults on one file, the files behind it get their turn. */
-enum {
-    FAULTS_PER_TURN = 3
-};
+enum { FAULTS_PER_TURN = 3 };
 
 struct sb_uploader {
     const char *directory;

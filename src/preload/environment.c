@@ -8,9 +8,7 @@
 #define SANITIZER_OPTIONS "ASAN_OPTIONS="
 #define ANY_LINK_ORDER "verify_asan_link_order=0"
 
-enum {
-    MAX_ADDED_ENTRIES = 3
-};
+enum { MAX_ADDED_ENTRIES = 3 };
 
 static bool starts_with(const char *text, const char *start)
 {

@@ -12,11 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    MAX_INTERPRETER_DEPTH = 5,
-    MAX_SEGMENTS = 24,
-    NAME_BYTES = 256
-};
+enum { MAX_INTERPRETER_DEPTH = 5, MAX_SEGMENTS = 24, NAME_BYTES = 256 };
 
 struct elf_start {
     Elf64_Ehdr header;

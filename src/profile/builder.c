@@ -10,12 +10,7 @@
 /* Samples keep exact times until their load reaches LOAD_LIMIT. A file repeats the stack for every
  * sample, so a deep one counts as several. Coarsening then leaves the timeline FINE_STEPS steps
  * long, or as few as COARSE_STEPS if that is what it takes. */
-enum {
-    LOAD_LIMIT = 1 << 19,
-    FRAMES_PER_LOAD = 64,
-    FINE_STEPS = 2048,
-    COARSE_STEPS = 128
-};
+enum { LOAD_LIMIT = 1 << 19, FRAMES_PER_LOAD = 64, FINE_STEPS = 2048, COARSE_STEPS = 128 };
 
 static int64_t unix_time_of(uint64_t time_ns)
 {

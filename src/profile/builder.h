@@ -7,10 +7,7 @@
 struct sb_builder;
 struct sb_profile;
 
-enum sb_profile_kind {
-    SB_PROFILE_CPU,
-    SB_PROFILE_WALL
-};
+enum sb_profile_kind { SB_PROFILE_CPU, SB_PROFILE_WALL };
 
 /* A text label if `text` is set, otherwise a number. The builder copies the strings. */
 struct sb_label_value {

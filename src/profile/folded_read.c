@@ -7,10 +7,7 @@
 #include <string.h>
 
 /* Weights are read in millionths, since a few tools write fractions. */
-enum {
-    WEIGHT_SCALE = 1000000,
-    WEIGHT_MAX_DIGITS = 18
-};
+enum { WEIGHT_SCALE = 1000000, WEIGHT_MAX_DIGITS = 18 };
 
 struct reader {
     struct sb_profile *profile;

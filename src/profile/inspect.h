@@ -24,9 +24,7 @@ static inline uint32_t sb_location_frame_count(const struct sb_location *locatio
 
 #define SB_NAME_UNKNOWN "[unknown]"
 
-enum {
-    SB_FRAME_NAME_BYTES = 288
-};
+enum { SB_FRAME_NAME_BYTES = 288 };
 
 /* The name of frame `index` of a location; 0 is the innermost. One that has no name is written to
  * `buffer` as "module+0xADDRESS", or is "[unknown]" outside every mapping. */

@@ -16,21 +16,9 @@ enum {
     PROFILE_COMMENT = 13,
     PROFILE_DEFAULT_TYPE = 14,
 };
-enum {
-    VALUE_TYPE_NAME = 1,
-    VALUE_TYPE_UNIT
-};
-enum {
-    SAMPLE_LOCATION = 1,
-    SAMPLE_VALUE,
-    SAMPLE_LABEL
-};
-enum {
-    LABEL_NAME = 1,
-    LABEL_TEXT,
-    LABEL_NUMBER,
-    LABEL_UNIT
-};
+enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
+enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
+enum { LABEL_NAME = 1, LABEL_TEXT, LABEL_NUMBER, LABEL_UNIT };
 enum {
     MAPPING_ID = 1,
     MAPPING_START,
@@ -41,23 +29,9 @@ enum {
     MAPPING_FIRST_FLAG, /* four booleans, in the order of the SB_MAPPING_HAS_ bits */
     MAPPING_FLAG_COUNT = 4,
 };
-enum {
-    LOCATION_ID = 1,
-    LOCATION_MAPPING,
-    LOCATION_ADDRESS,
-    LOCATION_LINE
-};
-enum {
-    LINE_FUNCTION = 1,
-    LINE_NUMBER
-};
-enum {
-    FUNCTION_ID = 1,
-    FUNCTION_NAME,
-    FUNCTION_SYSTEM_NAME,
-    FUNCTION_FILE,
-    FUNCTION_START_LINE
-};
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_START_LINE };
 
 /* The unit of the label SB_LABEL_TIME, which counts from the profile's start. */
 #define TIME_UNIT "microseconds"

@@ -12,15 +12,8 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-enum {
-    VARINT_MAX_BYTES = 10,
-    FIELD_HEAD_MAX_BYTES = 1 + VARINT_MAX_BYTES
-};
-enum {
-    COMPRESS_BYTES = 64 * 1024,
-    GZIP_WINDOW_BITS = 15 + 16,
-    GZIP_MEMORY_LEVEL = 8
-};
+enum { VARINT_MAX_BYTES = 10, FIELD_HEAD_MAX_BYTES = 1 + VARINT_MAX_BYTES };
+enum { COMPRESS_BYTES = 64 * 1024, GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8 };
 
 /* The first failure sticks, and makes the functions below do nothing. */
 struct writer {

@@ -17,10 +17,7 @@
 #define GZIP_MAGIC "\x1f\x8b"
 #define MIB(count) ((size_t)(count) << 20)
 
-enum {
-    STEP_BYTES = 256 * 1024,
-    GZIP_WINDOW_BITS = 15 + 16
-};
+enum { STEP_BYTES = 256 * 1024, GZIP_WINDOW_BITS = 15 + 16 };
 
 static bool starts_with(const void *bytes, size_t size, const char *magic)
 {

@@ -6,11 +6,7 @@
 
 /* One input may hold SB_READ_MAX_MIB, after decompression. Beyond SB_READ_ANY_RATIO_MIB it must
  * also be less than SB_READ_MAX_RATIO times its compressed size, which stops a bomb early. */
-enum {
-    SB_READ_MAX_MIB = 2048,
-    SB_READ_ANY_RATIO_MIB = 256,
-    SB_READ_MAX_RATIO = 300
-};
+enum { SB_READ_MAX_MIB = 2048, SB_READ_ANY_RATIO_MIB = 256, SB_READ_MAX_RATIO = 300 };
 
 /* The profile has at least one sample type.
  * Failure: -EINVAL or -EOVERFLOW for bad data, -EFBIG past a limit, or -ENOMEM. */

@@ -16,10 +16,7 @@
 #define LEDGER_FORMAT \
     "sequence %20" PRIu64 "\nbytes %20" PRIu64 "\ndropped %20" PRIu64 "\nunwritten %20" PRIu64 "\n"
 
-enum {
-    LEDGER_BYTES = 160,
-    LOCK_PATIENCE_MS = 1000
-};
+enum { LEDGER_BYTES = 160, LOCK_PATIENCE_MS = 1000 };
 
 static void read_counters(struct sb_spool_ledger *ledger)
 {

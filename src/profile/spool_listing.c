@@ -19,9 +19,7 @@
 #define SUFFIX ".pb.gz"
 
 /* Smaller differences between the two clocks come from reading them one after the other. */
-enum {
-    SMALLEST_STEP_MS = 1000
-};
+enum { SMALLEST_STEP_MS = 1000 };
 
 /* A moment on the wall clock, and on one that cannot be set but holds for a single boot. */
 struct moment {

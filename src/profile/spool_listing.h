@@ -12,9 +12,7 @@
 /* Beside a profile that is sent in parts: how many of them have been accepted. */
 #define SB_SPOOL_PROGRESS_SUFFIX ".sent"
 
-enum {
-    SB_SPOOL_NAME_BYTES = 128
-};
+enum { SB_SPOOL_NAME_BYTES = 128 };
 
 struct sb_spool_entry {
     char *path;

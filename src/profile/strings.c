@@ -6,9 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    TEXT_BLOCK_BYTES = 64 * 1024
-};
+enum { TEXT_BLOCK_BYTES = 64 * 1024 };
 
 static uint32_t find(const struct sb_profile *profile, const char *text, size_t length,
                      uint32_t hash)

@@ -25,9 +25,7 @@
 /* The host must be able to end even if the disk hangs. */
 #define EXIT_WAIT_NS (5 * SB_NS_PER_S)
 
-enum {
-    MAX_QUEUED_BYTES = 8 << 20
-};
+enum { MAX_QUEUED_BYTES = 8 << 20 };
 
 struct queued_profile {
     struct queued_profile *next;

@@ -27,9 +27,7 @@ struct sb_captured {
     } parts[SB_PART_COUNT];
 };
 
-enum {
-    SB_CAPTURED_MAX_BYTES = 56 << 10
-};
+enum { SB_CAPTURED_MAX_BYTES = 56 << 10 };
 
 /* An sb_capture_hook, whose context is a struct sb_capture_hooks. */
 size_t sb_capture_hooks_run_in_handler(void *hooks, void *buffer, size_t room);

@@ -14,18 +14,9 @@ struct sb_sampled_thread {
     char name[SB_THREAD_NAME_BYTES];
     struct sb_sampler_entry *timer; /* NULL while it has none */
     bool was_refused;
-    enum {
-        SB_UNJUDGED,
-        SB_ON_TRIAL,
-        SB_CRAMPED,
-        SB_SAFE
-    } signal_safety;
+    enum { SB_UNJUDGED, SB_ON_TRIAL, SB_CRAMPED, SB_SAFE } signal_safety;
     uintptr_t small_stack; /* its lowest address, or 0 */
-    enum {
-        SB_TOP_UNKNOWN,
-        SB_TOP_LOWERED,
-        SB_TOP_KEPT
-    } stack_top;
+    enum { SB_TOP_UNKNOWN, SB_TOP_LOWERED, SB_TOP_KEPT } stack_top;
     uint64_t cpu_ns; /* at the latest reading */
 
     uint64_t charged_until_cpu_ns; /* the clock's reading if samples have missed nothing */
@@ -47,11 +38,7 @@ struct sb_collection {
     struct stackbeat_profiler *profiler;
     struct sb_instruments *instruments;
     uint64_t tag; /* on its records in the ring */
-    enum {
-        SB_COLLECTION_WAITING,
-        SB_COLLECTION_RUNNING,
-        SB_COLLECTION_DISARMED
-    } phase;
+    enum { SB_COLLECTION_WAITING, SB_COLLECTION_RUNNING, SB_COLLECTION_DISARMED } phase;
     uint64_t start_ns, end_ns;
     uint64_t start_cpu_ns; /* of the process or the one thread; 0 until it is read */
     uint64_t end_cpu_ns;   /* of the process */

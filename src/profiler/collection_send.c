@@ -6,9 +6,7 @@
 
 #include <string.h>
 
-enum {
-    DEEP_STACK_BYTES = 64 << 10
-};
+enum { DEEP_STACK_BYTES = 64 << 10 };
 
 bool sb_collection_is_wall(const struct sb_collection *collection)
 {

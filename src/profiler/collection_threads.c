@@ -11,10 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    THREADS_PER_CHECK = 32,
-    MAX_TID = 1 << 22
-};
+enum { THREADS_PER_CHECK = 32, MAX_TID = 1 << 22 };
 
 /* A thread that uses this much CPU beyond its interval without a capture has the signal blocked, or
  * is in one long system call. A profile that is waiting for a count gives up on it sooner. */

@@ -29,10 +29,7 @@ enum sb_event_kind {
     SB_EVENT_COMPLETED,
 };
 
-enum {
-    SB_EVENT_DATA_COUNT = 3,
-    SB_EVENT_EXTRA = 2
-};
+enum { SB_EVENT_DATA_COUNT = 3, SB_EVENT_EXTRA = 2 };
 
 struct sb_event {
     enum sb_event_kind kind;

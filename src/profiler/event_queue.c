@@ -7,10 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_QUEUED_BYTES = 32 << 20,
-    DATA_ALIGNMENT = 16
-};
+enum { MAX_QUEUED_BYTES = 32 << 20, DATA_ALIGNMENT = 16 };
 #define MAX_WAIT_NS (200 * SB_NS_PER_MS)
 
 struct node {

@@ -7,10 +7,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum {
-    REQUESTS_THAT_WAKE = 1 << 10,
-    MAX_REQUESTS = 1 << 15
-};
+enum { REQUESTS_THAT_WAKE = 1 << 10, MAX_REQUESTS = 1 << 15 };
 
 static bool concerns(const struct sb_item_request *request,
                      const struct stackbeat_profiler *profiler)

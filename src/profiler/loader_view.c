@@ -9,10 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    FORK_WAIT_STEP_US = 50,
-    FORK_WAIT_STEPS = 2000
-};
+enum { FORK_WAIT_STEP_US = 50, FORK_WAIT_STEPS = 2000 };
 
 static atomic_int looks_under_way, forks_under_way;
 
@@ -134,11 +131,7 @@ static int append(struct sb_loader_list *to, const struct sb_loader_list *from, 
     return 0;
 }
 
-enum match {
-    NOTHING_THERE,
-    SAME_MODULE,
-    OTHER_MODULE
-};
+enum match { NOTHING_THERE, SAME_MODULE, OTHER_MODULE };
 
 /* What `other` has at the addresses of entry `index` of `list`. */
 static enum match match_in(const struct sb_loader_list *other, const struct sb_loader_list *list,

@@ -7,9 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_OPTIONS_BYTES = 4096
-};
+enum { MAX_OPTIONS_BYTES = 4096 };
 
 int sb_fail_null(const char *what)
 {

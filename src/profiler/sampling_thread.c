@@ -13,19 +13,13 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum {
-    MIN_STACK_BYTES = 1 << 20
-};
+enum { MIN_STACK_BYTES = 1 << 20 };
 #define CHORES_DELAY_NS (500 * SB_NS_PER_MS)
 
 static struct state {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    enum {
-        ABSENT,
-        RUNNING,
-        LEFT_UNJOINED
-    } phase;
+    enum { ABSENT, RUNNING, LEFT_UNJOINED } phase;
     pthread_t thread;
     struct sb_instruments *instruments; /* while it is running */
     /* Owners add at the head, and only the thread removes. So it can walk on without the lock. */

@@ -16,12 +16,7 @@
 #define DEFAULT_DURATION_NS (30 * SB_NS_PER_S)
 #define DEFAULT_DUTY 0.02
 
-enum {
-    ITEM_TRIGGER,
-    ITEM_PROCESS_TYPE,
-    ITEM_THREAD_TYPE,
-    OWN_ITEM_COUNT
-};
+enum { ITEM_TRIGGER, ITEM_PROCESS_TYPE, ITEM_THREAD_TYPE, OWN_ITEM_COUNT };
 
 struct stackbeat_thread_profiler {
     struct stackbeat_client client;

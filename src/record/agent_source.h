@@ -5,11 +5,7 @@
 #include "preload/environment.h"
 #include "record/recording.h"
 
-enum sb_clock_choice {
-    SB_CLOCK_AUTO,
-    SB_CLOCK_PERF,
-    SB_CLOCK_TIMER
-};
+enum sb_clock_choice { SB_CLOCK_AUTO, SB_CLOCK_PERF, SB_CLOCK_TIMER };
 
 struct sb_agent_source;
 

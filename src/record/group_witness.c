@@ -10,10 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    ANSWER_TIMEOUT_MS = 1000,
-    SIGNAL_DELAY_NS = 20000000
-};
+enum { ANSWER_TIMEOUT_MS = 1000, SIGNAL_DELAY_NS = 20000000 };
 
 /* `pkill stackbeat` must miss the witness, or the program would not be told. */
 static void change_name(void)

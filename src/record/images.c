@@ -7,9 +7,7 @@
 #include <unistd.h>
 
 /* Those whose pid is unknown cannot be seen to end, so only the latest are kept. */
-enum {
-    MAX_IMAGES_WITHOUT_PID = 1024
-};
+enum { MAX_IMAGES_WITHOUT_PID = 1024 };
 
 void sb_images_deinit(struct sb_images *images)
 {

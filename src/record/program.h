@@ -9,10 +9,7 @@
 #include <stdint.h>
 #include <sys/resource.h>
 
-enum {
-    SB_EXIT_NOT_EXECUTABLE = 126,
-    SB_EXIT_NOT_FOUND = 127
-};
+enum { SB_EXIT_NOT_EXECUTABLE = 126, SB_EXIT_NOT_FOUND = 127 };
 
 struct sb_program {
     char *const *arguments;

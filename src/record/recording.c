@@ -137,9 +137,7 @@ void sb_recording_catch_up(struct sb_recording *recording)
 
 int sb_recording_note(struct sb_recording *recording, const char *format, ...)
 {
-    enum {
-        MAX_NOTES = 4
-    };
+    enum { MAX_NOTES = 4 };
     char text[640];
     va_list arguments;
 

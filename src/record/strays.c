@@ -15,9 +15,7 @@
 #define MIN_INTERVAL_NS (20 * SB_NS_PER_MS)
 #define MAX_INTERVAL_NS (500 * SB_NS_PER_MS)
 
-enum {
-    MAX_NEW_PIDS = 100000
-};
+enum { MAX_NEW_PIDS = 100000 };
 
 struct strays {
     struct sb_source source;
@@ -61,10 +59,7 @@ static bool cannot_have_agent(int pid)
     return kind == SB_PROGRAM_STATIC || kind == SB_PROGRAM_FOREIGN;
 }
 
-enum {
-    HAS_LIBC = 1,
-    HAS_AGENT = 2
-};
+enum { HAS_LIBC = 1, HAS_AGENT = 2 };
 
 static int note_library(const struct sb_procfs_mapping *mapping, void *context)
 {

@@ -8,9 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum {
-    TOP_ROWS = 8
-};
+enum { TOP_ROWS = 8 };
 
 void sb_summary_print(const struct sb_profile *profile, const char *const *written,
                       size_t written_count)

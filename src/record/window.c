@@ -6,9 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    MAX_START_UP_NAMES = 1000
-};
+enum { MAX_START_UP_NAMES = 1000 };
 
 /* Parents are read before their children, so a child that is reaped meanwhile is left for the next
  * window rather than counted twice. */

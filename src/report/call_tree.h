@@ -19,10 +19,7 @@ struct sb_call_tree {
     uint32_t *node_of_stack; /* by the profile's stack id; 0 for one that no sample uses */
 };
 
-enum sb_sibling_order {
-    SB_SIBLINGS_BY_NAME,
-    SB_SIBLINGS_HEAVIEST_FIRST
-};
+enum sb_sibling_order { SB_SIBLINGS_BY_NAME, SB_SIBLINGS_HEAVIEST_FIRST };
 
 /* Release with sb_call_tree_deinit(), even after a failure. */
 int sb_call_tree_init(struct sb_call_tree *tree, const struct sb_profile *profile,

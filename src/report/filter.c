@@ -9,12 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    FOCUSED = 1,
-    IGNORED = 2,
-    THREAD_CHOSEN = 4,
-    PROCESS_CHOSEN = 8
-};
+enum { FOCUSED = 1, IGNORED = 2, THREAD_CHOSEN = 4, PROCESS_CHOSEN = 8 };
 
 struct pattern {
     const char *text;

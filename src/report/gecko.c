@@ -13,23 +13,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    GECKO_VERSION = 24,
-    NS_TO_MS_DECIMALS = 6,
-    US_TO_MS_DECIMALS = 3
-};
+enum { GECKO_VERSION = 24, NS_TO_MS_DECIMALS = 6, US_TO_MS_DECIMALS = 3 };
 
 /* The interval is lengthened if the rows would outnumber both this and the samples. */
-enum {
-    ROW_BUDGET = 2000000
-};
+enum { ROW_BUDGET = 2000000 };
 
-enum category {
-    OTHER,
-    NATIVE,
-    JIT,
-    IDLE
-};
+enum category { OTHER, NATIVE, JIT, IDLE };
 
 static const struct {
     const char *name, *color;

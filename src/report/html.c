@@ -14,9 +14,7 @@
 extern const char sb_html_head[], sb_html_tail[];
 
 /* The profile becomes one string, and Chromium's strings end at 512 Mi characters. */
-enum {
-    MAX_MEGABYTES = 500
-};
+enum { MAX_MEGABYTES = 500 };
 
 static void put_real(struct sb_html_stream *stream, double value)
 {

@@ -9,11 +9,7 @@
 #include <stdlib.h>
 
 /* Only so much source leaves the machine: these lines either side of each line in a stack. */
-enum {
-    CONTEXT_LINES = 2,
-    LINE_COLUMNS = 240,
-    TAB_COLUMNS = 8
-};
+enum { CONTEXT_LINES = 2, LINE_COLUMNS = 240, TAB_COLUMNS = 8 };
 
 struct place {
     uint32_t path; /* a string of the profile */

@@ -20,9 +20,7 @@ struct sb_html_stream {
 
 static inline void sb_html_put_number(struct sb_html_stream *stream, uint64_t value)
 {
-    enum {
-        BASE = 32
-    };
+    enum { BASE = 32 };
 
     for (; value >= BASE; value /= BASE, stream->least_bytes++)
         putc_unlocked('_' + value % BASE, stream->file);

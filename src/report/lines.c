@@ -12,10 +12,7 @@
 #include <string.h>
 
 /* Cold lines are shown this near to a hot one. */
-enum {
-    CONTEXT_LINES = 4,
-    TAB_COLUMNS = 8
-};
+enum { CONTEXT_LINES = 4, TAB_COLUMNS = 8 };
 
 struct hot_line {
     uint32_t name, file; /* strings */

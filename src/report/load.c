@@ -17,10 +17,7 @@
 #include <sys/stat.h>
 
 /* Past this many samples, a spool's times are coarsened to so many steps. */
-enum {
-    SPOOL_EXACT_SAMPLES = 1 << 20,
-    SPOOL_TIME_STEPS = 512
-};
+enum { SPOOL_EXACT_SAMPLES = 1 << 20, SPOOL_TIME_STEPS = 512 };
 
 struct loader {
     const struct sb_load_options *options;

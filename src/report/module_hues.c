@@ -5,9 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    JIT_HUE = 125
-};
+enum { JIT_HUE = 125 };
 
 /* None is near the green of JIT code or the magenta of the page's search. */
 static const unsigned ranked_hues[] = { 30, 262, 54, 166, 350, 80, 10, 244, 42, 150 };

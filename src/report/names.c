@@ -62,10 +62,7 @@ static size_t unstable_length(const char *text)
 {
     static const char *const clones[] = { ".isra.", ".constprop.",   ".part.",     ".cold.",
                                           ".llvm.", ".specialized.", ".lto_priv.", ".__uniq." };
-    enum {
-        RUST_HASH_DIGITS = 16,
-        RUST_CRATE_MIN_DIGITS = 12
-    };
+    enum { RUST_HASH_DIGITS = 16, RUST_CRATE_MIN_DIGITS = 12 };
     size_t digits;
 
     switch (*text) {

@@ -11,9 +11,7 @@
 
 #include "profile/profile.h"
 
-enum {
-    SB_NOISE_SIGMAS = 3
-};
+enum { SB_NOISE_SIGMAS = 3 };
 
 struct sb_noise {
     double scale; /* what the earlier profile's weights are multiplied by */

@@ -9,9 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum {
-    MAX_SOURCE_BYTES = 64 << 20
-};
+enum { MAX_SOURCE_BYTES = 64 << 20 };
 
 /* A profile can name any path, and merely opening a device or a FIFO has effects. */
 static FILE *open_regular(const char *path, size_t *size)

@@ -9,9 +9,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-enum {
-    MIN_NAME_COLUMNS = 24
-};
+enum { MIN_NAME_COLUMNS = 24 };
 
 /* `units` ends with NULL, and each is `step` times the one before it. */
 static struct sb_weight_text scaled(int64_t value, const char *const *units, double step)

@@ -21,9 +21,7 @@ double sb_percent(int64_t part, int64_t total);
 /* The sum of the weights of all samples. */
 int64_t sb_total_weight(const struct sb_profile *profile);
 
-enum {
-    SB_WEIGHTS_COLUMNS = 37
-};
+enum { SB_WEIGHTS_COLUMNS = 37 };
 
 /* Begins a row with a self and a total weight, and their shares of `all`. Returns its width so far,
  * which is SB_WEIGHTS_COLUMNS unless a number is very long. */

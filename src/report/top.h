@@ -6,10 +6,7 @@
 
 #include <stdio.h>
 
-enum sb_top_order {
-    SB_TOP_BY_SELF,
-    SB_TOP_BY_TOTAL
-};
+enum sb_top_order { SB_TOP_BY_SELF, SB_TOP_BY_TOTAL };
 
 /* Prints a heading and at most `rows` functions, each with its self and total weight. On a
  * terminal, long names are cut to its width. */

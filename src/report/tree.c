@@ -9,9 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    RAIL_COLUMNS = 3
-};
+enum { RAIL_COLUMNS = 3 };
 
 struct printer {
     const struct sb_profile *profile;

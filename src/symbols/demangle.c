@@ -5,9 +5,7 @@
 #include <string.h>
 
 /* The demangler keeps some 100 bytes of stack for each byte of a symbol. */
-enum {
-    LONGEST_SYMBOL_BYTES = 16384
-};
+enum { LONGEST_SYMBOL_BYTES = 16384 };
 
 struct output {
     char *text;

@@ -4,9 +4,7 @@
 
 #include <stdbool.h>
 
-enum {
-    SB_NAME_BYTES = 4096
-};
+enum { SB_NAME_BYTES = 4096 };
 
 enum sb_demangle_stack {
     SB_DEMANGLE_SMALL_STACK, /* uses up to 256 KiB; leaves C++ symbols above 1 KiB as they are */

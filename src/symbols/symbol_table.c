@@ -22,10 +22,7 @@ struct sb_symbol_table {
     uint32_t *entries;       /* indexes into `symbols` */
 };
 
-enum {
-    MAX_SYMBOLS = 1 << 28,
-    MAX_ENTRIES_PER_SYMBOL = 4
-};
+enum { MAX_SYMBOLS = 1 << 28, MAX_ENTRIES_PER_SYMBOL = 4 };
 
 static uint64_t last_address(const Elf64_Sym *symbol)
 {

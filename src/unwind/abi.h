@@ -22,11 +22,7 @@ static inline uint64_t sb_strip_return_address(uint64_t address)
 
 #elif defined(__aarch64__)
 
-enum {
-    SB_RETURN_COLUMN = SB_REG_LR,
-    SB_CALL_PUSH_BYTES = 0,
-    SB_SIGNAL_CONTEXT_OFFSET = 128
-};
+enum { SB_RETURN_COLUMN = SB_REG_LR, SB_CALL_PUSH_BYTES = 0, SB_SIGNAL_CONTEXT_OFFSET = 128 };
 
 #define SB_SAVED_REGISTERS 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, SB_REG_FP, SB_RETURN_COLUMN
 
@@ -43,9 +39,7 @@ static inline uint64_t sb_strip_return_address(uint64_t address)
 
 static const uint8_t sb_saved_registers[] = { SB_SAVED_REGISTERS };
 
-enum {
-    SB_SAVED_REGISTER_COUNT = sizeof sb_saved_registers
-};
+enum { SB_SAVED_REGISTER_COUNT = sizeof sb_saved_registers };
 
 /* A frame pointer points to one of these. */
 struct sb_frame_record {

@@ -2,10 +2,7 @@
 
 #include "unwind/instruction.h"
 
-enum {
-    MAX_ENTRIES = 64,
-    MAX_INSTRUCTIONS = 4096
-};
+enum { MAX_ENTRIES = 64, MAX_INSTRUCTIONS = 4096 };
 
 /* A search for jumps that lead to the callee. */
 struct search {

@@ -27,17 +27,11 @@ bool sb_call_surely_leads_to(const struct sb_position *caller, const struct sb_p
 /* Whether the caller's call is one through a pointer. */
 bool sb_call_is_computed(const struct sb_position *caller);
 
-enum {
-    SB_CALL_CHAIN_MAX_FRAMES = 24
-};
+enum { SB_CALL_CHAIN_MAX_FRAMES = 24 };
 
 /* The frames above a guessed caller. */
 struct sb_call_chain {
-    enum {
-        SB_CHAIN_BROKEN,
-        SB_CHAIN_UNDECIDED,
-        SB_CHAIN_HOLDS
-    } verdict;
+    enum { SB_CHAIN_BROKEN, SB_CHAIN_UNDECIDED, SB_CHAIN_HOLDS } verdict;
     uint64_t stack_pointers[SB_CALL_CHAIN_MAX_FRAMES];
     size_t count;
     uint64_t revisit; /* the file address of the first frame in the callee's function, or 0 */

@@ -2,9 +2,7 @@
 
 #include <dwarf.h>
 
-enum {
-    MAX_REMEMBERED_ROWS = 16
-};
+enum { MAX_REMEMBERED_ROWS = 16 };
 
 struct machine {
     const struct sb_fde *fde;

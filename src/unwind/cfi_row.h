@@ -16,10 +16,7 @@ enum sb_place {
     SB_PLACE_IS_EXPRESSION,
 };
 
-enum {
-    SB_CFA_UNSET = 0xfe,
-    SB_CFA_EXPRESSION = 0xff
-};
+enum { SB_CFA_UNSET = 0xfe, SB_CFA_EXPRESSION = 0xff };
 
 struct sb_cfi_row {
     uint8_t cfa_register; /* or one of the two values above */

@@ -5,9 +5,7 @@
 #include "unwind/cfi_row.h"
 #include "unwind/elf_image.h"
 
-enum {
-    SB_CACHED_CIES = 4
-};
+enum { SB_CACHED_CIES = 4 };
 
 /* An entry of the sorted index, as .eh_frame_hdr stores it. */
 struct __attribute__((packed)) sb_cfi_entry {

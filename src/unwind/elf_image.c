@@ -14,10 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    CHUNK_BYTES = 16384,
-    NOTES_MAX_BYTES = 1024
-};
+enum { CHUNK_BYTES = 16384, NOTES_MAX_BYTES = 1024 };
 
 _Static_assert((int)SB_BUILD_ID_MAX_BYTES == SB_LOADED_BUILD_ID_MAX_BYTES, "ids are cut alike");
 

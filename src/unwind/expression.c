@@ -4,10 +4,7 @@
 
 #include <dwarf.h>
 
-enum {
-    MAX_DEPTH = 64,
-    MAX_OPERATIONS = 1024
-};
+enum { MAX_DEPTH = 64, MAX_OPERATIONS = 1024 };
 
 struct evaluator {
     struct sb_byte_reader input;

@@ -7,15 +7,8 @@
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
 
-enum {
-    FLAG_TOP_FRAME = 1,
-    FLAG_WRITES_SP = 2
-};
-enum {
-    NAME_MAX_BYTES = 4096,
-    PC_TABLE_MAX_BYTES = 65536,
-    TEXT_SLACK_BYTES = 64
-};
+enum { FLAG_TOP_FRAME = 1, FLAG_WRITES_SP = 2 };
+enum { NAME_MAX_BYTES = 4096, PC_TABLE_MAX_BYTES = 65536, TEXT_SLACK_BYTES = 64 };
 
 struct header {
     uint32_t magic;

@@ -2,9 +2,7 @@
 
 #include "unwind/call_check.h"
 
-enum {
-    SEARCHED_WORDS = 64
-};
+enum { SEARCHED_WORDS = 64 };
 
 /* Makes the caller that returns to `return_address`. Of its registers only SP and PC are known. */
 static bool make_caller(const struct sb_stepper *stepper, uint64_t return_address, uint64_t sp,

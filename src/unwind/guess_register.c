@@ -6,14 +6,8 @@
 #include "unwind/guess.h"
 #include "unwind/instruction.h"
 
-enum {
-    MAX_PROLOGUE_INSTRUCTIONS = 64,
-    MAX_ARGUMENT_BYTES = 512,
-    MAX_CANDIDATES = 256
-};
-enum {
-    RECORD_ALIGNMENT = SB_CALL_PUSH_BYTES ? 16 : 8
-};
+enum { MAX_PROLOGUE_INSTRUCTIONS = 64, MAX_ARGUMENT_BYTES = 512, MAX_CANDIDATES = 256 };
+enum { RECORD_ALIGNMENT = SB_CALL_PUSH_BYTES ? 16 : 8 };
 
 struct code {
     struct sb_elf_image *image;

@@ -16,18 +16,9 @@ enum sb_flow {
     SB_FLOW_TRAP,
 };
 
-enum sb_sp_source {
-    SB_SP_FROM_SP,
-    SB_SP_FROM_FP,
-    SB_SP_LOST
-};
+enum sb_sp_source { SB_SP_FROM_SP, SB_SP_FROM_FP, SB_SP_LOST };
 
-enum sb_transfer {
-    SB_TRANSFER_NONE,
-    SB_TRANSFER_STORE,
-    SB_TRANSFER_LOAD,
-    SB_TRANSFER_ADDRESS
-};
+enum sb_transfer { SB_TRANSFER_NONE, SB_TRANSFER_STORE, SB_TRANSFER_LOAD, SB_TRANSFER_ADDRESS };
 
 /* A register is stored at, loaded from or pointed to SP + offset. */
 struct sb_stack_access {

@@ -3,12 +3,7 @@
 
 #include "base/byte_reader.h"
 
-enum {
-    LENGTH = 4,
-    FP = 29,
-    LR = 30,
-    SP = 31
-};
+enum { LENGTH = 4, FP = 29, LR = 30, SP = 31 };
 
 const struct sb_landmark sb_landmarks[] = {
     /* mov x8, #SYS_rt_sigreturn; svc #0 */
@@ -79,10 +74,7 @@ static void transfer(struct sb_instruction *out, uint32_t number, bool is_load, 
 /* Loads and stores whose base is SP. */
 static void describe_memory_use(uint32_t word, struct sb_instruction *out)
 {
-    enum {
-        AFTER = 1,
-        BEFORE = 3
-    }; /* when the base is updated */
+    enum { AFTER = 1, BEFORE = 3 }; /* when the base is updated */
     const bool is_load = bits(word, 22, 1), is_vector = bits(word, 26, 1);
     const uint32_t size = bits(word, 30, 2);
 

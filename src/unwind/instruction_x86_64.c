@@ -4,15 +4,7 @@
 #include "base/array.h"
 #include "base/byte_reader.h"
 
-enum {
-    MAX_LENGTH = 15,
-    RBX = 3,
-    RSP = 4,
-    RBP = 5,
-    R12 = 12,
-    NO_BASE = 16,
-    RIP = 17
-};
+enum { MAX_LENGTH = 15, RBX = 3, RSP = 4, RBP = 5, R12 = 12, NO_BASE = 16, RIP = 17 };
 
 const struct sb_landmark sb_landmarks[] = {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
@@ -228,11 +220,7 @@ static void move(struct sb_instruction *out, const struct fields *fields, bool t
 /* Instructions with 64-bit operands that may write SP or involve the frame pointer. */
 static void describe_wide(const struct fields *fields, struct sb_instruction *out)
 {
-    enum {
-        ADD = 0,
-        SUB = 5,
-        CMP = 7
-    };
+    enum { ADD = 0, SUB = 5, CMP = 7 };
     const unsigned operand = fields->is_memory ? NO_BASE : fields->base;
     const unsigned operation = fields->reg & 7;
 

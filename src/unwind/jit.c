@@ -12,10 +12,7 @@
 
 #define PYTHON_PREFIX "py::"
 
-enum {
-    MAX_FORK_DEPTH = 8,
-    PROCESSES_BETWEEN_SWEEPS = 64
-};
+enum { MAX_FORK_DEPTH = 8, PROCESSES_BETWEEN_SWEEPS = 64 };
 
 struct sb_jit {
     uint64_t created_ns;

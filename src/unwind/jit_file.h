@@ -5,11 +5,7 @@
 
 #include "unwind/jit_table.h"
 
-enum sb_jit_format {
-    SB_JIT_PERF_MAP,
-    SB_JIT_DUMP,
-    SB_JIT_FORMAT_COUNT
-};
+enum sb_jit_format { SB_JIT_PERF_MAP, SB_JIT_DUMP, SB_JIT_FORMAT_COUNT };
 
 struct sb_jit_file {
     enum sb_jit_format format;

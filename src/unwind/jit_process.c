@@ -16,10 +16,7 @@
 /* File times and process start times are both coarse. */
 #define CLOCK_SLACK_NS (20 * SB_NS_PER_MS)
 
-enum {
-    FLAG_FORKED_WITHOUT_EXEC = 0x40,
-    ROOT_BYTES = 32
-};
+enum { FLAG_FORKED_WITHOUT_EXEC = 0x40, ROOT_BYTES = 32 };
 
 static void spell_root(const struct sb_jit_process *process, char out[ROOT_BYTES])
 {

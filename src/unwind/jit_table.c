@@ -8,10 +8,7 @@
 
 /* Addresses are cut into cells, at several levels of size. Code is listed at the first level whose
  * cells are as large as it is, so it touches two cells at most. */
-enum {
-    LEVEL_COUNT = 7,
-    MIN_COUNT_TO_PRUNE = 1024
-};
+enum { LEVEL_COUNT = 7, MIN_COUNT_TO_PRUNE = 1024 };
 
 #define NONE UINT32_MAX
 

@@ -9,10 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    MAX_SEGMENTS = 64,
-    MAX_IMAGE_BYTES = 1 << 30
-};
+enum { MAX_SEGMENTS = 64, MAX_IMAGE_BYTES = 1 << 30 };
 
 static const char section_names[] = "\0.dynsym\0.dynstr\0.shstrtab";
 

@@ -8,9 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    DEBUG_FRAME_MAX_BYTES = 256 << 20
-};
+enum { DEBUG_FRAME_MAX_BYTES = 256 << 20 };
 
 enum sb_module_kind sb_module_kind(const struct sb_module *module)
 {

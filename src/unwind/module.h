@@ -9,9 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    SB_BUILD_ID_MAX_BYTES = 32
-};
+enum { SB_BUILD_ID_MAX_BYTES = 32 };
 
 struct sb_module;
 struct sb_module_cache;  /* owns modules, until it is destroyed; one thread at a time */

@@ -1,9 +1,6 @@
 #include "unwind/quick_walk.h"
 
-enum {
-    FP_SLOT = SB_SAVED_REGISTER_COUNT - 2,
-    RETURN_SLOT = SB_SAVED_REGISTER_COUNT - 1
-};
+enum { FP_SLOT = SB_SAVED_REGISTER_COUNT - 2, RETURN_SLOT = SB_SAVED_REGISTER_COUNT - 1 };
 
 /* The state of the loop, small enough to stay in the CPU's registers. */
 struct frame {
@@ -11,11 +8,7 @@ struct frame {
     uint64_t fp; /* 0 if unknown */
 };
 
-enum outcome {
-    STEPPED,
-    CUT,
-    DECLINED
-};
+enum outcome { STEPPED, CUT, DECLINED };
 
 static inline uint64_t word_at(const unsigned char *bytes)
 {

@@ -4,9 +4,7 @@
 #include "unwind/instruction.h"
 #include "unwind/trace.h"
 
-enum {
-    ENTRY_CODE_BYTES = 96
-};
+enum { ENTRY_CODE_BYTES = 96 };
 
 /* Returns false if the row needs more than a rule can hold. */
 static bool condense(const struct sb_cfi_row *row, struct sb_rule *rule)

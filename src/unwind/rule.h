@@ -21,14 +21,8 @@ enum sb_rule_kind {
     SB_RULE_NOT_A_CALLER, /* no call returns here, so the frame before had wrong CFI */
 };
 
-enum {
-    SB_SLOT_SAME = 0xff,
-    SB_SLOT_UNKNOWN = 0xfe
-};
-enum {
-    SB_RULE_BLOCK_BYTES = 256,
-    SB_RULE_ADDRESS_BITS = 40
-};
+enum { SB_SLOT_SAME = 0xff, SB_SLOT_UNKNOWN = 0xfe };
+enum { SB_RULE_BLOCK_BYTES = 256, SB_RULE_ADDRESS_BITS = 40 };
 
 struct __attribute__((aligned(32))) sb_rule {
     uint64_t key;        /* the module, and an aligned block of its code; 0 in an empty entry */

@@ -4,10 +4,7 @@
 #include "unwind/expression.h"
 #include "unwind/guess.h"
 
-enum {
-    LOWEST_CODE_ADDRESS = 65536,
-    ADDRESS_BITS = 56
-};
+enum { LOWEST_CODE_ADDRESS = 65536, ADDRESS_BITS = 56 };
 
 enum sb_step sb_step_arrive(const struct sb_stepper *stepper, struct sb_position *position,
                             bool interrupted)

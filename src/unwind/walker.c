@@ -4,9 +4,7 @@
 #include <stdlib.h>
 
 /* A real frame takes a word of stack at least, but for a few interrupted ones. */
-enum {
-    SPARE_STEPS = 64
-};
+enum { SPARE_STEPS = 64 };
 
 struct sb_walker {
     struct sb_rule_cache rules;

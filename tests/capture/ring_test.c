@@ -10,11 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    WRITERS = 4,
-    RECORDS_PER_WRITER = 5000,
-    TEST_RECORD = 77
-};
+enum { WRITERS = 4, RECORDS_PER_WRITER = 5000, TEST_RECORD = 77 };
 
 struct numbered {
     struct sb_record header;

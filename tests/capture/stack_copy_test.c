@@ -5,9 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum {
-    UNIT = 64 << 10
-}; /* a whole number of pages of any size */
+enum { UNIT = 64 << 10 }; /* a whole number of pages of any size */
 
 static const struct sb_foreign_stack_rules rules = { .wanted_bytes = 4 * UNIT };
 static unsigned char copy[8 * UNIT];

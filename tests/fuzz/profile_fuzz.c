@@ -16,9 +16,7 @@
 #include <stdlib.h>
 
 /* Gecko JSON has a row for every period, up to millions, which would slow the search. */
-enum {
-    MAX_GECKO_ROWS = 1000
-};
+enum { MAX_GECKO_ROWS = 1000 };
 
 static void view(const struct sb_profile *profile, FILE *stream)
 {

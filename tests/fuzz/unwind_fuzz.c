@@ -5,10 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    WALKS = 24,
-    STACK_WORDS = 64
-};
+enum { WALKS = 24, STACK_WORDS = 64 };
 
 #define LOAD_BIAS UINT64_C(0x10000000)
 #define STACK_START UINT64_C(0x7f0000000000)

@@ -70,10 +70,7 @@ static void keys_and_scopes_make_separate_items(void **state)
 /* Seeded changes, checked against a plain array, with more keys than there are slots. */
 static void a_full_table_reports_it_and_reuses_slots(void **state)
 {
-    enum {
-        KEYS = 100,
-        STRIDE = 128
-    };
+    enum { KEYS = 100, STRIDE = 128 };
     const struct stackbeat_metadata *metadata = handle("k", STACKBEAT_SCOPE_THREAD);
     int64_t model[KEYS] = { 0 };
     unsigned seed = 1;

@@ -132,9 +132,7 @@ static void wall_time_is_shared_between_work_and_sleep(void **state)
 
 static void every_sleeper_gets_the_whole_time(void **state)
 {
-    enum {
-        COUNT = 40
-    };
+    enum { COUNT = 40 };
     struct kept *kept = kept_create();
     struct target targets[COUNT];
 

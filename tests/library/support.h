@@ -45,9 +45,7 @@ struct kept_sample {
     int32_t delivered_on;
 };
 
-enum {
-    KEPT_MAX = 4096
-};
+enum { KEPT_MAX = 4096 };
 
 struct kept {
     struct stackbeat_builder builder;

@@ -183,9 +183,7 @@ FRAME static void brief_waits(void)
     report("interrupted", interrupted);
 }
 
-enum {
-    BLOCK_BYTES = 2 << 20
-};
+enum { BLOCK_BYTES = 2 << 20 };
 static atomic_int short_transfers, wrong_blocks;
 
 static void fill(unsigned *block, unsigned seed)

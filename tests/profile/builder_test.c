@@ -56,9 +56,7 @@ static void assert_location_is(uint32_t id, const struct sb_frame *frame)
 /* Each walk keeps some of the previous one's callers, which the builder takes a short cut for. */
 static void stacks_hold_their_frames(void **state)
 {
-    enum {
-        DEPTH = 8
-    };
+    enum { DEPTH = 8 };
     struct sb_frame frames[DEPTH] = { 0 };
     unsigned seed = 1;
 

@@ -70,10 +70,7 @@ static void durations_are_parsed(void **state)
 /* The hashes collide, and their slots wrap around the end of the table. */
 static void the_index_yields_each_id_of_a_hash(void **state)
 {
-    enum {
-        IDS = 1000,
-        HASHES = 10
-    };
+    enum { IDS = 1000, HASHES = 10 };
     struct sb_hash_index index = { 0 };
 
     (void)state;

@@ -6,9 +6,7 @@
 
 #include <errno.h>
 
-enum {
-    SEEDS = 40
-};
+enum { SEEDS = 40 };
 
 static struct modules modules;
 

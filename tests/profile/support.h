@@ -16,10 +16,7 @@
 
 #define OK(call) assert_int_equal(call, 0)
 
-enum {
-    MS = 1000000,
-    MODULE_COUNT = 3
-};
+enum { MS = 1000000, MODULE_COUNT = 3 };
 
 struct modules {
     struct sb_module_cache *cache;

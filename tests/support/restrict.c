@@ -10,10 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    NOBODY = 65534,
-    EXIT_LAUNCHER_FAILED = 125
-};
+enum { NOBODY = 65534, EXIT_LAUNCHER_FAILED = 125 };
 
 static int drop_privileges(void)
 {

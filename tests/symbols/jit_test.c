@@ -106,10 +106,7 @@ static void an_uncertain_time_gives_neither_name(void **state)
 static void agrees_with_a_linear_search(void **state)
 {
     (void)state;
-    enum {
-        COUNT = 1500,
-        SPACE = 1 << 18
-    };
+    enum { COUNT = 1500, SPACE = 1 << 18 };
     static struct sb_jit_code code[COUNT];
     char name[16];
 

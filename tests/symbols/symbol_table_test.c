@@ -7,12 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_SYMBOLS = 200,
-    NAME_BYTES = 16,
-    CODE_START = 0x1000,
-    CODE_BYTES = 0x10000
-};
+enum { MAX_SYMBOLS = 200, NAME_BYTES = 16, CODE_START = 0x1000, CODE_BYTES = 0x10000 };
 
 /* An ELF file with one section of code and a symbol table. */
 static struct image {

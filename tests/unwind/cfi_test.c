@@ -8,12 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    SCRATCH = 1,
-    RA = SB_RETURN_COLUMN,
-    SP = SB_REG_SP,
-    FP = SB_REG_FP
-};
+enum { SCRATCH = 1, RA = SB_RETURN_COLUMN, SP = SB_REG_SP, FP = SB_REG_FP };
 
 #define ROOT_RETURN IN_FUNCTION(0, 4)
 
@@ -149,9 +144,7 @@ static void test_function_bounds(void **state)
 /* Each function saves some registers, and finds its frame through SP or one of those. */
 static void generate_calls(struct made_up *process, size_t count)
 {
-    enum {
-        PRESERVED = SB_SAVED_REGISTER_COUNT - 1
-    };
+    enum { PRESERVED = SB_SAVED_REGISTER_COUNT - 1 };
     struct bytes rules[MAX_FUNCTIONS] = { 0 };
     uint64_t stack[STACK_WORDS], values[SB_REG_COUNT] = { 0 };
     size_t sp = STACK_WORDS;

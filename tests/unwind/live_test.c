@@ -11,10 +11,7 @@
 
 #define FRAME __attribute__((noinline))
 
-enum {
-    MAX_FRAMES = 64,
-    STACK_BYTES = 1 << 18
-};
+enum { MAX_FRAMES = 64, STACK_BYTES = 1 << 18 };
 
 extern void *__libc_stack_end;
 

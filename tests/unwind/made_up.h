@@ -32,11 +32,7 @@ struct bytes {
         }                                       \
     }
 
-enum cfi_section {
-    EH_FRAME_WITH_INDEX,
-    EH_FRAME,
-    DEBUG_FRAME
-};
+enum cfi_section { EH_FRAME_WITH_INDEX, EH_FRAME, DEBUG_FRAME };
 
 struct made_up {
     struct sb_module_cache *cache;

@@ -25,12 +25,7 @@
 #include <libunwind-ptrace.h>
 #endif
 
-enum {
-    MAX_FRAMES = 512,
-    STACK_BYTES = 1 << 17,
-    MAX_REPORTS = 12,
-    CHUNK_BYTES = 4096
-};
+enum { MAX_FRAMES = 512, STACK_BYTES = 1 << 17, MAX_REPORTS = 12, CHUNK_BYTES = 4096 };
 
 struct call {
     uint64_t return_address, sp;

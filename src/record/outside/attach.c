@@ -12,9 +12,7 @@
 
 /* The target's CPU time cannot be read once its parent has reaped it, so it is read often enough
  * that at most a fiftieth of the recording goes without. */
-enum {
-    ACCOUNTS_PER_RECORDING = 50
-};
+enum { ACCOUNTS_PER_RECORDING = 50 };
 #define MIN_ACCOUNT_INTERVAL_NS (10 * SB_NS_PER_MS)
 #define MAX_ACCOUNT_INTERVAL_NS (200 * SB_NS_PER_MS)
 

@@ -12,9 +12,7 @@ struct sb_followed {
     bool has_ended;
 };
 
-enum {
-    SB_NAMED_THREADS = 4096
-};
+enum { SB_NAMED_THREADS = 4096 };
 
 struct sb_followed_set {
     struct sb_recording *recording;

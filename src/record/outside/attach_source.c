@@ -17,9 +17,7 @@
 #define SWEEP_INTERVAL_NS (100 * SB_NS_PER_MS)
 
 /* New threads of followed ones need no listing, so each round finds fewer. */
-enum {
-    MAX_LISTINGS = 8
-};
+enum { MAX_LISTINGS = 8 };
 
 /* Serves one feed, from the first process that needs it. */
 struct feed_source {

@@ -4,11 +4,7 @@
 
 #include "record/recording.h"
 
-enum sb_attach_way {
-    SB_ATTACH_AUTO,
-    SB_ATTACH_PERF,
-    SB_ATTACH_PTRACE
-};
+enum sb_attach_way { SB_ATTACH_AUTO, SB_ATTACH_PERF, SB_ATTACH_PTRACE };
 
 struct sb_attach_options {
     enum sb_attach_way way;

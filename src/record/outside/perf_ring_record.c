@@ -23,9 +23,7 @@ static unsigned dwarf_number(unsigned position)
 #endif
 
 /* The most that may be asked for. The kernel trims it so that a record's size fits 16 bits. */
-enum {
-    STACK_BYTES = 65528
-};
+enum { STACK_BYTES = 65528 };
 
 struct sample_record {
     struct perf_event_header header;

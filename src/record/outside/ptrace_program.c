@@ -6,9 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    REST_PER_CHECK = 50
-};
+enum { REST_PER_CHECK = 50 };
 
 bool sb_helper_tell(const struct sb_ring *ring, const struct sb_feed_event *event)
 {

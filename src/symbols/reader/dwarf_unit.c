@@ -6,10 +6,7 @@
 
 #include <dwarf.h>
 
-enum {
-    MAX_DIE_DEPTH = 1024,
-    ROOT = 0
-};
+enum { MAX_DIE_DEPTH = 1024, ROOT = 0 };
 
 /* The unit itself, a function, or an inlined call. */
 struct scope {
@@ -93,9 +90,7 @@ static void open_scope(struct sb_dwarf_unit *unit, size_t index)
 
 static bool has_scoped_names(Dwarf_Die *root)
 {
-    enum {
-        LANG_C17 = 0x2c
-    };
+    enum { LANG_C17 = 0x2c };
 
     switch (sb_die_number(root, DW_AT_language)) {
     case DW_LANG_C89:

@@ -7,9 +7,7 @@
 #include <ftw.h>
 #include <stdio.h>
 
-enum {
-    OPEN_FOLDERS = 32
-};
+enum { OPEN_FOLDERS = 32 };
 
 struct entry {
     char *build_id, *path;

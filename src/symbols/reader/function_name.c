@@ -8,10 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    MAX_REFERENCES = 16,
-    MAX_SCOPE_DEPTH = 64
-};
+enum { MAX_REFERENCES = 16, MAX_SCOPE_DEPTH = 64 };
 
 /* What has been worked out about one DIE. */
 struct sb_named_die {

@@ -7,10 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    MAX_OPEN_MODULES = 256,
-    KEY_BYTES = SB_BUILD_ID_TEXT_BYTES
-};
+enum { MAX_OPEN_MODULES = 256, KEY_BYTES = SB_BUILD_ID_TEXT_BYTES };
 
 struct open_module {
     char key[KEY_BYTES];

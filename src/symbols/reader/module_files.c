@@ -7,12 +7,7 @@
 #include <errno.h>
 
 /* In the order that their symbols are preferred, but for the PLT, which only a binary has. */
-enum {
-    DEBUG_FILE,
-    BINARY,
-    EMBEDDED,
-    FILE_COUNT
-};
+enum { DEBUG_FILE, BINARY, EMBEDDED, FILE_COUNT };
 
 struct sb_module_files {
     struct sb_search search;

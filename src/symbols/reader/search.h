@@ -5,9 +5,7 @@
 
 #include "symbols/reader/elf_file.h"
 
-enum {
-    SB_WARNING_BYTES = 1024
-};
+enum { SB_WARNING_BYTES = 1024 };
 
 struct sb_search_options {
     char *const *folders; /* the user's, ending in NULL */

@@ -10,9 +10,7 @@
 #define HOT_SHARE 0.05
 #define NODE_ADVICE "run node with --perf-basic-prof --interpreted-frames-native-stack"
 
-enum {
-    MAX_MODULES_SHOWN = 3
-};
+enum { MAX_MODULES_SHOWN = 3 };
 
 static const struct {
     const char *module_prefix, *advice;

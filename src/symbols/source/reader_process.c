@@ -15,10 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    BUFFER_BYTES = 1 << 20,
-    READ_BYTES = 1 << 16
-};
+enum { BUFFER_BYTES = 1 << 20, READ_BYTES = 1 << 16 };
 
 /* fork() with a chosen exit signal. It runs no fork handlers, so the child keeps to system calls.
  */

@@ -21,9 +21,7 @@
 #define ADVANCE_BUDGET_NS (2 * SB_NS_PER_MS)
 
 /* Advancing looks at no more new locations than this, to keep within its time. */
-enum {
-    ADVANCE_MAX_LOCATIONS = 1 << 16
-};
+enum { ADVANCE_MAX_LOCATIONS = 1 << 16 };
 
 /* A module, or in a profile that was read from a file, a mapping. */
 struct target {

@@ -3,10 +3,7 @@
 
 #include <alloca.h>
 
-enum {
-    ALTERNATE_BYTES = 20480,
-    SPARE_BYTES = 768
-};
+enum { ALTERNATE_BYTES = 20480, SPARE_BYTES = 768 };
 
 static char *page;
 static double used_ms;

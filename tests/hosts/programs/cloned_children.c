@@ -3,9 +3,7 @@
 
 #include <sched.h>
 
-enum {
-    STACK_BYTES = 1 << 17
-};
+enum { STACK_BYTES = 1 << 17 };
 
 FRAME static int cloned(void *unused)
 {

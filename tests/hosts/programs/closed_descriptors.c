@@ -4,9 +4,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-enum {
-    PAIRS = 64
-};
+enum { PAIRS = 64 };
 
 static int pairs[PAIRS][2];
 

@@ -4,14 +4,7 @@
 
 #include <fcntl.h>
 
-enum way {
-    BY_LIBC,
-    BY_SYSCALL,
-    WITHOUT_ENVIRONMENT,
-    BY_DESCRIPTOR,
-    FROM_THREAD,
-    WAYS
-};
+enum way { BY_LIBC, BY_SYSCALL, WITHOUT_ENVIRONMENT, BY_DESCRIPTOR, FROM_THREAD, WAYS };
 
 static char *arguments[] = { "./exec_target", NULL };
 

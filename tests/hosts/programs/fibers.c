@@ -3,10 +3,7 @@
 
 #include <ucontext.h>
 
-enum {
-    FIBERS = 1000,
-    STACK_BYTES = 32768
-};
+enum { FIBERS = 1000, STACK_BYTES = 32768 };
 
 static ucontext_t fibers[FIBERS], scheduler;
 static int current;

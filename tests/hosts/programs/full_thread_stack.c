@@ -4,9 +4,7 @@
 #include <alloca.h>
 #include <limits.h>
 
-enum {
-    SPARE_BYTES = 768
-};
+enum { SPARE_BYTES = 768 };
 
 static char *stack_low;
 static double used_ms;

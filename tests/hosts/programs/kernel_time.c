@@ -3,9 +3,7 @@
 
 #include <fcntl.h>
 
-enum {
-    BYTES = 4 << 20
-};
+enum { BYTES = 4 << 20 };
 
 static char *memory;
 static int zeros;

@@ -4,9 +4,7 @@
 #include <poll.h>
 #include <ucontext.h>
 
-enum {
-    STACK_BYTES = 1 << 16
-};
+enum { STACK_BYTES = 1 << 16 };
 
 FRAME static void coroutine(void)
 {

@@ -7,10 +7,7 @@
 #include <sys/select.h>
 #include <sys/socket.h>
 
-enum {
-    WAIT_US = 200,
-    WAYS = 6
-};
+enum { WAIT_US = 200, WAYS = 6 };
 
 static int epoll, sockets[2];
 static sem_t never_posted;

@@ -1,9 +1,7 @@
 /* Handles every signal there is and counts deliveries; then ignores them all; then resets them. */
 #include "host.h"
 
-enum {
-    RAISES = 100
-};
+enum { RAISES = 100 };
 
 static volatile sig_atomic_t deliveries[NSIG];
 

@@ -3,9 +3,7 @@
 
 #include <ucontext.h>
 
-enum {
-    STACK_BYTES = 4096
-};
+enum { STACK_BYTES = 4096 };
 
 static double used_ms;
 

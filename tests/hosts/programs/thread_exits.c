@@ -3,17 +3,8 @@
 
 #include <semaphore.h>
 
-enum ending {
-    RETURNS,
-    EXITS,
-    IS_DETACHED,
-    IS_CANCELLED,
-    IS_CANCELLED_AT_ONCE,
-    ENDINGS
-};
-enum {
-    STACK_BYTES = 1 << 18
-};
+enum ending { RETURNS, EXITS, IS_DETACHED, IS_CANCELLED, IS_CANCELLED_AT_ONCE, ENDINGS };
+enum { STACK_BYTES = 1 << 18 };
 
 static pthread_key_t key;
 static sem_t began, destroyed;
