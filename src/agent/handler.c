@@ -1,6 +1,9 @@
 /* The agent's signal handlers. */
 #include "agent/agent.h"
+#include "base/array.h"
 #include "capture/cpu.h"
+
+enum { MAX_RATE_HALVINGS = 9 };
 
 static uint64_t interrupted_mask(const ucontext_t *context)
 {
@@ -21,11 +24,32 @@ static bool wants_perf(const ucontext_t *context)
     return installed.handler == sb_agent_handle_trap;
 }
 
+/* When the recorder falls behind, the rate drops instead of the ring running over. Past half full,
+ * ever fewer signals become samples, and each takes the weight of those skipped before it. */
+static uint64_t thin_out(uint64_t weight_ns)
+{
+    const struct sb_ring *ring = &sb_agent.capture.ring;
+    _Atomic uint64_t *thinned_ns = &sb_agent_settings(ring)->thinned_ns;
+    uint32_t filled = atomic_load_explicit(&ring->shared->first_lane, memory_order_relaxed);
+    uint32_t half = sb_ring_open_lanes(ring) / 2;
+
+    if (filled <= half)
+        return weight_ns;
+    unsigned halvings = SB_MIN(filled - half, half) * MAX_RATE_HALVINGS / half;
+    if (atomic_fetch_add(thinned_ns, weight_ns) + weight_ns < sb_agent.capture.period_ns
+                                                                  << halvings)
+        return 0;
+    return atomic_exchange(thinned_ns, 0);
+}
+
 static void take_sample(const ucontext_t *context, uint64_t weight_ns, uint32_t flags)
 {
     struct sb_ring_shared *shared = sb_agent.capture.ring.shared;
 
     if (weight_ns == 0 || atomic_load_explicit(&shared->paused, memory_order_relaxed))
+        return;
+    weight_ns = thin_out(weight_ns);
+    if (weight_ns == 0)
         return;
     uint32_t epoch = sb_agent.epoch;
     if (epoch != sb_agent.epoch_sent && (epoch = sb_agent_send_image()) == 0) {

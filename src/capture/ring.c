@@ -11,7 +11,7 @@ enum {
     /* Holds the lanes' locks, and is a whole number of pages of any size. */
     HEADER_BYTES = 128 << 10,
     FIXED_BYTES = HEADER_BYTES + SB_RING_WIDE_LANES * SB_RING_WIDE_LANE_BYTES,
-    MIN_NARROW_LANES = 24,
+    MIN_NARROW_LANES = 24 + SB_RING_SPARE_LANES,
     MAX_NARROW_LANES = SB_RING_MAX_LANES - SB_RING_WIDE_LANES,
     LANES_PER_CPU = 4,
 };
@@ -22,7 +22,7 @@ _Static_assert(sizeof(struct sb_ring_shared) + SB_RING_MAX_LANES * sizeof(struct
 
 static size_t size_for_this_machine(void)
 {
-    long lanes = LANES_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+    long lanes = LANES_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN) + SB_RING_SPARE_LANES;
 
     lanes = SB_MIN(SB_MAX(lanes, MIN_NARROW_LANES), MAX_NARROW_LANES);
     return FIXED_BYTES + (size_t)lanes * SB_RING_LANE_BYTES;

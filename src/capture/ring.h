@@ -18,6 +18,10 @@ enum {
     SB_RING_LARGE_RECORD_BYTES = 128 << 10,
     SB_RING_WIDE_LANES = 2,
     SB_RING_WIDE_LANE_BYTES = 9 << 20,
+    /* These stay untouched unless there are many threads, which may starve the reader of CPU time
+     * and be preempted while they hold a lane. */
+    SB_RING_SPARE_LANES = 104,
+    SB_RING_THREADS_PER_SPARE_LANE = 8,
     SB_RING_MAX_LANES = 1024,
     SB_RING_SETTINGS_BYTES = 64,
 };
@@ -39,6 +43,7 @@ struct sb_ring_shared {
     _Atomic uint32_t paused;     /* handlers take no samples while it is set */
     /* How much to copy of a stack whose end is unknown; the reader raises it if walks run out. */
     _Atomic uint32_t foreign_stack_bytes;
+    _Atomic uint32_t most_threads; /* that one process has had */
     _Atomic uint64_t lost_samples;
     /* Time of ended threads that none of their samples covered; see target_weight.c. */
     _Atomic int64_t carried_ns;
@@ -71,6 +76,16 @@ void sb_ring_deinit(struct sb_ring *ring);
 static inline bool sb_ring_is_wide(const struct sb_ring *ring, uint32_t lane)
 {
     return lane >= ring->lane_count - SB_RING_WIDE_LANES;
+}
+
+/* How many of the narrow lanes writers may use. */
+static inline uint32_t sb_ring_open_lanes(const struct sb_ring *ring)
+{
+    uint32_t spare = atomic_load_explicit(&ring->shared->most_threads, memory_order_relaxed) /
+                     SB_RING_THREADS_PER_SPARE_LANE;
+
+    return ring->lane_count - SB_RING_WIDE_LANES -
+           (spare < SB_RING_SPARE_LANES ? SB_RING_SPARE_LANES - spare : 0);
 }
 
 static inline uint32_t sb_ring_lane_bytes(const struct sb_ring *ring, uint32_t lane)

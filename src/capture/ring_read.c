@@ -7,8 +7,9 @@
 
 enum { FUTEX_WAIT_UNTIL = 9, FUTEX_ANY_WAKER = -1 };
 
-/* A writer holds a lane for microseconds, unless it was killed while it did. */
-#define ABANDONED_AFTER_NS (5 * SB_NS_PER_S)
+/* A writer holds a lane for microseconds, or for seconds if it is preempted on an overloaded
+ * machine. Longer than this, and it was killed. */
+#define ABANDONED_AFTER_NS (30 * SB_NS_PER_S)
 
 struct cursor {
     struct sb_record next;

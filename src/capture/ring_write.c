@@ -30,7 +30,7 @@ static enum attempt try_lane(const struct sb_ring *ring, uint32_t index, size_t 
 
 static bool reserve_narrow(const struct sb_ring *ring, size_t bytes, struct sb_ring_slot *slot)
 {
-    uint32_t count = ring->lane_count - SB_RING_WIDE_LANES;
+    uint32_t count = sb_ring_open_lanes(ring);
     uint32_t first = atomic_load_explicit(&ring->shared->first_lane, memory_order_relaxed);
 
     for (uint32_t step = 0; step < count; step++) {

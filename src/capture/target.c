@@ -92,6 +92,9 @@ int sb_target_start(struct sb_target *target, const struct sb_capture *capture, 
         return (int)result;
     }
     target->timer = timer;
+    uint32_t threads = (uint32_t)timer_count;
+    if (threads > SB_RING_THREADS_PER_SPARE_LANE && threads > capture->ring.shared->most_threads)
+        capture->ring.shared->most_threads = threads;
     target->start_cpu_ns = sb_vdso_clock_ns(clock);
     if (target->start_cpu_ns >= capture->tick_ns) {
         target->user_ns = sb_vdso_clock_ns(sb_thread_clock(tid, SB_CPU_TIME_USER_TICKS));

@@ -12,6 +12,7 @@ enum {
     MAX_WEIGHT_FACTOR = 3,
     /* After so long in user mode without a perf signal, the timer takes over again. */
     PERF_SILENT_PERIODS = 3,
+    YOUNG_TICKS = 4,
     NAME_REFRESH_TICKS = 8,
 };
 
@@ -113,9 +114,14 @@ static int64_t weigh_tick_beside_perf(struct sb_target *target, const struct lap
 }
 
 /* Most short threads end before any tick finds them, and those that are found must stand for the
- * rest. So a first sample weighs a whole stride however young the thread is. That is right on
- * average; what each ending thread was over- or undercharged is carried to later first samples,
- * which makes the total right as well. */
+ * rest. So a thread's first few samples weigh a whole stride, however little it has run. */
+static int64_t weigh_young_tick(const struct sb_target *target, const struct lapse *lapse)
+{
+    return SB_MAX(stride_ns(target), SB_MIN(lapse->exact_ns, lapse->user_ns + lapse->system_ns));
+}
+
+/* That is right on average. What each ending thread was over- or undercharged is carried to later
+ * first samples, which makes the total right as well. */
 static int64_t take_carried_ns(const struct sb_target *target)
 {
     _Atomic int64_t *carried_ns = &target->capture->ring.shared->carried_ns;
@@ -146,11 +152,10 @@ uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info)
     if (tick < NAME_REFRESH_TICKS || tick % NAME_REFRESH_TICKS == 0)
         SB_SYSCALL(SYS_prctl, PR_GET_NAME, target->name);
     leave_out_blocked_time(target, &lapse);
-    int64_t weight_ns =
-        target->on_perf_clock ? weigh_tick_beside_perf(target, &lapse) : weigh_tick(target, &lapse);
+    int64_t weight_ns = target->on_perf_clock ? weigh_tick_beside_perf(target, &lapse)
+                        : tick < YOUNG_TICKS  ? weigh_young_tick(target, &lapse)
+                                              : weigh_tick(target, &lapse);
 
-    if (tick == 0)
-        weight_ns = SB_MAX(weight_ns, stride_ns(target));
     target->charged_ns += (uint64_t)weight_ns;
     return (uint64_t)(tick == 0 ? weight_ns + take_carried_ns(target) : weight_ns);
 }

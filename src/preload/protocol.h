@@ -17,6 +17,7 @@
 struct sb_agent_settings {
     uint64_t cookie; /* tells the ring from another segment with the same id */
     uint64_t period_ns, tick_ns;
+    _Atomic uint64_t thinned_ns; /* weight of samples skipped while the ring is filling up */
     _Atomic uint32_t image_count;
     _Atomic uint32_t requests_made, requests_served; /* the second is a futex */
     _Atomic uint8_t kernel_copy_tested;

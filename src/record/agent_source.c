@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -25,6 +26,8 @@
 #define MIN_DRAIN_INTERVAL_NS (2 * SB_NS_PER_MS)
 #define SWEEP_INTERVAL_NS (200 * SB_NS_PER_MS)
 
+enum { CROWDED_THREADS = 64, CROWDED_NICENESS = -20 };
+
 struct sb_agent_source {
     struct sb_source source;
     struct sb_recording *recording;
@@ -32,6 +35,7 @@ struct sb_agent_source {
     struct sb_ring_bell bell;
     struct sb_images images;
     struct sb_perf_clocks perf_clocks;
+    bool asked_for_priority;
     bool may_use_perf;
     uint64_t start_ns, drain_interval_ns, next_sweep_ns;
     int failure; /* of the drain under way */
@@ -137,10 +141,15 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
 {
     struct sb_agent_source *agent = (struct sb_agent_source *)source;
     /* A writer wakes us when a quarter of the lanes are full; aim well below that. */
-    size_t batch_bytes = agent->ring.lane_count * (size_t)SB_RING_LANE_BYTES / 8;
+    size_t batch_bytes = sb_ring_open_lanes(&agent->ring) * (size_t)SB_RING_LANE_BYTES / 8;
     bool sweep = now_ns >= agent->next_sweep_ns;
 
     sb_ring_bell_silence(&agent->bell);
+    /* Among thousands of busy threads our fair share is too little. Most users may not do this. */
+    if (agent->ring.shared->most_threads > CROWDED_THREADS && !agent->asked_for_priority) {
+        agent->asked_for_priority = true;
+        setpriority(PRIO_PROCESS, 0, CROWDED_NICENESS);
+    }
     if (sweep)
         sb_images_mark_ended(&agent->images);
     size_t read_bytes = drain(agent);
@@ -176,6 +185,7 @@ static int flush(struct sb_source *source, struct sb_recording *recording, uint6
     drain(agent);
     /* The window is about to be squared with the kernel's total, which settles what was carried. */
     agent->ring.shared->carried_ns -= carried_ns;
+    sb_agent_settings(&agent->ring)->thinned_ns = 0;
     if (carried_ns < 0)
         recording->overcharged_ns += -(uint64_t)carried_ns;
     if (sb_agent_settings(&agent->ring)->was_sandboxed)

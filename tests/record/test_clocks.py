@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import Setting, record
+from support import Setting, compile_text, record
 from support.processes import perf_is_permitted
 from support.workloads import with_cpu_time
 
@@ -57,3 +57,20 @@ def test_total_agrees_with_the_kernel(setting):
     command, cpu_s_of = with_cpu_time(pipeline)
     recording = record(command, setting=setting, env={"LC_ALL": "C"})
     assert recording.folded.total == pytest.approx(cpu_s_of(recording) * 1000, rel=0.03)
+
+
+def test_a_stalled_recorder_lowers_the_rate_but_loses_no_time(work):
+    if not perf_is_permitted(Setting.PLAIN):
+        pytest.skip("the timer alone cannot fill the ring in a short test")
+    source = """
+        #include "burn.h"
+        #include <signal.h>
+        #include <unistd.h>
+        FRAME static void while_stalled(void) { volatile char large[60000]; large[0] = 1;
+            burn_ms(600); }
+        int main(void) { burn_ms(100); kill(getppid(), SIGSTOP); while_stalled();
+            kill(getppid(), SIGCONT); }
+    """
+    recording = record([compile_text(source)])
+    assert re.search(r"\b0 lost", recording.stderr)
+    assert recording.folded.under("while_stalled") > 400
