@@ -23,7 +23,7 @@ KERNEL_HEADERS = ("-idirafter/usr/include", f"-idirafter/usr/include/{TRIPLET}")
 NAMES = """plain-unoptimised blocked_signals own_handlers thread_exits trap_handler-alternate_stack
     small_alternate_stack forked_children sudden_death-sigkill"""
 MORE_NAMES = """full_thread_stack deep_stacks guard_inside_stack vdso no_eintr blocked_by_syscall
-    awaited_trap reset_by_syscall own_timers outliving_thread exec_chain 
+    awaited_trap reset_by_syscall own_timers outliving_thread exec_chain
     equal_threads kernel_time brief_threads spawned_children"""
 CHOSEN = [host for host in HOSTS if str(host) in NAMES.split() + MORE_NAMES.split() * FULL]
 
@@ -57,7 +57,9 @@ def test_awkward_host(build, work, host, setting):
     command = [enter, build / "libstackbeat-agent.so", program, *host.arguments]
     recording = record(command, "-q", setting=setting, cwd=work, status=host.status)
     check_times(Claims(recording.stdout), recording.folded, TICK_MS, host.unsampled)
-    check_whole(recording.folded, host.truncated, TICK_MS)
+    # musl's pthread_exit has no CFI and never returns, so nothing shows where its frame ends.
+    ending_ms = recording.folded.under("[truncated]", "pthread_exit")
+    check_whole(recording.folded, host.truncated + ending_ms / recording.folded.total, TICK_MS)
 
 
 def test_child_of_another_libc_runs_unharmed():
