@@ -8,7 +8,7 @@ MAKEFLAGS += --no-print-directory
 export STACKBEAT_BUILD = $(abspath $(BUILD))
 export PYTHONDONTWRITEBYTECODE = 1
 CONFIGURE = cmake -S . $(if $(PREFIX),-DCMAKE_INSTALL_PREFIX=$(abspath $(PREFIX))) $(CMAKE_FLAGS)
-CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
+CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) $(if $(ONLY),-R '$(ONLY)')
 NODE_TOOLS = node_modules/.package-lock.json
 
 .PHONY: all install deb demo test fuzz stress lint bench clean
@@ -33,9 +33,9 @@ demo:
 	@scripts/demo $(BUILD)
 
 test: test-programs sanitized-programs tsan-programs $(NODE_TOOLS)
-	cd $(BUILD)/sanitized && $(CTEST) -L 'unit|fuzz' -R '$(ONLY)' --no-tests=ignore
-	cd $(BUILD)/tsan && $(CTEST) -L threads -R '$(ONLY)' --no-tests=ignore
-	cd $(BUILD) && $(CTEST) -R '$(ONLY)'
+	cd $(BUILD)/sanitized && $(CTEST) -L 'unit|fuzz' $(if $(ONLY),--no-tests=ignore)
+	cd $(BUILD)/tsan && $(CTEST) -L threads $(if $(ONLY),--no-tests=ignore)
+	cd $(BUILD) && $(CTEST)
 
 test-arm64:
 	@scripts/install-packages build test arm64
@@ -46,7 +46,7 @@ test-arm64-system:
 	scripts/test-arm64 $(BUILD) system '$(ONLY)'
 
 fuzz: sanitized-programs
-	cd $(BUILD)/sanitized && FUZZ_SECONDS=$(FUZZ_SECONDS) $(CTEST) -L fuzz -R '$(ONLY)'
+	cd $(BUILD)/sanitized && FUZZ_SECONDS=$(FUZZ_SECONDS) $(CTEST) -L fuzz
 
 stress: test-programs
 	@scripts/install-packages stress
