@@ -38,6 +38,10 @@ foreach(script ${scripts})
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 400 LABELS end-to-end
                        ENVIRONMENT "STACKBEAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  # These judge shares of time, which a second test on the same cores would blur.
+  if(name MATCHES "^(hosts|record|outside|platforms)/")
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
+  endif()
   if(name MATCHES "_alone$")
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
   endif()

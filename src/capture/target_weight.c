@@ -12,6 +12,7 @@ enum {
     MAX_WEIGHT_FACTOR = 3,
     /* After so long in user mode without a perf signal, the timer takes over again. */
     PERF_SILENT_PERIODS = 3,
+    MAX_DEFERRED_STRIDES = 16,
     YOUNG_TICKS = 4,
     NAME_REFRESH_TICKS = 8,
 };
@@ -72,18 +73,20 @@ static void leave_out_blocked_time(struct sb_target *target, struct lapse *lapse
     lapse->user_ns -= blocked_ns;
 }
 
-/* A thread that runs in bursts can escape the tick for long. That time is deferred, and then given
- * only to other samples of bursts, known by a lapse that is no whole number of ticks. */
+/* A thread that runs in bursts, or shares its CPU, can escape the tick for long, and may be doing
+ * something else by the time that one finds it. So a long lapse is deferred to the next sample.
+ * That takes it if the bursts go on, which shows in a lapse that is no whole number of ticks. */
 static int64_t weigh_tick(struct sb_target *target, const struct lapse *lapse)
 {
     int64_t counted_ns = SB_MAX(lapse->user_ns + lapse->system_ns, stride_ns(target));
-    int64_t most_ns = SB_MIN(MAX_WEIGHT_FACTOR * counted_ns,
-                             lapse->exact_ns + __builtin_labs(lapse->exact_ns - counted_ns));
-    int64_t due_ns = lapse->exact_ns + target->deferred_ns;
-    int64_t weight_ns = SB_MIN(due_ns, most_ns);
+    int64_t own_ns = SB_MIN(lapse->exact_ns, MAX_WEIGHT_FACTOR * counted_ns);
+    bool in_bursts = __builtin_labs(lapse->exact_ns - counted_ns) > stride_ns(target) / 16;
+    int64_t taken_ns =
+        in_bursts ? SB_MIN(target->deferred_ns, MAX_DEFERRED_STRIDES * stride_ns(target)) : 0;
 
-    target->deferred_ns = due_ns - weight_ns;
-    return weight_ns;
+    target->deferred_ns = in_bursts ? target->deferred_ns - taken_ns : target->deferred_ns * 3 / 4;
+    target->deferred_ns += lapse->exact_ns - own_ns;
+    return own_ns + taken_ns;
 }
 
 /* The charge runs ahead of the thread after a first sample, and when a hypervisor steals time. */
@@ -114,13 +117,8 @@ static int64_t weigh_tick_beside_perf(struct sb_target *target, const struct lap
 }
 
 /* Most short threads end before any tick finds them, and those that are found must stand for the
- * rest. So a thread's first few samples weigh a whole stride, however little it has run. */
-static int64_t weigh_young_tick(const struct sb_target *target, const struct lapse *lapse)
-{
-    return SB_MAX(stride_ns(target), SB_MIN(lapse->exact_ns, lapse->user_ns + lapse->system_ns));
-}
-
-/* That is right on average. What each ending thread was over- or undercharged is carried to later
+ * rest. So a thread's first few samples weigh at least a stride, however little it has run. That is
+ * about right on average. What each ending thread was over- or undercharged is carried to later
  * first samples, which makes the total right as well. */
 static int64_t take_carried_ns(const struct sb_target *target)
 {
@@ -152,10 +150,12 @@ uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info)
     if (tick < NAME_REFRESH_TICKS || tick % NAME_REFRESH_TICKS == 0)
         SB_SYSCALL(SYS_prctl, PR_GET_NAME, target->name);
     leave_out_blocked_time(target, &lapse);
-    int64_t weight_ns = target->on_perf_clock ? weigh_tick_beside_perf(target, &lapse)
-                        : tick < YOUNG_TICKS  ? weigh_young_tick(target, &lapse)
-                                              : weigh_tick(target, &lapse);
+    bool is_young = tick < YOUNG_TICKS && !target->on_perf_clock;
+    int64_t weight_ns =
+        target->on_perf_clock ? weigh_tick_beside_perf(target, &lapse) : weigh_tick(target, &lapse);
 
+    if (is_young)
+        weight_ns = SB_MAX(weight_ns, stride_ns(target));
     target->charged_ns += (uint64_t)weight_ns;
     return (uint64_t)(tick == 0 ? weight_ns + take_carried_ns(target) : weight_ns);
 }

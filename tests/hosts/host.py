@@ -153,9 +153,9 @@ def sampling_error_ms(pieces_ms, grain_ms):
 
 
 def was_crowded(outcome):
-    """Whether the host waited for a core most of the time. Its threads then run in slices that may
-    hold no tick, and a right profile has some of their time under [unsampled]."""
-    return outcome.wall_s > 2 * outcome.cpu_s
+    """Whether the host had to share its cores. Its threads then run in slices that may hold no
+    tick, and a right profile has some of their time under [unsampled]."""
+    return outcome.preemptions > 100 * outcome.cpu_s
 
 
 def check_times(claims, profile, grain_ms, unsampled=(), ignored=(), crowded=False):

@@ -11,7 +11,8 @@ from support import ROOT, Setting, compile_program, compile_text, open_directory
 
 sys.path.insert(0, str(ROOT / "tests/hosts"))
 from catalogue import HOSTS  # noqa: E402
-from host import FULL, PROGRAMS, TICK_MS, Claims, check_times, check_whole  # noqa: E402
+from host import FULL, PROGRAMS, TICK_MS, Claims  # noqa: E402
+from host import check_times, check_whole, was_crowded  # noqa: E402
 
 HERE = Path(__file__).with_name("musl")
 CAPTURE_TESTS = sorted(ROOT.glob("tests/capture/*_test.c"))
@@ -56,7 +57,8 @@ def test_awkward_host(build, work, host, setting):
     program = compile_program(PROGRAMS / host.source, *flags, compiler="musl-gcc")
     command = [enter, build / "libstackbeat-agent.so", program, *host.arguments]
     recording = record(command, "-q", setting=setting, cwd=work, status=host.status)
-    check_times(Claims(recording.stdout), recording.folded, TICK_MS, host.unsampled)
+    claims, crowded = Claims(recording.stdout), was_crowded(recording)
+    check_times(claims, recording.folded, TICK_MS, host.unsampled, crowded=crowded)
     # musl's pthread_exit has no CFI and never returns, so nothing shows where its frame ends.
     ending_ms = recording.folded.under("[truncated]", "pthread_exit")
     check_whole(recording.folded, host.truncated + ending_ms / recording.folded.total, TICK_MS)

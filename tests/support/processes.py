@@ -44,6 +44,7 @@ class Outcome:
     stderr: str
     cpu_s: float  # of the process and the children it waited for
     wall_s: float
+    preemptions: int
 
 
 def _text_of(file: IO[bytes]) -> str:
@@ -106,7 +107,7 @@ class Process:
         with self._stdout, self._stderr:
             output = _text_of(self._stdout), _text_of(self._stderr)
         status = code if code >= 0 else 128 - code
-        return Outcome(status, *output, usage.ru_utime + usage.ru_stime, wall_s)
+        return Outcome(status, *output, usage.ru_utime + usage.ru_stime, wall_s, usage.ru_nivcsw)
 
     def wait_for_output(self, text: str, timeout: float = 30) -> str:
         """Waits until text is on stdout, and returns stdout so far."""
