@@ -12,7 +12,8 @@ ALL_CPU = "All CPU per sample, to named stacks"
 
 
 def bench_record() -> Iterator[Row]:
-    found = costs({"floor": floor, "ours": ours}, hz=4000)
+    """The runs are long because they include what is paid once, such as reading libc's DWARF."""
+    found = costs({"floor": floor, "ours": ours}, hz=4000, seconds=6, rounds=3)
     floor_us, cost = found["floor"].pause_us, found["ours"]
     yield Row(PAUSE, cost.pause_us, "empty handler", floor_us, "us", at_most=1.15)
     yield Row(ALL_CPU, cost.all_us, "empty handler", floor_us, "us", at_most=1.8)
