@@ -29,7 +29,8 @@ class Cost:
 
 def _times_s(profiled: Profiled) -> tuple[float, float]:
     """The gaps, and all CPU time outside the probe's loop."""
-    readings = json.loads(profiled.outcome.stdout.splitlines()[0])
+    lines = profiled.outcome.stdout.splitlines()  # a peer may print there too
+    readings = json.loads(next(line for line in lines if line.startswith("{")))
     return readings["gaps_s"], profiled.outcome.cpu_s - readings["cpu_s"]
 
 

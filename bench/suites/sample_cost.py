@@ -3,9 +3,12 @@
 import functools
 from collections.abc import Iterator
 
-from harness import Row
+from harness import Row, program
 from probe import costs
 from profilers import floor, ours, peers
+from support import open_directory
+from support.processes import Command
+from support.workloads import WORKLOADS
 
 PAUSE = "Time taken from the thread per sample"
 ALL_CPU = "All CPU per sample, to named stacks"
@@ -17,10 +20,20 @@ def bench_record() -> Iterator[Row]:
     floor_us, cost = found["floor"].pause_us, found["ours"]
     yield Row(PAUSE, cost.pause_us, "empty handler", floor_us, "us", at_most=1.15)
     yield Row(ALL_CPU, cost.all_us, "empty handler", floor_us, "us", at_most=1.8)
-    cores = 1000 / cost.elsewhere_us
-    yield Row(
-        "Busy cores that one core records at 1 kHz", cores, "wanted", 128, "cores", at_least=1
-    )
+
+
+def bench_capacity() -> Iterator[Row]:
+    """Counts the recorder's CPU time while the program runs: it has to keep up only then."""
+    commands: dict[str, Command] = {
+        "the probe": [program("probe.c"), 4],
+        "gcc": WORKLOADS["gcc"](open_directory(), 6),
+    }
+    for name, command in commands.items():
+        profiled = ours(["sh", "-ec", '"$@"; cat /proc/$PPID/schedstat', "sh", *command], 4000)
+        recorder_ns = int(profiled.outcome.stdout.splitlines()[-1].split()[0])
+        cores = 1e6 * profiled.samples / recorder_ns
+        measure = f"Busy cores that one recorder keeps up with at 1 kHz, on {name}"
+        yield Row(measure, cores, "wanted", 128, "cores", at_least=1)
 
 
 def bench_default_rate() -> Iterator[Row]:
