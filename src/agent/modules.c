@@ -129,11 +129,14 @@ static int update_if_changed(struct dl_phdr_info *first, size_t size, void *chan
     };
     loads = first->dlpi_adds;
     unloads = first->dlpi_subs;
+    /* The new module is on this thread's stack, so a sample should wait until it is known. */
+    uint64_t mask = sb_signal_mask(SIG_SETMASK, UINT64_MAX);
     sb_agent.epoch_being_written = new;
     atomic_thread_fence(memory_order_release);
     dl_iterate_phdr(add_module, &update);
     sb_agent.module_table_bytes[new % 2] = (size_t)(update.end - update.start);
     sb_agent.epoch = new;
+    sb_signal_mask(SIG_SETMASK, mask);
     *(bool *)changed = true;
     return 1;
 }
