@@ -312,7 +312,7 @@ FRAME static void brief_threads(void)
 {
     double sum_ms = 0;
 
-    for (int i = 0; i < 300; i++)
+    for (int i = 0; i < 900; i++)
         pthread_join(start(nap, &sum_ms), NULL);
     report("nap", sum_ms);
 }

@@ -61,7 +61,7 @@ def test_waiting_for_a_cpu_goes_to_the_running_stack():
 def test_threads_that_live_for_less_than_a_period_get_their_share():
     profile = record([target(), "brief_threads"], *WALL)
     napped_ms = profile.folded.under("nap") * 10
-    assert 0.75 * 300 * 4 < napped_ms < 1.25 * reported(profile.stdout)["nap"], profile.folded
+    assert 0.75 * 900 * 4 < napped_ms < 1.25 * reported(profile.stdout)["nap"], profile.folded
 
 
 def test_each_process_of_a_pipeline_is_counted_for_its_lifetime():
