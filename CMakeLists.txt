@@ -22,9 +22,10 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/parts.cmake)
 
-sb_add_directories(src/base src/capture src/unwind src/profile src/symbols src/profiler)
+sb_add_directories(src/base src/capture src/modules src/unwind src/model src/spool src/symbols
+                   src/engine src/library)
 if(STACKBEAT_COMMAND)
-  sb_add_directories(src/preload src/agent src/report src/fleet src/record src/cli)
+  sb_add_directories(src/agent/protocol src/agent src/report src/fleet src/record src/cli)
 endif()
 if(STACKBEAT_TESTS)
   enable_testing()

@@ -12,15 +12,15 @@ endfunction()
 # Debian ships only as archives, and has no global symbol but stackbeat_*. So a program can link
 # its own copy of any of those helpers.
 set(object ${CMAKE_CURRENT_BINARY_DIR}/stackbeat.o)
-set(parts sb_symbols sb_profile sb_unwind sb_capture sb_base)
+set(parts sb_engine sb_symbols sb_demangle sb_spool sb_model sb_unwind sb_modules sb_capture sb_base)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE part_files)
 add_custom_command(
   OUTPUT ${object}
   COMMAND ${CMAKE_LINKER} -r -o ${object} -u stackbeat_label_set
-          --whole-archive $<TARGET_FILE:sb_profiler> --no-whole-archive
+          --whole-archive $<TARGET_FILE:sb_library> --no-whole-archive
           --start-group ${part_files} ${LIBIBERTY} ${NANOPB_LIBRARY} --end-group
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=stackbeat_* ${object}
-  DEPENDS sb_profiler ${parts}
+  DEPENDS sb_library ${parts}
   VERBATIM)
 add_custom_target(stackbeat_object DEPENDS ${object})
 

@@ -1,4 +1,4 @@
-// The profile, decoded in the order in which src/report/html.c writes it.
+// The profile, decoded in the order in which src/report/formats/html.c writes it.
 
 import { Comparison } from "./comparison.js";
 import { Reader } from "./reader.js";

@@ -1,4 +1,4 @@
-// Reads the numbers and texts that src/report/html_stream.h describes.
+// Reads the numbers and texts that src/report/formats/html_stream.h describes.
 
 const FIRST_DIGIT = 63;
 const DIGIT_BASE = 32;

@@ -4,10 +4,10 @@
 #ifndef SB_AGENT_AGENT_H
 #define SB_AGENT_AGENT_H
 
+#include "agent/protocol/environment.h"
+#include "agent/protocol/protocol.h"
 #include "capture/signal_action.h"
 #include "capture/target.h"
-#include "preload/environment.h"
-#include "preload/protocol.h"
 
 #include <dlfcn.h>
 

@@ -2,7 +2,7 @@
 #ifndef SB_CLI_DEBUG_OPTIONS_H
 #define SB_CLI_DEBUG_OPTIONS_H
 
-#include "symbols/source/symbolizer.h"
+#include "symbols/client/symbolizer.h"
 
 enum { SB_OPTION_DEBUG_DIR = 1024, SB_OPTION_DEBUGINFOD, SB_OPTION_LIST_DEBUG_FILES };
 

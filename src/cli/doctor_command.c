@@ -6,14 +6,14 @@
 #include "capture/loaded_module.h"
 #include "capture/target.h"
 #include "cli/command.h"
-#include "record/agent_source.h"
-#include "record/outside/attach_refusal.h"
-#include "record/outside/attach_source.h"
-#include "record/outside/perf_ring.h"
-#include "record/outside/ptrace_feed.h"
-#include "record/outside/wall.h"
-#include "record/perf_clock.h"
-#include "record/supervisor.h"
+#include "record/agent/perf_clock.h"
+#include "record/agent/source.h"
+#include "record/attach/refusal.h"
+#include "record/attach/source.h"
+#include "record/launch/supervisor.h"
+#include "record/perf/ring.h"
+#include "record/ptrace/feed.h"
+#include "record/wall.h"
 
 #include <errno.h>
 #include <stdarg.h>

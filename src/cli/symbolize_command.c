@@ -4,10 +4,10 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/debug_options.h"
-#include "profile/inspect.h"
-#include "profile/read.h"
-#include "report/output.h"
-#include "symbols/source/advice.h"
+#include "model/inspect.h"
+#include "model/read.h"
+#include "report/formats/output.h"
+#include "symbols/client/advice.h"
 #include "symbols/table_names.h"
 
 #include <errno.h>

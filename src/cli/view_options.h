@@ -3,8 +3,8 @@
 #define SB_CLI_VIEW_OPTIONS_H
 
 #include "report/filter.h"
+#include "report/formats/output.h"
 #include "report/load.h"
-#include "report/output.h"
 #include "report/top.h"
 
 #include <getopt.h>

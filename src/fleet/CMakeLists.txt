@@ -1,4 +1,4 @@
-sb_add_part(sb_fleet sb_report sb_profile Threads::Threads ${CMAKE_DL_LIBS})
+sb_add_part(sb_fleet sb_report sb_spool Threads::Threads ${CMAKE_DL_LIBS})
 
 # The HTTP libraries load dozens of others, so each sits in a module that is opened only when used.
 function(sb_add_http_module side package)

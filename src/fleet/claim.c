@@ -2,7 +2,7 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "profile/read.h"
+#include "model/read.h"
 
 #include <errno.h>
 #include <fcntl.h>

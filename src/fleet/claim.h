@@ -3,8 +3,8 @@
 #ifndef SB_FLEET_CLAIM_H
 #define SB_FLEET_CLAIM_H
 
-#include "profile/profile.h"
-#include "profile/spool_listing.h"
+#include "model/profile.h"
+#include "spool/spool_listing.h"
 
 struct sb_claim {
     const struct sb_spool_entry *entry;

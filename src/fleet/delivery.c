@@ -6,7 +6,7 @@
 #include "fleet/outbox.h"
 #include "fleet/pull_server.h"
 #include "fleet/sum.h"
-#include "profile/merge.h"
+#include "model/merge.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/worker.h"
 #include "fleet/sum.h"
-#include "profile/merge.h"
-#include "profile/read.h"
+#include "model/merge.h"
+#include "model/read.h"
 
 #include <errno.h>
 #include <poll.h>

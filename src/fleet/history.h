@@ -6,7 +6,7 @@
 #define SB_FLEET_HISTORY_H
 
 #include "base/clock.h"
-#include "profile/pprof.h"
+#include "model/pprof.h"
 
 enum { SB_HISTORY_SPAN_S = 300 };
 

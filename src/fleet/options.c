@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/duration.h"
 #include "base/error.h"
-#include "profile/spool.h"
+#include "spool/spool.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 #define SB_FLEET_OPTIONS_H
 
 #include "fleet/credentials.h"
-#include "profile/spool_tags.h"
+#include "spool/spool_tags.h"
 
 enum { SB_FLEET_DEFAULT_HZ = 100 };
 

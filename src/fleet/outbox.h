@@ -4,8 +4,8 @@
 
 #include "fleet/options.h"
 #include "fleet/uploader.h"
-#include "profile/pprof.h"
-#include "profile/spool.h"
+#include "model/pprof.h"
+#include "spool/spool.h"
 
 /* A zeroed one is closed. */
 struct sb_outbox {

@@ -5,7 +5,7 @@
 #include "fleet/http_module.h"
 #include "fleet/http_server.h"
 #include "fleet/listener.h"
-#include "report/html.h"
+#include "report/formats/html.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -3,7 +3,7 @@
 #define SB_FLEET_PUSH_REQUEST_H
 
 #include "fleet/series.h"
-#include "profile/pprof.h"
+#include "model/pprof.h"
 
 #define SB_PUSH_PATH "/push.v1.PusherService/Push"
 #define SB_PUSH_CONTENT_TYPE "application/proto"

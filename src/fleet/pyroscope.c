@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "fleet/push_request.h"
-#include "profile/inspect.h"
-#include "profile/merge.h"
+#include "model/inspect.h"
+#include "model/merge.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef SB_FLEET_SERIES_H
 #define SB_FLEET_SERIES_H
 
-#include "profile/spool_tags.h"
+#include "spool/spool_tags.h"
 
 enum { SB_SERIES_MAX_LABELS = 30 };
 

@@ -1,6 +1,6 @@
 #include "fleet/slice_queue.h"
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #define SB_FLEET_SLICE_QUEUE_H
 
 #include "base/array.h"
-#include "profile/builder.h"
+#include "engine/builder.h"
 
 #include <pthread.h>
 

@@ -1,6 +1,6 @@
 #include "fleet/sum.h"
 
-#include "profile/merge.h"
+#include "model/merge.h"
 
 enum {
     /* Beyond this many samples, the sum gives up exact times to stay small. */

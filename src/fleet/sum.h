@@ -2,7 +2,7 @@
 #ifndef SB_FLEET_SUM_H
 #define SB_FLEET_SUM_H
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 /* A zeroed one is empty. */
 struct sb_sum {

@@ -8,7 +8,7 @@
 #include "fleet/backend.h"
 #include "fleet/claim.h"
 #include "fleet/pyroscope.h"
-#include "profile/spool.h"
+#include "spool/spool.h"
 
 #include <errno.h>
 #include <inttypes.h>

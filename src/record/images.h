@@ -2,7 +2,7 @@
 #ifndef SB_RECORD_IMAGES_H
 #define SB_RECORD_IMAGES_H
 
-#include "preload/protocol.h"
+#include "agent/protocol/protocol.h"
 #include "record/recording.h"
 
 struct sb_image {

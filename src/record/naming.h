@@ -3,7 +3,7 @@
 #define SB_RECORD_NAMING_H
 
 #include "record/recording.h"
-#include "symbols/source/symbolizer.h"
+#include "symbols/client/symbolizer.h"
 
 struct sb_naming;
 

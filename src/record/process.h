@@ -3,7 +3,7 @@
 #define SB_RECORD_PROCESS_H
 
 #include "capture/snapshot.h"
-#include "unwind/module.h"
+#include "modules/module.h"
 
 struct sb_recording;
 struct sb_source;

@@ -3,14 +3,14 @@
 #include "base/clock.h"
 #include "base/complain.h"
 #include "base/error.h"
+#include "record/attach/attach.h"
+#include "record/launch/strays.h"
+#include "record/launch/supervisor.h"
 #include "record/naming.h"
-#include "record/outside/attach.h"
-#include "record/outside/wall.h"
 #include "record/rotation.h"
 #include "record/status_line.h"
-#include "record/strays.h"
 #include "record/summary.h"
-#include "record/supervisor.h"
+#include "record/wall.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -3,10 +3,10 @@
 #define SB_RECORD_RECORD_H
 
 #include "fleet/options.h"
-#include "record/agent_source.h"
-#include "record/outside/attach_source.h"
-#include "report/output.h"
-#include "symbols/source/symbolizer.h"
+#include "record/agent/source.h"
+#include "record/attach/source.h"
+#include "report/formats/output.h"
+#include "symbols/client/symbolizer.h"
 
 struct sb_record_options {
     char *const *command;

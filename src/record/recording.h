@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "capture/metadata_format.h"
-#include "profile/builder.h"
+#include "engine/builder.h"
 #include "record/process.h"
 #include "record/source.h"
 #include "unwind/jit.h"

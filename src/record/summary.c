@@ -3,7 +3,7 @@
 #include "base/complain.h"
 #include "base/text.h"
 #include "report/top.h"
-#include "symbols/source/advice.h"
+#include "symbols/client/advice.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #ifndef SB_RECORD_SUMMARY_H
 #define SB_RECORD_SUMMARY_H
 
-#include "profile/profile.h"
-#include "record/supervisor.h"
+#include "model/profile.h"
+#include "record/launch/supervisor.h"
 
 void sb_summary_print(const struct sb_profile *profile, const char *const *written,
                       size_t written_count);

@@ -1,6 +1,6 @@
 /* Squares a window's samples with the kernel's account of CPU time, and starts the next window. */
 #include "base/clock.h"
-#include "profile/profile.h"
+#include "model/profile.h"
 #include "record/recording.h"
 
 #include <stdio.h>

@@ -1,5 +1,7 @@
 pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
-sb_add_part(sb_report sb_symbols sb_profile PkgConfig::YAJL m)
+sb_add_part(sb_report sb_demangle sb_spool sb_model PkgConfig::YAJL m)
+sb_glob_sources(sources formats/*.c)
+target_sources(sb_report PRIVATE ${sources})
 
 set(web ${PROJECT_SOURCE_DIR}/web)
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page_head.html ${CMAKE_CURRENT_BINARY_DIR}/page_tail.html)
@@ -7,5 +9,5 @@ file(GLOB page_sources CONFIGURE_DEPENDS ${web}/*)
 add_custom_command(OUTPUT ${page} DEPENDS ${page_sources} VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}
                            -P ${web}/embed.cmake)
-set_source_files_properties(html_template.c PROPERTIES OBJECT_DEPENDS "${page}"
+set_source_files_properties(formats/html_template.c PROPERTIES OBJECT_DEPENDS "${page}"
                             COMPILE_DEFINITIONS SB_PAGE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")

@@ -1,7 +1,7 @@
 #include "report/filter.h"
 
 #include "base/error.h"
-#include "profile/merge.h"
+#include "model/merge.h"
 #include "report/frames.h"
 
 #include <errno.h>

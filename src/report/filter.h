@@ -2,7 +2,7 @@
 #ifndef SB_REPORT_FILTER_H
 #define SB_REPORT_FILTER_H
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 typedef SB_ARRAY(const char *) sb_texts;
 

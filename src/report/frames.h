@@ -3,7 +3,7 @@
 #ifndef SB_REPORT_FRAMES_H
 #define SB_REPORT_FRAMES_H
 
-#include "profile/inspect.h"
+#include "model/inspect.h"
 
 /* When two frames are the same. */
 enum sb_frame_identity {

@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "profile/inspect.h"
-#include "profile/merge.h"
-#include "profile/read.h"
-#include "profile/spool.h"
-#include "profile/spool_listing.h"
+#include "model/inspect.h"
+#include "model/merge.h"
+#include "model/read.h"
 #include "report/terminal.h"
+#include "spool/spool.h"
+#include "spool/spool_listing.h"
 #include "symbols/demangle.h"
 
 #include <errno.h>

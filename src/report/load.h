@@ -2,7 +2,7 @@
 #ifndef SB_REPORT_LOAD_H
 #define SB_REPORT_LOAD_H
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 struct sb_load_options {
     const char *type;  /* the sample type to show; NULL for each profile's default */

@@ -1,6 +1,6 @@
 #include "report/noise.h"
 
-#include "profile/inspect.h"
+#include "model/inspect.h"
 
 #include <math.h>
 

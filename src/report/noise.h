@@ -9,7 +9,7 @@
 #ifndef SB_REPORT_NOISE_H
 #define SB_REPORT_NOISE_H
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 enum { SB_NOISE_SIGMAS = 3 };
 

@@ -3,7 +3,7 @@
 #ifndef SB_REPORT_ROUNDING_H
 #define SB_REPORT_ROUNDING_H
 
-#include "profile/inspect.h"
+#include "model/inspect.h"
 
 struct sb_rounding {
     int64_t unit;

@@ -2,7 +2,7 @@
 #ifndef SB_REPORT_TREE_H
 #define SB_REPORT_TREE_H
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 #include <stdio.h>
 

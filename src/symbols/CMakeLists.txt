@@ -1,13 +1,23 @@
 pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
 find_library(LIBIBERTY iberty REQUIRED)
 
-sb_add_part(sb_symbols sb_profile sb_unwind sb_base PkgConfig::LIBELF ${LIBIBERTY})
+# Reports need this much of the folder, and no unwinder.
+sb_glob_sources(demangle_sources demangle*.c)
+add_library(sb_demangle STATIC ${demangle_sources})
+sb_configure(sb_demangle)
+target_link_libraries(sb_demangle PUBLIC sb_base ${LIBIBERTY})
+
+sb_glob_sources(sources *.c)
+list(REMOVE_ITEM sources ${demangle_sources})
+add_library(sb_symbols STATIC ${sources})
+sb_configure(sb_symbols)
+target_link_libraries(sb_symbols PUBLIC sb_demangle sb_model sb_unwind PkgConfig::LIBELF)
 
 if(NOT STACKBEAT_COMMAND)
   return()
 endif()
 
-sb_glob_sources(sources source/*.c)
+sb_glob_sources(sources client/*.c)
 add_library(sb_source_names STATIC ${sources})
 sb_configure(sb_source_names)
 target_link_libraries(sb_source_names PUBLIC sb_symbols sb_capture)

@@ -2,7 +2,7 @@
 #ifndef SB_SYMBOLS_GENERATED_NAMES_H
 #define SB_SYMBOLS_GENERATED_NAMES_H
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 struct sb_jit;
 

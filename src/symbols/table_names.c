@@ -1,9 +1,9 @@
 #include "symbols/table_names.h"
 
 #include "base/error.h"
-#include "profile/inspect.h"
+#include "model/inspect.h"
+#include "modules/module.h"
 #include "symbols/symbol_text.h"
-#include "unwind/module.h"
 
 #include <errno.h>
 #include <inttypes.h>

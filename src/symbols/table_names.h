@@ -3,7 +3,7 @@
 #ifndef SB_SYMBOLS_TABLE_NAMES_H
 #define SB_SYMBOLS_TABLE_NAMES_H
 
-#include "profile/profile.h"
+#include "model/profile.h"
 #include "symbols/symbol_table.h"
 
 /* Names every location that has a module and no name yet. Code that no symbol covers gets a

@@ -1,2 +1,1 @@
-pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET GLOBAL libelf)
-sb_add_part(sb_unwind sb_capture sb_base PkgConfig::LIBELF)
+sb_add_part(sb_unwind sb_modules)

@@ -2,7 +2,7 @@
 #ifndef SB_UNWIND_INSTRUCTION_H
 #define SB_UNWIND_INSTRUCTION_H
 
-#include "unwind/elf_image.h"
+#include "modules/elf_image.h"
 
 enum sb_flow {
     SB_FLOW_NEXT,

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "unwind/jit_process.h"
+#include "modules/jit_process.h"
 #include "unwind/jit_step.h"
 
 #include <limits.h>

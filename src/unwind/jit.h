@@ -7,7 +7,7 @@
 #ifndef SB_UNWIND_JIT_H
 #define SB_UNWIND_JIT_H
 
-#include "unwind/jit_table.h"
+#include "modules/jit_table.h"
 #include "unwind/unwinder.h"
 
 /* The non-native module that walks put generated code in. Its file addresses are runtime ones. */

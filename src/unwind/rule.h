@@ -2,8 +2,8 @@
 #ifndef SB_UNWIND_RULE_H
 #define SB_UNWIND_RULE_H
 
-#include "unwind/abi.h"
-#include "unwind/module_internal.h"
+#include "modules/abi.h"
+#include "modules/module_internal.h"
 
 enum sb_rule_kind {
     SB_RULE_SIMPLE,  /* the CFA counts from SP or the frame pointer, and the return address is saved

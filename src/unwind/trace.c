@@ -1,7 +1,7 @@
 #include "unwind/trace.h"
 
 #include "base/array.h"
-#include "unwind/abi.h"
+#include "modules/abi.h"
 #include "unwind/instruction.h"
 
 enum {

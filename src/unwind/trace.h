@@ -2,7 +2,7 @@
 #ifndef SB_UNWIND_TRACE_H
 #define SB_UNWIND_TRACE_H
 
-#include "unwind/module_internal.h"
+#include "modules/module_internal.h"
 
 enum sb_trace_outcome {
     SB_TRACE_FOUND,

@@ -3,7 +3,7 @@
 #define SB_UNWIND_WALKER_H
 
 #include "capture/snapshot.h"
-#include "unwind/module.h"
+#include "modules/module.h"
 
 struct sb_frame {
     /* The interrupted instruction, or for a caller the last byte of its call. A file address if

@@ -1,3 +1,3 @@
-if(TARGET sb_preload)
-  sb_add_unit_tests(sb_preload Threads::Threads)
+if(TARGET sb_protocol)
+  sb_add_unit_tests(sb_protocol Threads::Threads)
 endif()

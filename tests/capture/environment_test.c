@@ -1,5 +1,5 @@
+#include "agent/protocol/environment.h"
 #include "check.h"
-#include "preload/environment.h"
 
 #include <stdlib.h>
 #include <string.h>

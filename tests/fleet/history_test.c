@@ -1,5 +1,5 @@
 #include "fleet/history.h"
-#include "profile/profile.h"
+#include "model/profile.h"
 
 #include <errno.h>
 #include <pthread.h>

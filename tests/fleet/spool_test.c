@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/error.h"
-#include "profile/spool.h"
-#include "profile/spool_listing.h"
+#include "spool/spool.h"
+#include "spool/spool_listing.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@ endif()
 # Every internal library is offered; the linker takes what a fuzzer calls.
 set(parts)
 get_property(folders DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTY SUBDIRECTORIES)
-list(FILTER folders INCLUDE REGEX "/src/[a-z]+$")
+list(FILTER folders INCLUDE REGEX "/src/[a-z/]+$")
 list(FILTER folders EXCLUDE REGEX "/agent$")
 foreach(folder ${folders})
   get_property(targets DIRECTORY ${folder} PROPERTY BUILDSYSTEM_TARGETS)

@@ -1,5 +1,5 @@
 /* Reads the input as a perf map and as a jitdump file, each growing in two steps. */
-#include "unwind/jit_file.h"
+#include "modules/jit_file.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

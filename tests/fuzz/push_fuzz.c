@@ -1,6 +1,6 @@
 /* Whatever the reader accepts from a spool must be safe to turn into requests. */
 #include "fleet/pyroscope.h"
-#include "profile/read.h"
+#include "model/read.h"
 
 #include <errno.h>
 #include <stdlib.h>

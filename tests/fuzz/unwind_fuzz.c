@@ -1,5 +1,5 @@
 /* The input is an ELF file. Its last bytes also seed the snapshots that are walked. */
-#include "unwind/module_internal.h"
+#include "modules/module_internal.h"
 #include "unwind/walker.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 add_library(library_test_support STATIC support.c)
 sb_configure(library_test_support)
-target_link_libraries(library_test_support PUBLIC sb_profiler PkgConfig::CMOCKA)
+target_link_libraries(library_test_support PUBLIC sb_library PkgConfig::CMOCKA)
 # The tests name frames with dladdr(), and load the plugins from beside themselves.
 target_link_options(library_test_support INTERFACE -rdynamic)
 target_compile_definitions(library_test_support

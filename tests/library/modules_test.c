@@ -1,4 +1,4 @@
-#include "profiler/loader_view.h"
+#include "library/loader_view.h"
 #include "support.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,5 @@
 /* Drives the standard builder by hand, as a builder that wraps it would, and reads its bytes. */
-#include "profile/pprof.h"
+#include "model/pprof.h"
 #include "support.h"
 
 #include <zlib.h>

@@ -43,7 +43,7 @@ def build():
 
 @pytest.mark.parametrize("source", CAPTURE_TESTS, ids=lambda path: path.stem)
 def test_capture(build, source):
-    parts = [build / f"src/{part}/libsb_{part}.a" for part in ("preload", "capture", "base")]
+    parts = [next((build / "src").rglob(f"libsb_{part}.a")) for part in ("protocol", "capture", "base")]
     includes = [f"-I{HERE}", f"-I{ROOT}/src", f"-I{ROOT}/include", *KERNEL_HEADERS]
     assert "passed" in run([compile_program(source, *includes, *parts, compiler="musl-gcc")]).stdout
 

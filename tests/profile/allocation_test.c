@@ -1,7 +1,7 @@
 /* Fails each allocation in turn. The linker sends the project's calls to the wrappers below. */
-#include "profile/merge.h"
-#include "profile/pprof.h"
-#include "profile/read.h"
+#include "model/merge.h"
+#include "model/pprof.h"
+#include "model/read.h"
 #include "support.h"
 
 #include <errno.h>

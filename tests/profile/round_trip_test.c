@@ -1,7 +1,7 @@
 /* Seeded properties of writing, reading and merging. */
-#include "profile/merge.h"
-#include "profile/pprof.h"
-#include "profile/read.h"
+#include "model/merge.h"
+#include "model/pprof.h"
+#include "model/read.h"
 #include "support.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
 #ifndef TESTS_PROFILE_SUPPORT_H
 #define TESTS_PROFILE_SUPPORT_H
 
-#include "profile/builder.h"
-#include "profile/inspect.h"
+#include "engine/builder.h"
+#include "model/inspect.h"
 
 #include <inttypes.h>
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 if(NOT TARGET sb_source_names)
   return()
 endif()
-sb_add_unit_tests(sb_source_names)
+sb_add_unit_tests(sb_source_names sb_engine)
 
 # The symbolizer looks for its reader beside the running program.
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/stackbeat-names

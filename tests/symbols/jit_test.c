@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "unwind/jit_file.h"
+#include "modules/jit_file.h"
 
 #include "../capture/check.h"
 

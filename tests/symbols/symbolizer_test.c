@@ -1,9 +1,9 @@
 /* The symbolizer with a real reader, which is stopped and killed under it. */
 #include "base/clock.h"
 #include "base/procfs.h"
-#include "profile/builder.h"
-#include "profile/inspect.h"
-#include "symbols/source/symbolizer.h"
+#include "engine/builder.h"
+#include "model/inspect.h"
+#include "symbols/client/symbolizer.h"
 #include "symbols/table_names.h"
 
 #include "../capture/check.h"

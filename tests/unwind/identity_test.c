@@ -1,6 +1,6 @@
 /* A module has the contents that were loaded, or none, whatever happens to its file. */
 #include "../capture/check.h"
-#include "unwind/module.h"
+#include "modules/module.h"
 
 #include <dirent.h>
 #include <dlfcn.h>

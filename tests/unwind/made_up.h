@@ -2,7 +2,7 @@
 #ifndef SB_TESTS_UNWIND_MADE_UP_H
 #define SB_TESTS_UNWIND_MADE_UP_H
 
-#include "unwind/abi.h"
+#include "modules/abi.h"
 #include "unwind/unwinder.h"
 
 enum {

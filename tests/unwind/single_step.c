@@ -5,7 +5,7 @@
  * is repeated with the copy that the perf ring gives, and on entry to a function with the registers
  * that a blocked thread gives. Prints counts, and the first few differences. */
 #include "base/array.h"
-#include "unwind/abi.h"
+#include "modules/abi.h"
 #include "unwind/unwinder.h"
 
 #include <elf.h>

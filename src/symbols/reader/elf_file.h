@@ -3,8 +3,8 @@
 #define SB_SYMBOLS_READER_ELF_FILE_H
 
 #include "base/byte_reader.h"
+#include "modules/module.h"
 #include "symbols/reader/protocol.h"
-#include "unwind/module.h"
 
 #include <libelf.h>
 

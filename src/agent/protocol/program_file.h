@@ -1,0 +1,29 @@
+/* Looks at a program before it is run, to see whether the agent can be preloaded into it.
+ * Everything here is async-signal-safe and fit for a vfork() child. */
+#ifndef SB_AGENT_PROTOCOL_PROGRAM_FILE_H
+#define SB_AGENT_PROTOCOL_PROGRAM_FILE_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+enum sb_program_kind {
+    SB_PROGRAM_ENTERABLE, /* also whatever cannot be read or is no program at all */
+    /* The same, but AddressSanitizer must be told to accept a library ahead of its own. */
+    SB_PROGRAM_SANITIZED,
+    SB_PROGRAM_STATIC,
+    SB_PROGRAM_SETUID,
+    SB_PROGRAM_FOREIGN, /* for another C library, word size or CPU */
+};
+
+static inline bool sb_program_is_enterable(enum sb_program_kind kind)
+{
+    return kind <= SB_PROGRAM_SANITIZED;
+}
+
+/* Follows #! lines. `folder` and `path` are as for openat(); an empty path is `folder` itself. */
+enum sb_program_kind sb_program_inspect(int folder, const char *path);
+
+/* The file that execvp() would run. Returns 0, -ENOENT or -EACCES. */
+int sb_program_find(const char *name, char out[PATH_MAX]);
+
+#endif

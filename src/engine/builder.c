@@ -1,0 +1,144 @@
+#include "engine/builder.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "engine/builder_state.h"
+#include "model/merge.h"
+
+#include <stdlib.h>
+
+/* Samples keep exact times until their load reaches LOAD_LIMIT. A file repeats the stack for every
+ * sample, so a deep one counts as several. Coarsening then leaves the timeline FINE_STEPS steps
+ * long, or as few as COARSE_STEPS if that is what it takes. */
+enum { LOAD_LIMIT = 1 << 19, FRAMES_PER_LOAD = 64, FINE_STEPS = 2048, COARSE_STEPS = 128 };
+
+static int64_t unix_time_of(uint64_t time_ns)
+{
+    return (int64_t)(sb_clock_ns(CLOCK_REALTIME) - sb_now_ns() + time_ns);
+}
+
+int sb_builder_create(enum sb_profile_kind kind, uint64_t period_ns, uint64_t start_ns,
+                      struct sb_builder **out)
+{
+    struct sb_builder *builder = calloc(1, sizeof *builder);
+    struct sb_profile *profile;
+
+    if (!builder || sb_profile_create(&builder->profile) ||
+        sb_profile_add_type(builder->profile, "samples", "count") ||
+        sb_profile_add_type(builder->profile, kind == SB_PROFILE_CPU ? "cpu" : "wall",
+                            "nanoseconds") ||
+        SB_ARRAY_PUSH(&builder->depths, 0)) {
+        sb_builder_destroy(builder);
+        return sb_fail_no_memory();
+    }
+    builder->kind = kind;
+    builder->start_ns = start_ns;
+    builder->load_limit = LOAD_LIMIT;
+    profile = builder->profile;
+    profile->period_type = profile->types.items[profile->weight_type];
+    profile->period = (int64_t)period_ns;
+    profile->start_unix_ns = unix_time_of(start_ns);
+    *out = builder;
+    return 0;
+}
+
+void sb_builder_destroy(struct sb_builder *builder)
+{
+    if (!builder)
+        return;
+    sb_profile_destroy(builder->profile);
+    free(builder->mapping_of_module.items);
+    free(builder->frames.items);
+    sb_hash_index_deinit(&builder->frame_index);
+    free(builder->previous.items);
+    free(builder->depths.items);
+    free(builder->labels.items);
+    free(builder);
+}
+
+struct sb_profile *sb_builder_profile(struct sb_builder *builder)
+{
+    return builder->profile;
+}
+
+void sb_builder_finish(struct sb_builder *builder, uint64_t end_ns)
+{
+    /* The wall clock may have been stepped meanwhile. */
+    builder->profile->start_unix_ns = unix_time_of(builder->start_ns);
+    builder->profile->duration_ns = sb_builder_since_start(builder, end_ns);
+}
+
+static int measure_new_stacks(struct sb_builder *builder)
+{
+    const struct sb_profile *profile = builder->profile;
+    int error = SB_ARRAY_RESERVE(&builder->depths, profile->stacks.count - builder->depths.count);
+
+    for (size_t id = builder->depths.count; !error && id < profile->stacks.count; id++)
+        builder->depths.items[builder->depths.count++] =
+            builder->depths.items[profile->stacks.items[id].caller] + 1;
+    return error;
+}
+
+static size_t load_of(const struct sb_builder *builder, uint32_t stack)
+{
+    return 1 + builder->depths.items[stack] / FRAMES_PER_LOAD;
+}
+
+/* The newest samples keep their exact times, for labels that are applied retrospectively. */
+static int coarsen(struct sb_builder *builder)
+{
+    struct sb_profile *profile = builder->profile;
+    size_t exact_count = profile->samples.count / 8;
+    int64_t resolution_ns = SB_MAX(profile->time_resolution_ns, (int64_t)SB_NS_PER_MS);
+    int error;
+
+    while (resolution_ns < builder->latest_time_ns / FINE_STEPS)
+        resolution_ns *= 2;
+    do {
+        error = sb_profile_coarsen(profile, profile->samples.count - exact_count, resolution_ns);
+        builder->load = 0;
+        for (size_t i = 0; i < profile->samples.count; i++)
+            builder->load += load_of(builder, profile->samples.items[i].stack);
+        resolution_ns *= 4;
+    } while (!error && builder->load > LOAD_LIMIT / 2 &&
+             resolution_ns <= builder->latest_time_ns / COARSE_STEPS);
+    /* Samples that all differ cannot be added up; trying again soon would only waste time. */
+    builder->load_limit = SB_MAX(2 * builder->load, LOAD_LIMIT);
+    return error;
+}
+
+static int add(struct sb_builder *builder, struct sb_sample sample, int64_t count,
+               uint64_t weight_ns)
+{
+    const int64_t values[] = { count, (int64_t)weight_ns };
+    int error = measure_new_stacks(builder);
+
+    if (!error && builder->load >= builder->load_limit)
+        error = coarsen(builder);
+    if (!error)
+        error = sb_profile_add_sample(builder->profile, &sample, values);
+    if (error)
+        return error;
+    builder->load += load_of(builder, sample.stack);
+    builder->latest_time_ns = SB_MAX(builder->latest_time_ns, sample.time_ns);
+    builder->disorder_ns = SB_MAX(builder->disorder_ns, builder->latest_time_ns - sample.time_ns);
+    return 0;
+}
+
+int sb_builder_add_sample(struct sb_builder *builder, uint32_t stack, uint32_t source,
+                          uint64_t time_ns, uint64_t weight_ns)
+{
+    return add(builder,
+               (struct sb_sample){ stack, source, sb_builder_since_start(builder, time_ns) }, 1,
+               weight_ns);
+}
+
+int sb_builder_add_unsampled(struct sb_builder *builder, uint32_t source, uint64_t time_ns,
+                             uint64_t weight_ns)
+{
+    struct sb_sample sample = { .label_set = source,
+                                .time_ns = sb_builder_since_start(builder, time_ns) };
+
+    return sb_builder_intern_root(builder->profile, SB_NAME_UNSAMPLED, &sample.stack)
+               ?: add(builder, sample, 0, weight_ns);
+}

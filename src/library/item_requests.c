@@ -1,0 +1,70 @@
+/* Items for a period or a whole profile, on their way to the profilers that are running. */
+#include "base/clock.h"
+#include "base/error.h"
+#include "capture/metadata.h"
+#include "library/profiler.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { REQUESTS_THAT_WAKE = 1 << 10, MAX_REQUESTS = 1 << 15 };
+
+static bool concerns(const struct sb_item_request *request,
+                     const struct stackbeat_profiler *profiler)
+{
+    int32_t thread = profiler->options.thread;
+
+    if (profiler->stop_requested)
+        return false;
+    if (!request->whole_profile && request->start_ns < profiler->start_ns)
+        return false;
+    return request->thread == 0 || thread < 0 || thread == request->thread;
+}
+
+static int make_room(struct stackbeat_profiler *profiler)
+{
+    if (profiler->item_requests.count == REQUESTS_THAT_WAKE)
+        sb_sampling_thread_wake();
+    if (profiler->item_requests.count >= MAX_REQUESTS)
+        return sb_fail(ENOBUFS, "%d items are waiting for a profile to take them", MAX_REQUESTS);
+    return SB_ARRAY_RESERVE(&profiler->item_requests, 1) < 0 ? sb_fail_no_memory() : 0;
+}
+
+/* The sampling thread finds the request at its next turn, so this does not wake it. */
+static int submit(const struct stackbeat_item *item, enum stackbeat_scope scope,
+                  struct sb_item_request *request)
+{
+    int result = sb_metadata_check_scope(scope);
+
+    if (result == 0)
+        result = sb_item_store(item, &request->item);
+    if (result < 0 || !sb_sampling_thread_has_profilers())
+        return result;
+    request->thread = scope == STACKBEAT_SCOPE_THREAD ? gettid() : 0;
+
+    sb_lock();
+    struct stackbeat_profiler *first = sb_sampling_thread_profilers(), *profiler;
+    for (profiler = first; profiler && result == 0; profiler = profiler->next)
+        if (concerns(request, profiler))
+            result = make_room(profiler);
+    for (profiler = first; profiler && result == 0; profiler = profiler->next)
+        if (concerns(request, profiler))
+            profiler->item_requests.items[profiler->item_requests.count++] = *request;
+    sb_unlock();
+    return result;
+}
+
+int stackbeat_item_apply_to_period(const struct stackbeat_item *item, enum stackbeat_scope scope,
+                                   uint64_t start_ns, uint64_t end_ns)
+{
+    if (start_ns > end_ns)
+        return sb_fail(EINVAL, "the period ends before it starts");
+    if (end_ns > sb_now_ns())
+        return sb_fail(EINVAL, "the period ends in the future; take times from stackbeat_now_ns()");
+    return submit(item, scope, &(struct sb_item_request){ .start_ns = start_ns, .end_ns = end_ns });
+}
+
+int stackbeat_item_apply_to_profiles(const struct stackbeat_item *item, enum stackbeat_scope scope)
+{
+    return submit(item, scope, &(struct sb_item_request){ .whole_profile = true });
+}

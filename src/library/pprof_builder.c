@@ -1,0 +1,289 @@
+/* The standard builder. Its callbacks cannot fail one by one, so it keeps the first failure, goes
+ * on with what it can, and reports that failure when the profile completes. */
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "capture/metadata_format.h"
+#include "engine/builder.h"
+#include "library/delivery.h"
+#include "model/pprof.h"
+#include "spool/spool_tags.h"
+#include "symbols/generated_names.h"
+#include "symbols/table_names.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct pprof_builder {
+    struct stackbeat_builder interface;
+    struct stackbeat_pprof_options options; /* points to the copies below */
+    char *path;
+    struct stackbeat_item *items;
+
+    struct sb_builder *builder; /* from the profile's start */
+    uint32_t pid;
+    char process_name[SB_THREAD_NAME_BYTES + 1];
+    uint64_t last_time_ns;
+    int failure;
+    SB_ARRAY(struct sb_frame) frames;
+    SB_ARRAY(struct sb_item_request) profile_items;
+    struct sb_label_value labels[SB_METADATA_MAX_ITEMS + 1];
+    char label_names[SB_METADATA_MAX_ITEMS][SB_LABEL_NAME_BYTES];
+};
+
+static void note(struct pprof_builder *self, int result)
+{
+    if (result < 0 && self->failure == 0)
+        self->failure = result;
+}
+
+static void profile_started(void *context, const struct stackbeat_profile_info *info)
+{
+    struct pprof_builder *self = context;
+
+    self->pid = (uint32_t)getpid();
+    self->last_time_ns = info->start_ns;
+    snprintf(self->process_name, sizeof self->process_name, "%s", program_invocation_short_name);
+    note(self,
+         sb_builder_create(info->clock == STACKBEAT_CLOCK_WALL ? SB_PROFILE_WALL : SB_PROFILE_CPU,
+                           info->interval_ns, info->start_ns, &self->builder));
+}
+
+static struct sb_label_value label_of(const struct stackbeat_item *item,
+                                      char name_buffer[SB_LABEL_NAME_BYTES])
+{
+    return (struct sb_label_value){ sb_metadata_label_name(item, name_buffer), item->text,
+                                    item->number };
+}
+
+static int intern_source(struct pprof_builder *self, const struct stackbeat_sample *sample,
+                         uint32_t *out)
+{
+    size_t count = SB_MIN(sample->item_count, (size_t)SB_METADATA_MAX_ITEMS);
+
+    for (size_t i = 0; i < count; i++)
+        self->labels[i] = label_of(&sample->items[i], self->label_names[i]);
+    if (sample->continued_work)
+        self->labels[count++] = (struct sb_label_value){ "continued_work", "true", 0 };
+    const struct sb_sample_source source = {
+        .pid = self->pid,
+        .tid = (uint32_t)sample->thread,
+        .process_name = self->process_name,
+        .thread_name = sample->thread_name,
+        .blocked = sample->blocked,
+        .labels = self->labels,
+        .label_count = count,
+    };
+    return sb_builder_intern_source(self->builder, &source, out);
+}
+
+static int intern_stack(struct pprof_builder *self, const struct stackbeat_sample *sample,
+                        uint32_t *out)
+{
+    if (SB_ARRAY_RESERVE(&self->frames, sample->frame_count) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        const struct stackbeat_frame *frame = &sample->frames[i];
+
+        self->frames.items[i] =
+            (struct sb_frame){ frame->module ? frame->file_address : frame->address,
+                               sb_module_from_public(frame->module), frame->name };
+    }
+    const struct sb_walk walk = { self->frames.items, sample->frame_count,
+                                  sample->truncated ? SB_WALK_UNKNOWN_CODE : SB_WALK_COMPLETE };
+    return sb_builder_intern_stack(self->builder, &walk, out);
+}
+
+static int add_sample(struct pprof_builder *self, const struct stackbeat_sample *sample)
+{
+    uint32_t source, stack;
+    int result = intern_source(self, sample, &source);
+
+    if (result < 0)
+        return result;
+    if (sample->frame_count == 0)
+        return sb_builder_add_unsampled(self->builder, source, sample->time_ns, sample->weight_ns);
+    result = intern_stack(self, sample, &stack);
+    if (result < 0)
+        return result;
+    return sb_builder_add_sample(self->builder, stack, source, sample->time_ns, sample->weight_ns);
+}
+
+static void sample_completed(void *context, const struct stackbeat_sample *sample)
+{
+    struct pprof_builder *self = context;
+
+    if (!self->builder)
+        return;
+    self->last_time_ns = sample->time_ns;
+    sb_builder_profile(self->builder)->lost_samples += sample->frame_count == 0;
+    if (sample->weight_ns > 0)
+        note(self, add_sample(self, sample));
+}
+
+static void add_unsampled(void *context, int32_t thread, uint64_t weight_ns)
+{
+    struct pprof_builder *self = context;
+    const struct stackbeat_sample sample = { self->last_time_ns, weight_ns, .thread = thread };
+
+    if (self->builder)
+        note(self, add_sample(self, &sample));
+}
+
+static void apply_to_period(void *context, const struct stackbeat_item *item, int32_t thread,
+                            uint64_t start_ns, uint64_t end_ns)
+{
+    struct pprof_builder *self = context;
+    char name[SB_LABEL_NAME_BYTES];
+    struct sb_label_value label = label_of(item, name);
+
+    if (self->builder)
+        note(self,
+             sb_builder_label_period(self->builder, start_ns, end_ns, (uint32_t)thread, &label));
+}
+
+static void apply_to_profile(void *context, const struct stackbeat_item *item, int32_t thread)
+{
+    struct pprof_builder *self = context;
+    struct sb_item_request request = { .thread = thread };
+    int result = sb_item_store(item, &request.item);
+
+    for (size_t i = 0; result == 0 && i < self->profile_items.count; i++) {
+        struct sb_item_request *old = &self->profile_items.items[i];
+
+        if (old->thread == thread && old->item.key == request.item.key &&
+            strcmp(old->item.name, request.item.name) == 0) {
+            *old = request;
+            return;
+        }
+    }
+    note(self, result < 0 ? result : SB_ARRAY_PUSH(&self->profile_items, request));
+}
+
+static void label_whole_profile(struct pprof_builder *self)
+{
+    for (size_t i = 0; i < self->options.item_count; i++) {
+        const struct stackbeat_item *item = &self->items[i];
+
+        apply_to_period(self, item, 0, 0, UINT64_MAX);
+        if (item->text && !item->has_key)
+            note(self, sb_tag_mark(sb_builder_profile(self->builder), item->name));
+    }
+    for (size_t i = 0; i < self->profile_items.count; i++) {
+        struct stackbeat_item item = sb_item_view(&self->profile_items.items[i].item);
+
+        apply_to_period(self, &item, self->profile_items.items[i].thread, 0, UINT64_MAX);
+    }
+}
+
+static int publish(struct pprof_builder *self, const struct stackbeat_profile_info *info)
+{
+    struct sb_bytes bytes;
+    int result = sb_pprof_encode(sb_builder_profile(self->builder), &bytes, NULL);
+
+    if (result < 0)
+        return result;
+    if (self->options.receive)
+        self->options.receive(self->options.context,
+                              &(struct stackbeat_pprof){ bytes.items, bytes.count, info,
+                                                         self->items, self->options.item_count });
+    if (self->path)
+        result = sb_atomic_file_write(self->path, SB_FILE_SHARED, false, bytes.items, bytes.count);
+    free(bytes.items);
+    return result;
+}
+
+static int profile_completed(void *context, const struct stackbeat_profile_info *info)
+{
+    struct pprof_builder *self = context;
+
+    if (!self->builder)
+        return self->failure ? sb_fail_no_memory()
+                             : sb_fail(EINVAL, "the builder completed without having started");
+    struct sb_profile *profile = sb_builder_profile(self->builder);
+    label_whole_profile(self);
+    sb_builder_finish(self->builder, info->start_ns + info->duration_ns);
+    note(self, sb_profile_set_clock(profile, "timer"));
+    if (sb_delivery_jit())
+        note(self, sb_name_generated_code(profile, sb_delivery_jit(), info->start_ns));
+    note(self, sb_name_profile(profile));
+
+    int result = publish(self, info);
+    if (result == 0 && self->failure < 0)
+        return sb_fail(-self->failure, "the profile lacks some samples, labels or names: %s",
+                       strerror(-self->failure));
+    return result;
+}
+
+static void destroy(void *context)
+{
+    struct pprof_builder *self = context;
+
+    sb_builder_destroy(self->builder);
+    free(self->frames.items);
+    free(self->profile_items.items);
+    free(self->items);
+    free(self->path);
+    free(self);
+}
+
+/* The program may change its directory before the file is written. */
+static int resolve_path(const char *path, char **out)
+{
+    if (!*path)
+        return sb_fail(EINVAL, "the output path is empty");
+    char *directory = *path == '/' ? NULL : getcwd(NULL, 0);
+    if (!directory && *path != '/')
+        return sb_fail(errno, "cannot find the current directory: %s", strerror(errno));
+
+    int length = asprintf(out, "%s%s%s", directory ? directory : "", directory ? "/" : "", path);
+    free(directory);
+    if (length < 0) {
+        *out = NULL;
+        return sb_fail_no_memory();
+    }
+    return sb_atomic_file_check(*out);
+}
+
+int stackbeat_pprof_builder_create(const struct stackbeat_pprof_options *options,
+                                   const struct stackbeat_builder **out)
+{
+    struct stackbeat_pprof_options copy;
+
+    if (!out)
+        return sb_fail_null("`out`");
+    int result = SB_OPTIONS_COPY(&copy, options, "the pprof options");
+    if (result < 0)
+        return result;
+    if (!copy.path && !copy.receive)
+        return sb_fail(EINVAL, "a pprof builder needs a path or a function to receive the profile");
+
+    struct pprof_builder *self = calloc(1, sizeof *self);
+    if (!self)
+        return sb_fail_no_memory();
+    result = sb_items_copy(copy.items, copy.item_count, &self->items);
+    if (result == 0 && copy.path)
+        result = resolve_path(copy.path, &self->path);
+    if (result < 0) {
+        destroy(self);
+        return result;
+    }
+    self->options = copy;
+    self->options.path = self->path;
+    self->options.items = self->items;
+    self->interface = (struct stackbeat_builder){
+        .size = sizeof self->interface,
+        .context = self,
+        .profile_started = profile_started,
+        .sample_completed = sample_completed,
+        .add_unsampled = add_unsampled,
+        .apply_to_period = apply_to_period,
+        .apply_to_profile = apply_to_profile,
+        .profile_completed = profile_completed,
+        .destroy = destroy,
+    };
+    *out = &self->interface;
+    return 0;
+}

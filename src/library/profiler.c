@@ -1,0 +1,295 @@
+#include "library/profiler.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "library/signal_stacks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MIN_INTERVAL_NS (100 * SB_NS_PER_US)
+#define YEAR_NS (SB_NS_PER_S * 3600 * 24 * 366)
+
+static int check_thread(int32_t thread)
+{
+    uint64_t cpu_ns;
+
+    if (thread < STACKBEAT_ADDED_THREADS)
+        return sb_fail(EINVAL, "%d is not a thread id", thread);
+    if (thread > 0 && !sb_thread_cpu_ns((uint32_t)thread, &cpu_ns))
+        return sb_fail(ESRCH, "thread %d has ended, or is not in this process", thread);
+    return 0;
+}
+
+int sb_profiler_check_options(struct stackbeat_profiler_options *options)
+{
+    if (options->clock != STACKBEAT_CLOCK_CPU && options->clock != STACKBEAT_CLOCK_WALL)
+        return sb_fail(EINVAL, "%" PRIu32 " is not a clock", options->clock);
+    if (options->interval_ns < MIN_INTERVAL_NS || options->interval_ns > YEAR_NS)
+        return sb_fail(
+            EINVAL, "the interval is %" PRIu64 " ns, but must be from 100 microseconds to a year",
+            options->interval_ns);
+    if (options->initial_delay_ns > 100 * YEAR_NS || options->duration_ns > 100 * YEAR_NS)
+        return sb_fail(EINVAL, "the initial delay and the duration can be at most 100 years");
+    if (options->thread == STACKBEAT_THIS_THREAD)
+        options->thread = gettid();
+    return check_thread(options->thread);
+}
+
+int stackbeat_profiler_create(const struct stackbeat_profiler_options *options,
+                              struct stackbeat_profiler **out)
+{
+    struct stackbeat_profiler_options copy;
+    struct stackbeat_builder builder;
+
+    if (!out)
+        return sb_fail_null("`out`");
+    int result = SB_OPTIONS_COPY(&copy, options, "the profiler's options");
+    if (result == 0)
+        result = sb_profiler_check_options(&copy);
+    if (result == 0)
+        result = SB_OPTIONS_COPY(&builder, copy.builder, "the builder");
+    if (result == 0)
+        result = sb_sampling_thread_prepare();
+    if (result < 0)
+        return result;
+
+    struct stackbeat_profiler *profiler = calloc(1, sizeof *profiler);
+    if (!profiler)
+        return sb_fail_no_memory();
+    profiler->hooks.builder = builder;
+    profiler->options = copy;
+    profiler->options.builder = &profiler->hooks.builder;
+    *out = profiler;
+    return 0;
+}
+
+/* The rest of what such a profiler holds may have been half changed when the process forked. */
+static bool is_inherited(const struct stackbeat_profiler *profiler)
+{
+    return profiler->state != SB_PROFILER_CREATED && profiler->state != SB_PROFILER_COMPLETED &&
+           !sb_is_this_process(profiler->started_in);
+}
+
+int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
+{
+    const struct stackbeat_profiler_options *options = &profiler->options;
+    int result = check_thread(options->thread);
+    if (result < 0)
+        return result;
+
+    const struct sb_collection collection = {
+        .profiler = profiler,
+        .start_ns = start_ns,
+        .end_ns = options->duration_ns ? start_ns + options->duration_ns : UINT64_MAX,
+        .start_cpu_ns = options->initial_delay_ns ? 0 : sb_collection_read_cpu(options->thread),
+    };
+    if (!sb_is_in_callback() && (options->thread < 0 || options->thread == gettid()))
+        sb_signal_stack_give_own();
+    return sb_sampling_thread_add(profiler, &collection);
+}
+
+int stackbeat_profiler_start(struct stackbeat_profiler *profiler)
+{
+    if (!profiler)
+        return sb_fail_null("the profiler");
+    return sb_profiler_start_at(profiler, sb_now_ns() + profiler->options.initial_delay_ns);
+}
+
+int stackbeat_profiler_stop(struct stackbeat_profiler *profiler)
+{
+    if (!profiler)
+        return sb_fail_null("the profiler");
+    sb_lock();
+    if (profiler->state == SB_PROFILER_RUNNING) {
+        profiler->stop_requested = true;
+        sb_sampling_thread_wake();
+    }
+    sb_unlock();
+    return 0;
+}
+
+int sb_profiler_wait_until(struct stackbeat_profiler *profiler, uint64_t deadline_ns)
+{
+    int result = 0;
+
+    sb_lock();
+    if (profiler->state == SB_PROFILER_CREATED)
+        result = sb_fail(EINVAL, "the profiler has not been started");
+    else if (is_inherited(profiler))
+        result = sb_fail(ECHILD, "the profiler runs in the process that forked this one");
+    else if (profiler->state != SB_PROFILER_COMPLETED && sb_is_in_callback())
+        result = sb_fail(EDEADLK, "a profiler's callback cannot wait for a profile");
+    while (result == 0 && profiler->state != SB_PROFILER_COMPLETED)
+        if (!sb_wait_for_change(deadline_ns))
+            result = sb_fail(ETIMEDOUT, "the profile did not complete in time");
+    sb_unlock();
+    if (result < 0)
+        return result;
+    sb_sampling_thread_join_if_idle();
+    return profiler->result < 0 ? sb_fail(-profiler->result, "%s", profiler->error) : 0;
+}
+
+int stackbeat_profiler_wait(struct stackbeat_profiler *profiler)
+{
+    return profiler ? sb_profiler_wait_until(profiler, UINT64_MAX) : sb_fail_null("the profiler");
+}
+
+void stackbeat_profiler_destroy(struct stackbeat_profiler *profiler)
+{
+    if (!profiler)
+        return;
+    stackbeat_profiler_stop(profiler);
+    sb_lock();
+    bool never_started = profiler->state == SB_PROFILER_CREATED;
+    bool inherited = is_inherited(profiler);
+    bool unfinished = !never_started && !inherited && profiler->state != SB_PROFILER_COMPLETED;
+    bool abandoned = unfinished && sb_is_in_callback();
+
+    profiler->abandoned = abandoned;
+    while (unfinished && !abandoned && profiler->state != SB_PROFILER_COMPLETED)
+        sb_wait_for_change(UINT64_MAX);
+    sb_unlock();
+
+    if (abandoned || inherited)
+        return;
+    if (never_started)
+        sb_profiler_destroy_hooks(profiler);
+    sb_sampling_thread_join_if_idle();
+    sb_profiler_free(profiler);
+}
+
+void sb_profiler_set_result(struct stackbeat_profiler *profiler, int result)
+{
+    profiler->result = result;
+    snprintf(profiler->error, sizeof profiler->error, "%s", sb_last_error());
+}
+
+static void destroy_unwinder(const struct stackbeat_unwinder *unwinder)
+{
+    if (unwinder->destroy)
+        unwinder->destroy(unwinder->context);
+}
+
+void sb_profiler_destroy_hooks(struct stackbeat_profiler *profiler)
+{
+    struct sb_capture_hooks *hooks = &profiler->hooks;
+
+    for (uint32_t i = 0; i < hooks->unwinder_count; i++)
+        destroy_unwinder(&hooks->unwinders[i]);
+    if (hooks->builder.destroy)
+        hooks->builder.destroy(hooks->builder.context);
+}
+
+void sb_profiler_free(struct stackbeat_profiler *profiler)
+{
+    free(profiler->added.items);
+    free(profiler->item_requests.items);
+    free(profiler);
+}
+
+bool sb_profiler_has_completed(struct stackbeat_profiler *profiler)
+{
+    sb_lock();
+    bool completed = profiler->state == SB_PROFILER_COMPLETED;
+    sb_unlock();
+    return completed;
+}
+
+static bool takes_additions(const struct stackbeat_profiler *profiler)
+{
+    return profiler->state <= SB_PROFILER_RUNNING && !profiler->stop_requested &&
+           !is_inherited(profiler);
+}
+
+/* Returns the count if it is not there. */
+static size_t find_added(const struct stackbeat_profiler *profiler, uint32_t tid)
+{
+    size_t index = 0;
+
+    while (index < profiler->added.count && profiler->added.items[index] != tid)
+        index++;
+    return index;
+}
+
+int stackbeat_profiler_add_thread(struct stackbeat_profiler *profiler, int32_t thread)
+{
+    if (!profiler)
+        return sb_fail_null("the profiler");
+    if (profiler->options.thread != STACKBEAT_ADDED_THREADS || thread < 0)
+        return sb_fail(EINVAL, "threads are added one by one, to a profiler that was created for "
+                               "STACKBEAT_ADDED_THREADS");
+    uint32_t tid = (uint32_t)(thread == STACKBEAT_THIS_THREAD ? gettid() : thread);
+    int result = 0;
+
+    sb_lock();
+    if (find_added(profiler, tid) == profiler->added.count && takes_additions(profiler)) {
+        result = check_thread(thread);
+        if (result == 0 && SB_ARRAY_PUSH(&profiler->added, tid) < 0)
+            result = sb_fail_no_memory();
+        sb_sampling_thread_wake();
+    }
+    sb_unlock();
+    return result;
+}
+
+void sb_profiler_forget_added(struct stackbeat_profiler *profiler, uint32_t tid)
+{
+    sb_id_list *added = &profiler->added;
+
+    sb_lock();
+    size_t index = find_added(profiler, tid);
+    if (index < profiler->added_taken) {
+        memmove(&added->items[index], &added->items[index + 1],
+                (--added->count - index) * sizeof *added->items);
+        profiler->added_taken--;
+    }
+    sb_unlock();
+}
+
+int stackbeat_profiler_add_unwinder(struct stackbeat_profiler *profiler,
+                                    const struct stackbeat_unwinder *unwinder)
+{
+    struct stackbeat_unwinder copy;
+
+    if (!profiler)
+        return sb_fail_null("the profiler");
+    int result = SB_OPTIONS_COPY(&copy, unwinder, "the unwinder");
+    if (result < 0)
+        return result;
+    if (!copy.can_unwind != !copy.try_unwind)
+        return sb_fail(EINVAL, "an unwinder needs both can_unwind and try_unwind, or neither");
+
+    struct sb_capture_hooks *hooks = &profiler->hooks;
+    sb_lock();
+    bool wanted = takes_additions(profiler);
+    if (wanted && hooks->unwinder_count == STACKBEAT_MAX_UNWINDERS) {
+        result = sb_fail(ENOSPC, "a profiler takes at most %d unwinders", STACKBEAT_MAX_UNWINDERS);
+    } else if (wanted) {
+        hooks->unwinders[hooks->unwinder_count] = copy;
+        hooks->unwinder_count++;
+    }
+    sb_unlock();
+    if (!wanted)
+        destroy_unwinder(&copy);
+    return result;
+}
+
+int stackbeat_profiler_statistics(struct stackbeat_profiler *profiler,
+                                  struct stackbeat_statistics *out)
+{
+    if (!profiler || !out)
+        return sb_fail_null("the profiler or `out`");
+    size_t size = out->size;
+    if (size < sizeof out->size)
+        return sb_fail(EINVAL, "set the `size` of the statistics to its sizeof");
+    sb_lock();
+    memcpy(out, &profiler->statistics, SB_MIN(size, sizeof *out));
+    sb_unlock();
+    out->size = size;
+    return 0;
+}

@@ -1,0 +1,62 @@
+/* A profiler. Its owner, the sampling thread and delivery each have a part of it. */
+#ifndef SB_LIBRARY_PROFILER_H
+#define SB_LIBRARY_PROFILER_H
+
+#include "library/collection.h"
+#include "library/sampling_thread.h"
+
+enum sb_profiler_state {
+    SB_PROFILER_CREATED,
+    SB_PROFILER_RUNNING, /* on the sampling thread's list */
+    SB_PROFILER_ENDING,  /* its last events are on their way */
+    SB_PROFILER_COMPLETED,
+};
+
+struct stackbeat_profiler {
+    struct stackbeat_profiler_options options; /* `thread` is never STACKBEAT_THIS_THREAD */
+    struct sb_capture_hooks hooks;
+
+    /* Under sb_lock(). */
+    struct stackbeat_profiler *next;
+    enum sb_profiler_state state;
+    bool stop_requested;
+    bool abandoned; /* to be freed on completion */
+    uint64_t start_ns;
+    struct sb_process_mark started_in;
+    uint32_t starter_tid;
+    sb_id_list added; /* the collection has seen the first `added_taken` */
+    size_t added_taken;
+    sb_item_requests item_requests;
+    struct stackbeat_statistics statistics;
+
+    /* Set before it completes. */
+    int result;
+    char error[512];
+
+    struct sb_collection collection;
+    struct sb_delivery delivery;
+};
+
+/* stackbeat_profiler_start() for a profile that counts from `start_ns`, which may be just past. */
+int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns);
+
+/* stackbeat_profiler_wait() with a deadline. Failure: also -ETIMEDOUT. */
+int sb_profiler_wait_until(struct stackbeat_profiler *profiler, uint64_t deadline_ns);
+
+/* Keeps the result, and this thread's error sentence, for stackbeat_profiler_wait(). */
+void sb_profiler_set_result(struct stackbeat_profiler *profiler, int result);
+
+/* Destroys the contexts of the builder and the unwinders. */
+void sb_profiler_destroy_hooks(struct stackbeat_profiler *profiler);
+
+void sb_profiler_free(struct stackbeat_profiler *profiler);
+
+/* Lets a later thread that has this id be added. */
+void sb_profiler_forget_added(struct stackbeat_profiler *profiler, uint32_t tid);
+
+bool sb_profiler_has_completed(struct stackbeat_profiler *profiler);
+
+/* Checks what does not depend on the builder, and names the thread by its id. */
+int sb_profiler_check_options(struct stackbeat_profiler_options *options);
+
+#endif

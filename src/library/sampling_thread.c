@@ -1,0 +1,422 @@
+#include "library/sampling_thread.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/stay_loaded.h"
+#include "library/event_queue.h"
+#include "library/profiler.h"
+#include "library/signal_stacks.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { MIN_STACK_BYTES = 1 << 20 };
+#define CHORES_DELAY_NS (500 * SB_NS_PER_MS)
+
+static struct state {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    enum { ABSENT, RUNNING, LEFT_UNJOINED } phase;
+    pthread_t thread;
+    struct sb_instruments *instruments; /* while it is running */
+    /* Owners add at the head, and only the thread removes. So it can walk on without the lock. */
+    struct stackbeat_profiler *_Atomic profilers;
+    size_t unfinished; /* started, and not yet completed */
+    uint64_t last_tag;
+    struct sb_alarm *alarms, *ringing;
+} state = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static uint32_t fork_count;
+static __thread bool in_callback;
+
+/* ---- Set-up and fork ---- */
+
+static void init_condition(void)
+{
+    pthread_condattr_t attributes;
+
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&state.changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+/* The thread may have been anywhere, so the child frees nothing of its, and starts afresh. */
+static void after_fork_in_child(void)
+{
+    if (state.instruments)
+        sb_ring_deinit(&state.instruments->ring);
+    state = (struct state){ .lock = PTHREAD_MUTEX_INITIALIZER };
+    init_condition();
+    fork_count++;
+    sb_loader_after_fork_in_child();
+    sb_sampler_after_fork();
+    sb_event_queue_after_fork();
+    sb_walks_after_fork();
+    sb_signal_stacks_after_fork();
+}
+
+static int prepare_error;
+
+static void prepare_once(void)
+{
+    init_condition();
+    prepare_error =
+        pthread_atfork(sb_loader_before_fork, sb_loader_after_fork_in_parent, after_fork_in_child);
+}
+
+int sb_sampling_thread_prepare(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    sb_stay_loaded();
+    pthread_once(&once, prepare_once);
+    return prepare_error ? sb_fail_no_memory() : 0;
+}
+
+struct sb_process_mark sb_mark_this_process(void)
+{
+    return (struct sb_process_mark){ getpid(), fork_count };
+}
+
+bool sb_is_this_process(struct sb_process_mark mark)
+{
+    return mark.forks == fork_count && mark.pid == getpid();
+}
+
+/* ---- The lock ---- */
+
+void sb_lock(void)
+{
+    pthread_mutex_lock(&state.lock);
+}
+
+void sb_unlock(void)
+{
+    pthread_mutex_unlock(&state.lock);
+}
+
+bool sb_wait_for_change(uint64_t deadline_ns)
+{
+    struct timespec deadline = sb_timespec_from_ns(deadline_ns);
+    int cancel_state;
+
+    /* A cancelled thread would leave with the lock. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int error = deadline_ns == UINT64_MAX
+                    ? pthread_cond_wait(&state.changed, &state.lock)
+                    : pthread_cond_timedwait(&state.changed, &state.lock, &deadline);
+    pthread_setcancelstate(cancel_state, NULL);
+    return error != ETIMEDOUT;
+}
+
+bool sb_is_in_callback(void)
+{
+    return in_callback;
+}
+
+bool sb_set_in_callback(bool value)
+{
+    bool before = in_callback;
+
+    in_callback = value;
+    return before;
+}
+
+void sb_sampling_thread_wake(void)
+{
+    if (state.instruments)
+        sb_ring_wake(&state.instruments->ring);
+}
+
+struct stackbeat_profiler *sb_sampling_thread_profilers(void)
+{
+    return state.profilers;
+}
+
+bool sb_sampling_thread_has_profilers(void)
+{
+    return state.profilers != NULL;
+}
+
+/* ---- The thread's turn ---- */
+
+static void unlink_alarm(const struct sb_alarm *alarm)
+{
+    struct sb_alarm **link = &state.alarms;
+
+    while (*link && *link != alarm)
+        link = &(*link)->next;
+    if (*link)
+        *link = alarm->next;
+}
+
+/* Returns when the next one is due. */
+static uint64_t ring_alarms(void)
+{
+    uint64_t next_ns = UINT64_MAX, now_ns = sb_now_ns();
+
+    sb_lock();
+    for (struct sb_alarm *alarm = state.alarms; alarm; alarm = alarm->next) {
+        if (alarm->due_ns <= now_ns) {
+            state.ringing = alarm;
+            sb_unlock();
+            uint64_t due_ns = alarm->ring(alarm->context);
+            sb_lock();
+            state.ringing = NULL;
+            pthread_cond_broadcast(&state.changed);
+            alarm->due_ns = due_ns ? due_ns : UINT64_MAX;
+            if (!due_ns)
+                unlink_alarm(alarm);
+        }
+        next_ns = SB_MIN(next_ns, alarm->due_ns);
+    }
+    sb_unlock();
+    return next_ns;
+}
+
+static void take_record(void *first, const struct sb_record *header, const void *bytes)
+{
+    struct stackbeat_profiler *profiler = first;
+    struct sb_sample_info info;
+    struct sb_snapshot snapshot;
+
+    if (!sb_sample_record_read(header, bytes, &info, &snapshot))
+        return;
+    while (profiler && profiler->collection.tag != info.tag)
+        profiler = profiler->next;
+    if (profiler)
+        sb_collection_take_record(&profiler->collection, &info, &snapshot);
+}
+
+static void finish(struct stackbeat_profiler *profiler)
+{
+    sb_lock();
+    struct stackbeat_profiler *before = state.profilers;
+    if (before == profiler) {
+        state.profilers = profiler->next;
+    } else {
+        while (before->next != profiler)
+            before = before->next;
+        before->next = profiler->next;
+    }
+    profiler->state = SB_PROFILER_ENDING;
+    sb_unlock();
+    sb_collection_finish(&profiler->collection);
+}
+
+/* Returns when the next turn is wanted. */
+static uint64_t serve_profilers(const struct sb_ring *ring)
+{
+    struct stackbeat_profiler *first = state.profilers, *profiler, *next;
+    uint64_t next_ns = UINT64_MAX;
+
+    for (profiler = first; profiler; profiler = profiler->next)
+        sb_collection_before_drain(&profiler->collection);
+    sb_ring_drain(ring, take_record, first);
+    for (profiler = first; profiler; profiler = next) {
+        uint64_t wanted_ns = sb_collection_after_drain(&profiler->collection);
+
+        next = profiler->next;
+        if (wanted_ns == 0)
+            finish(profiler);
+        else
+            next_ns = SB_MIN(next_ns, wanted_ns);
+    }
+    return next_ns;
+}
+
+/* A process lives until its last thread ends, and that must not be this one. A first thread that
+ * has called pthread_exit() is still counted, but its link to the executable is gone. */
+static void stop_all_if_alone(void)
+{
+    char byte;
+
+    if (sb_procfs_count_threads(0) != 2 || readlink("/proc/self/exe", &byte, 1) >= 0 ||
+        errno != ENOENT)
+        return;
+    sb_lock();
+    for (struct stackbeat_profiler *profiler = state.profilers; profiler; profiler = profiler->next)
+        profiler->stop_requested = true;
+    state.alarms = NULL;
+    sb_sampling_thread_wake();
+    sb_unlock();
+}
+
+static bool has_work(void)
+{
+    return state.unfinished > 0 || state.alarms;
+}
+
+static bool leave_if_idle(void)
+{
+    sb_lock();
+    bool idle = !has_work();
+    if (idle) {
+        state.phase = LEFT_UNJOINED;
+        state.instruments = NULL;
+        pthread_cond_broadcast(&state.changed);
+    }
+    sb_unlock();
+    return idle;
+}
+
+static void *run(void *argument)
+{
+    struct sb_instruments *instruments = argument;
+    uint64_t chores_ns = sb_now_ns() + CHORES_DELAY_NS;
+
+    prctl(PR_SET_NAME, "stackbeat");
+    instruments->own_tid = (uint32_t)gettid();
+    in_callback = true;
+    for (;;) {
+        uint32_t wakeups = instruments->ring.shared->wakeups;
+        /* Alarms go first, so that a profile begins before the one that it follows is written. */
+        uint64_t alarm_ns = ring_alarms();
+        uint64_t turn_ns = serve_profilers(&instruments->ring);
+        uint64_t queue_ns = sb_event_queue_tend();
+
+        if (sb_now_ns() >= chores_ns) {
+            stop_all_if_alone();
+            sb_instruments_trim(instruments);
+            chores_ns = sb_now_ns() + CHORES_DELAY_NS;
+        }
+        if (!state.profilers)
+            sb_loader_view_deinit(&instruments->loader);
+        if (leave_if_idle())
+            break;
+        sb_ring_wait(
+            &instruments->ring, wakeups,
+            SB_MIN(SB_MIN(alarm_ns, turn_ns), SB_MIN(queue_ns, sb_now_ns() + CHORES_DELAY_NS)));
+    }
+    sb_instruments_destroy(instruments);
+    return NULL;
+}
+
+/* ---- The thread's life ---- */
+
+/* The thread inherits a mask that blocks everything, so none of the program's signals go to it. */
+static int create_thread(struct sb_instruments *instruments)
+{
+    pthread_attr_t attributes;
+    sigset_t all, before;
+    size_t stack_bytes = 0;
+    int error = pthread_attr_init(&attributes);
+
+    if (error)
+        return error;
+    pthread_attr_getstacksize(&attributes, &stack_bytes);
+    pthread_attr_setstacksize(&attributes, SB_MAX(stack_bytes, (size_t)MIN_STACK_BYTES));
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    error = pthread_create(&state.thread, &attributes, run, instruments);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+/* Requires: the lock. */
+static int launch(void)
+{
+    if (state.phase == RUNNING)
+        return 0;
+    if (state.phase == LEFT_UNJOINED)
+        pthread_detach(state.thread);
+    state.phase = ABSENT;
+
+    struct sb_instruments *instruments = sb_instruments_create();
+    if (!instruments)
+        return sb_fail_no_memory();
+    int error = create_thread(instruments);
+    if (error) {
+        sb_instruments_destroy(instruments);
+        return sb_fail(error, "cannot start the sampling thread: %s", strerror(error));
+    }
+    state.phase = RUNNING;
+    state.instruments = instruments;
+    return 0;
+}
+
+int sb_sampling_thread_add(struct stackbeat_profiler *profiler,
+                           const struct sb_collection *collection)
+{
+    sb_lock();
+    int result = profiler->state == SB_PROFILER_CREATED
+                     ? launch()
+                     : sb_fail(EALREADY, "a profiler starts only once; create another");
+    if (result == 0) {
+        profiler->collection = *collection;
+        profiler->collection.instruments = state.instruments;
+        profiler->collection.tag = ++state.last_tag;
+        profiler->state = SB_PROFILER_RUNNING;
+        profiler->start_ns = collection->start_ns;
+        profiler->started_in = sb_mark_this_process();
+        profiler->starter_tid = (uint32_t)gettid();
+        profiler->next = state.profilers;
+        state.profilers = profiler;
+        state.unfinished++;
+        sb_sampling_thread_wake();
+    }
+    sb_unlock();
+    return result;
+}
+
+void sb_sampling_thread_complete(struct stackbeat_profiler *profiler)
+{
+    sb_lock();
+    bool abandoned = profiler->abandoned;
+    profiler->state = SB_PROFILER_COMPLETED;
+    state.unfinished--;
+    pthread_cond_broadcast(&state.changed);
+    sb_sampling_thread_wake();
+    sb_unlock();
+    if (abandoned)
+        sb_profiler_free(profiler);
+}
+
+void sb_sampling_thread_join_if_idle(void)
+{
+    int cancel_state;
+
+    if (in_callback)
+        return;
+    sb_lock();
+    while (state.phase == RUNNING && !has_work())
+        sb_wait_for_change(sb_now_ns() + SB_NS_PER_MS); /* new work does not signal */
+    bool unjoined = state.phase == LEFT_UNJOINED;
+    pthread_t thread = state.thread;
+    if (unjoined)
+        state.phase = ABSENT;
+    sb_unlock();
+    if (!unjoined)
+        return;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_join(thread, NULL);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+int sb_alarm_add(struct sb_alarm *alarm)
+{
+    sb_lock();
+    int result = launch();
+    if (result == 0) {
+        alarm->next = state.alarms;
+        state.alarms = alarm;
+        sb_sampling_thread_wake();
+    }
+    sb_unlock();
+    return result;
+}
+
+void sb_alarm_remove(struct sb_alarm *alarm)
+{
+    sb_lock();
+    while (state.ringing == alarm)
+        sb_wait_for_change(UINT64_MAX);
+    unlink_alarm(alarm);
+    sb_sampling_thread_wake();
+    sb_unlock();
+}

@@ -1,0 +1,42 @@
+/* Go's own table of functions, .gopclntab, in the formats of Go 1.18 and later. Stripping keeps it,
+ * and unlike Go's .debug_frame it says which functions are roots and which switch stacks. */
+#ifndef SB_MODULES_GO_TABLE_H
+#define SB_MODULES_GO_TABLE_H
+
+#include "modules/cfi_row.h"
+#include "modules/elf_image.h"
+
+/* A zeroed table is empty. */
+struct sb_go_table {
+    struct sb_elf_image *image;
+    uint64_t function_count;
+    uint64_t text_start;                  /* a file address */
+    uint64_t names, pc_tables, functions; /* file offsets */
+    uint8_t flags_offset, instruction_bytes;
+};
+
+enum sb_go_role {
+    SB_GO_ORDINARY,
+    SB_GO_ROOT,   /* a goroutine or a scheduler starts here */
+    SB_GO_OPAQUE, /* its caller is on another stack, or was interrupted by the runtime */
+};
+
+struct sb_go_function {
+    uint64_t start, limit; /* file addresses */
+    enum sb_go_role role;
+    const char *name; /* lasts as long as the image; may be NULL */
+    uint32_t frame_sizes;
+};
+
+/* The table stays empty if the format is unknown. */
+void sb_go_table_init(struct sb_go_table *table, struct sb_elf_image *image,
+                      const Elf64_Shdr *section, const Elf64_Shdr *text);
+
+bool sb_go_table_find(const struct sb_go_table *table, uint64_t file_address,
+                      struct sb_go_function *out);
+
+/* Gives the row that CFI would. */
+bool sb_go_table_row(const struct sb_go_table *table, const struct sb_go_function *function,
+                     uint64_t file_address, struct sb_cfi_span *out);
+
+#endif

@@ -1,1 +1,0 @@
-sb_add_part(sb_preload sb_capture)

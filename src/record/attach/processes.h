@@ -1,0 +1,47 @@
+/* Applies a feed's events to the recording: its processes, their modules and their samples. */
+#ifndef SB_RECORD_ATTACH_PROCESSES_H
+#define SB_RECORD_ATTACH_PROCESSES_H
+
+#include "record/attach/feed.h"
+#include "record/recording.h"
+
+struct sb_followed {
+    int pid;
+    struct sb_process *process; /* NULL once another source has put its own in that place */
+    bool has_agent;             /* which samples it, and the processes that it starts */
+    bool has_ended;
+};
+
+enum { SB_NAMED_THREADS = 4096 };
+
+struct sb_followed_set {
+    struct sb_recording *recording;
+    const struct sb_source *owner;
+    struct sb_feed *feed;
+    bool yields_to_agent;
+    SB_ARRAY(struct sb_followed) list;
+    sb_id_list *births; /* if set, receives the id of each new thread */
+    uint64_t sample_count;
+    uint64_t cut_count;     /* of those, the ones that outgrew a copy which cannot be widened */
+    bool has_missed_events; /* so that modules and names are in doubt */
+    int failure;
+
+    /* A cache, indexed by the low bits of the thread's id. */
+    struct sb_named_thread {
+        uint32_t tid;
+        char name[SB_THREAD_NAME_BYTES];
+    } names[SB_NAMED_THREADS];
+};
+
+/* The result is NULL, or valid until the set changes. */
+struct sb_followed *sb_followed_find(const struct sb_followed_set *set, int pid);
+
+/* Puts the process in the recording as /proc shows it now, in place of any with that pid. */
+int sb_followed_take(struct sb_followed_set *set, int pid);
+
+int sb_followed_drain(struct sb_followed_set *set);
+
+/* Drains, and then removes the processes that had ended before. */
+int sb_followed_sweep(struct sb_followed_set *set);
+
+#endif

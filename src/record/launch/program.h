@@ -1,0 +1,39 @@
+/* Starts the command under `record`, with the signals, limits and descriptors that it would have
+ * had without us. */
+#ifndef SB_RECORD_LAUNCH_PROGRAM_H
+#define SB_RECORD_LAUNCH_PROGRAM_H
+
+#include "agent/protocol/environment.h"
+
+#include <signal.h>
+#include <stdint.h>
+#include <sys/resource.h>
+
+enum { SB_EXIT_NOT_EXECUTABLE = 126, SB_EXIT_NOT_FOUND = 127 };
+
+struct sb_program {
+    char *const *arguments;
+    char path[PATH_MAX];
+    enum sb_program_kind kind;
+    int pid;         /* 0 before it starts and after it ends */
+    int gate;        /* a socket to the child, until it has exec'd */
+    int exit_status; /* as a shell would report it */
+
+    /* As the recorder inherited them. */
+    sigset_t signal_mask;
+    uint64_t ignored_signals;
+    struct rlimit descriptor_limit;
+};
+
+/* Finds the command. Call it before the recorder changes its own signals or limits.
+ * Failure: `exit_status` is set. */
+int sb_program_init(struct sb_program *program, char *const arguments[]);
+
+/* Forks a child that waits, so that sources can attach to it before it runs anything. */
+int sb_program_fork(struct sb_program *program, const struct sb_preload *preload);
+
+/* Lets the child exec, and waits until it has. Failure: `exit_status` is set, and the child gone.
+ */
+int sb_program_release(struct sb_program *program);
+
+#endif

@@ -1,0 +1,175 @@
+#include "record/launch/supervisor.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/procfs.h"
+#include "record/launch/group_witness.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct supervisor {
+    struct sb_source source;
+    struct sb_program *program;
+    bool wait_for_all;
+    struct sb_group_witness witness;
+};
+
+static sigset_t watched_signals(void)
+{
+    static const int numbers[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,
+                                   SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < SB_COUNT_OF(numbers); i++)
+        sigaddset(&set, numbers[i]);
+    return set;
+}
+
+void sb_supervisor_prepare(void)
+{
+    sigset_t watched = watched_signals();
+
+    sigprocmask(SIG_BLOCK, &watched, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    /* The program may take the terminal, and the summary must not stop us. */
+    signal(SIGTTOU, SIG_IGN);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * SB_NS_PER_S + (uint64_t)time.tv_usec * SB_NS_PER_US;
+}
+
+static void reap_children(struct sb_program *program, struct sb_recording *recording)
+{
+    struct rusage usage;
+    int status, pid;
+
+    while ((pid = wait4(-1, &status, WNOHANG | __WNOTHREAD, &usage)) > 0) {
+        if (WIFSTOPPED(status) || sb_recording_lists_helper(recording, pid))
+            continue;
+        recording->reaped_cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
+        if (pid == program->pid) {
+            program->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            program->pid = 0;
+        }
+    }
+}
+
+static void pass_on(const struct supervisor *supervisor, const struct signalfd_siginfo *signal)
+{
+    int pid = supervisor->program->pid;
+    bool sent_to_group = sb_group_witness_saw(&supervisor->witness, (int)signal->ssi_signo);
+
+    if ((int)signal->ssi_pid != pid && (!sent_to_group || getpgid(pid) != getpgrp()))
+        kill(pid, (int)signal->ssi_signo);
+}
+
+/* Every descendant that still runs is a child of ours, or has one as its ancestor. */
+void sb_supervisor_find_left_behind(const struct sb_recording *recording,
+                                    struct sb_left_behind *out)
+{
+    sb_id_list children = { 0 };
+
+    *out = (struct sb_left_behind){ 0 };
+    sb_procfs_list_children(0, (uint32_t)getpid(), &children);
+    for (size_t i = 0; i < children.count; i++) {
+        int pid = (int)children.items[i];
+        siginfo_t ended = { 0 };
+
+        if (!sb_process_is_helper(recording, pid) &&
+            waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+            ended.si_pid == 0 && out->count++ == 0) {
+            out->pid = pid;
+            sb_procfs_read(pid, 0, "comm", out->name, sizeof out->name);
+        }
+    }
+    free(children.items);
+}
+
+static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+{
+    struct supervisor *supervisor = (struct supervisor *)source;
+    struct sb_program *program = supervisor->program;
+    struct signalfd_siginfo signal;
+
+    (void)now_ns;
+    while (read(source->descriptor, &signal, sizeof signal) == sizeof signal) {
+        if (signal.ssi_signo == SIGCHLD)
+            continue;
+        if (program && program->pid)
+            pass_on(supervisor, &signal);
+        else if (signal.ssi_signo != SIGUSR1 && signal.ssi_signo != SIGUSR2)
+            recording->ended = true;
+    }
+    if (!program)
+        return 0;
+    struct sb_left_behind left_behind = { 0 };
+
+    reap_children(program, recording);
+    if (program->pid == 0 && supervisor->wait_for_all)
+        sb_supervisor_find_left_behind(recording, &left_behind);
+    if (program->pid == 0 && left_behind.count == 0) {
+        /* The last of them may have ended just now. */
+        reap_children(program, recording);
+        recording->ended = true;
+    }
+    return 0;
+}
+
+static void destroy(struct sb_source *source)
+{
+    struct supervisor *supervisor = (struct supervisor *)source;
+
+    sb_group_witness_deinit(&supervisor->witness);
+    close(source->descriptor);
+    free(supervisor);
+}
+
+/* A shell that execs the recorder leaves it the children that it had. */
+static int disown_inherited_children(struct sb_recording *recording)
+{
+    sb_id_list children = { 0 };
+    int result = 0;
+
+    sb_procfs_list_children(0, (uint32_t)getpid(), &children);
+    for (size_t i = 0; result == 0 && i < children.count; i++)
+        result = SB_ARRAY_PUSH(&recording->helpers, (int)children.items[i]);
+    free(children.items);
+    return result;
+}
+
+int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program, bool wait_for_all)
+{
+    sigset_t watched = watched_signals();
+    int descriptor = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    if (descriptor < 0)
+        return sb_fail(errno, "cannot create a signalfd: %s", strerror(errno));
+    struct supervisor *supervisor = malloc(sizeof *supervisor);
+    if (!supervisor) {
+        close(descriptor);
+        return sb_fail_no_memory();
+    }
+    *supervisor = (struct supervisor){
+        .source = { .descriptor = descriptor,
+                    .next_ns = SB_NEVER,
+                    .serve = serve,
+                    .destroy = destroy },
+        .program = program,
+        .wait_for_all = wait_for_all,
+    };
+    if (program)
+        sb_group_witness_init(&supervisor->witness);
+    int result = sb_recording_add_source(recording, &supervisor->source);
+    return result ? result : disown_inherited_children(recording);
+}

@@ -1,0 +1,29 @@
+/* What differs between CPUs in a thread that ptrace has stopped. */
+#ifndef SB_RECORD_PTRACE_CPU_H
+#define SB_RECORD_PTRACE_CPU_H
+
+#include "capture/snapshot.h"
+
+#include <sys/user.h>
+
+/* The system call that a stopped thread is leaving. */
+struct sb_ptrace_call {
+    long number;
+    uint64_t arguments[6];
+    int64_t result;
+};
+
+/* Whether a call that a stop has cut short can be resumed on this CPU. */
+extern const bool sb_ptrace_cpu_mends_calls;
+
+void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb_registers *out);
+
+/* Returns false if the thread was stopped outside a call, or if this CPU does not tell. */
+bool sb_ptrace_cpu_get_call(const struct user_regs_struct *state, struct sb_ptrace_call *out);
+
+void sb_ptrace_cpu_set_result(struct user_regs_struct *state, int64_t result);
+
+/* Makes a thread that is leaving a call go back and make this one instead. */
+void sb_ptrace_cpu_call_again(struct user_regs_struct *state, const struct sb_ptrace_call *call);
+
+#endif

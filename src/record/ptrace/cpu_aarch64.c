@@ -1,0 +1,33 @@
+#include "record/ptrace/cpu.h"
+
+#include <string.h>
+
+/* A call's result replaces its first argument in x0. The kernel keeps the argument, but shows it to
+ * no tracer, so the call cannot be made again. */
+const bool sb_ptrace_cpu_mends_calls = false;
+
+void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb_registers *out)
+{
+    memcpy(out->value, state->regs, sizeof state->regs);
+    out->value[SB_REG_SP] = state->sp;
+    out->value[SB_REG_PC] = state->pc;
+    out->known = SB_REG_ALL;
+}
+
+bool sb_ptrace_cpu_get_call(const struct user_regs_struct *state, struct sb_ptrace_call *out)
+{
+    (void)state;
+    (void)out;
+    return false;
+}
+
+void sb_ptrace_cpu_set_result(struct user_regs_struct *state, int64_t result)
+{
+    state->regs[0] = (uint64_t)result;
+}
+
+void sb_ptrace_cpu_call_again(struct user_regs_struct *state, const struct sb_ptrace_call *call)
+{
+    (void)state;
+    (void)call;
+}

@@ -1,0 +1,248 @@
+#include "record/ptrace/target.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SLEEPERS_PER_TICK = 16,
+    FIRST_COPY_BYTES = 64 << 10,
+    COPY_GROWTH = 4,
+    /* One sample says little about a longer stretch, whose remainder is left unsampled. */
+    MAX_PERIODS_PER_SAMPLE = 16,
+};
+
+#define FIRST_SAMPLE_AFTER_NS (2 * SB_NS_PER_MS)
+
+static struct sb_blocked_thread *admit(void *context, uint32_t tid)
+{
+    struct sb_ptrace_target *target = context;
+    struct sb_target_thread *thread = calloc(1, sizeof *thread);
+
+    if (!thread)
+        return NULL;
+    sb_blocked_thread_init(&thread->watched, tid, 0);
+    thread->hold = (struct sb_hold){ .pid = target->roster.pid, .tid = tid };
+    thread->window.size_bytes = FIRST_COPY_BYTES;
+    return &thread->watched;
+}
+
+static void dismiss(void *context, struct sb_blocked_thread *watched)
+{
+    struct sb_ptrace_target *target = context;
+
+    target->held_count -= ((struct sb_target_thread *)watched)->hold.state != SB_HOLD_FREE;
+    sb_blocked_thread_deinit(watched);
+    free(watched);
+}
+
+static const struct sb_roster_keeper keeper = { admit, dismiss };
+
+struct sb_ptrace_target *sb_ptrace_target_create(int pid, const struct sb_helper_setup *setup)
+{
+    struct sb_ptrace_target *target = calloc(1, sizeof *target);
+
+    if (!target)
+        return NULL;
+    target->roster.pid = pid;
+    target->setup = setup;
+    sb_stack_reader_init(&target->stacks, pid);
+    return target;
+}
+
+void sb_ptrace_target_destroy(struct sb_ptrace_target *target)
+{
+    sb_roster_clear(&target->roster, &keeper, target);
+    sb_stack_reader_deinit(&target->stacks);
+    free(target->program.mappings.items);
+    free(target);
+}
+
+static bool update_program(struct sb_ptrace_target *target, uint32_t tid,
+                           const struct sb_procfs_stat *stat)
+{
+    if (!sb_told_program_matches(&target->program, stat)) {
+        sb_stack_reader_deinit(&target->stacks);
+        sb_stack_reader_init(&target->stacks, target->roster.pid);
+    }
+    return sb_told_program_update(&target->program, &target->setup->ring, target->roster.pid, tid,
+                                  stat);
+}
+
+/* A seize waits for an exec, which waits until the helper has reaped the threads that it holds. The
+ * handler of SIGCHLD does that. */
+static int begin_hold(struct sb_hold *hold)
+{
+    sigset_t reports;
+
+    sigemptyset(&reports);
+    sigaddset(&reports, SIGCHLD);
+    sigprocmask(SIG_UNBLOCK, &reports, NULL);
+    int result = sb_hold_begin(hold);
+    sigprocmask(SIG_BLOCK, &reports, NULL);
+    return result;
+}
+
+static void ask_to_stop(struct sb_ptrace_target *target, struct sb_target_thread *thread)
+{
+    int pid = target->roster.pid;
+    struct sb_procfs_stat stat;
+
+    target->held_count++;
+    int result = begin_hold(&thread->hold);
+    if (result == 0)
+        return;
+    target->held_count--;
+    /* A thread that is ending is refused too. */
+    if (target->refusal_is_told || sb_procfs_read_stat(pid, thread->hold.tid, &stat) < 0 ||
+        stat.state == 'Z' || stat.state == 'X')
+        return;
+    struct sb_feed_event event = { .kind = SB_FEED_REFUSAL, .pid = pid, .refusal = -result };
+    target->refusal_is_told = sb_helper_tell(&target->setup->ring, &event);
+}
+
+static bool is_due(const struct sb_target_thread *thread)
+{
+    const struct sb_thread_times *times = &thread->watched.times;
+
+    /* A new process is often about to exec, and a setuid program must not start out traced. */
+    if (times->running_ns < FIRST_SAMPLE_AFTER_NS)
+        return false;
+    /* One that has waited for a CPU ever since its latest sample would never get to run. */
+    return sb_thread_has_run(&thread->sampled, times);
+}
+
+static void look(struct sb_ptrace_target *target, struct sb_target_thread *thread, uint64_t now_ns)
+{
+    int pid = target->roster.pid;
+    uint32_t tid = thread->watched.tid;
+    struct sb_thread_times times;
+    struct sb_procfs_stat stat;
+
+    if (sb_blocked_thread_read_times(&thread->watched, pid, &times) < 0) {
+        target->roster.next_listing_ns = 0;
+        return;
+    }
+    if (thread->is_asleep && !sb_thread_has_run(&thread->watched.times, &times))
+        return;
+    thread->watched.times = times;
+    thread->may_have_children = true;
+    if (target->counts_from_now)
+        thread->sampled = (struct sb_thread_times){ .running_ns = times.running_ns };
+    if (sb_procfs_read_stat(pid, tid, &stat) < 0)
+        return;
+    if (now_ns >= target->program.next_check_ns ||
+        !sb_told_program_matches(&target->program, &stat)) {
+        update_program(target, tid, &stat);
+        /* A thread that has gone to sleep meanwhile must not be woken. */
+        if (stat.state == 'R' && sb_procfs_read_stat(pid, tid, &stat) < 0)
+            return;
+    }
+    thread->is_asleep = stat.state != 'R';
+    /* The calls of a 32-bit program cannot be mended, nor its stack walked. */
+    if (target->setup->takes_samples && !thread->is_asleep && stat.stack_start > UINT32_MAX &&
+        is_due(thread))
+        ask_to_stop(target, thread);
+}
+
+void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns)
+{
+    sb_roster_update(&target->roster, &keeper, target, now_ns);
+
+    size_t count = target->roster.threads.count;
+    for (size_t i = 0; i < count; i++) {
+        struct sb_target_thread *thread = sb_ptrace_target_thread(target, i);
+        bool has_its_turn = (i + count - target->next_sleeper % count) % count < SLEEPERS_PER_TICK;
+
+        if (thread->hold.state == SB_HOLD_FREE &&
+            (!thread->is_asleep || has_its_turn || target->counts_from_now)) {
+            thread->is_asleep &= !target->counts_from_now;
+            look(target, thread, now_ns);
+        }
+    }
+    target->next_sleeper += SLEEPERS_PER_TICK;
+    target->counts_from_now = false;
+}
+
+/* A thread that was not on a CPU when asked to stop had been either preempted or just woken. In the
+ * second case it stops in the call that it slept in, which is not where its CPU time went. */
+static bool had_just_woken(struct sb_target_thread *thread, const struct sb_thread_times *times)
+{
+    uint64_t preemptions_before = thread->preemptions;
+
+    return times->turns != thread->watched.times.turns &&
+           sb_procfs_read_number(thread->hold.pid, thread->hold.tid, "status",
+                                 "nonvoluntary_ctxt_switches", 10, &thread->preemptions) == 0 &&
+           thread->preemptions == preemptions_before;
+}
+
+/* The first thread's stack has a known end, so it need not wait for a cut walk to get a full copy.
+ */
+static void fit_window(struct sb_stack_window *window, uint64_t sp,
+                       const struct sb_procfs_stat *stat)
+{
+    uint64_t used_bytes = stat->stack_start - sp;
+
+    while (used_bytes < SB_STACK_WINDOW_MAX_BYTES - SB_RED_ZONE_BYTES &&
+           window->size_bytes < used_bytes + SB_RED_ZONE_BYTES)
+        window->size_bytes *= 2;
+}
+
+static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread *thread)
+{
+    int pid = target->roster.pid;
+    uint32_t tid = thread->watched.tid;
+    struct sb_feed_event event = { .kind = SB_FEED_SAMPLE, .pid = pid, .tid = tid };
+    struct sb_snapshot *snapshot = &event.snapshot;
+    struct sb_thread_times times;
+    struct sb_procfs_stat stat;
+
+    if (sb_blocked_thread_read_times(&thread->watched, pid, &times) < 0 ||
+        sb_procfs_read_stat(pid, tid, &stat) < 0 || had_just_woken(thread, &times))
+        return;
+    sb_ptrace_cpu_get_registers(&thread->hold.registers, &snapshot->registers);
+    bool is_known = sb_told_program_matches(&target->program, &stat) &&
+                    sb_told_program_covers(&target->program, snapshot->registers.value[SB_REG_PC]);
+    uint64_t sp = snapshot->registers.value[SB_REG_SP];
+    fit_window(&thread->window, sp, &stat);
+    /* The kernel's io_uring workers have no user stack. */
+    if (!sp || (!is_known && !update_program(target, tid, &stat)) ||
+        sb_stack_reader_copy(&target->stacks, tid, sp, &thread->window, &snapshot->stacks[0]) < 0)
+        return;
+
+    uint64_t ran_ns = times.running_ns - SB_MIN(times.running_ns, thread->sampled.running_ns);
+    thread->sampled = times;
+    snapshot->weight_ns = SB_MIN(ran_ns, MAX_PERIODS_PER_SAMPLE * target->setup->period_ns);
+    snapshot->time_ns = sb_now_ns();
+    snapshot->tid = tid;
+    memcpy(snapshot->thread_name, stat.name, sizeof snapshot->thread_name);
+    if (!sb_helper_tell(&target->setup->ring, &event))
+        target->setup->ring.shared->lost_samples++;
+}
+
+bool sb_ptrace_target_serve(struct sb_ptrace_target *target, const siginfo_t *report)
+{
+    struct sb_target_thread *thread =
+        (struct sb_target_thread *)sb_roster_find(&target->roster, (uint32_t)report->si_pid);
+
+    if (!thread || thread->hold.state == SB_HOLD_FREE)
+        return false;
+    if (sb_hold_read(&thread->hold, report) && !target->is_dropped)
+        take_sample(target, thread);
+    sb_hold_proceed(&thread->hold, report);
+    target->held_count -= thread->hold.state == SB_HOLD_FREE;
+    return true;
+}
+
+void sb_ptrace_target_widen(struct sb_ptrace_target *target, uint32_t tid, size_t cut_bytes)
+{
+    struct sb_target_thread *thread =
+        (struct sb_target_thread *)sb_roster_find(&target->roster, tid);
+
+    /* Other samples of the same size may be on their way, and must not widen it again. */
+    while (thread && thread->window.size_bytes < COPY_GROWTH * cut_bytes &&
+           sb_stack_reader_widen(&target->stacks, &thread->window))
+        continue;
+}

@@ -1,0 +1,50 @@
+/* One process that the ptrace helper samples. */
+#ifndef SB_RECORD_PTRACE_TARGET_H
+#define SB_RECORD_PTRACE_TARGET_H
+
+#include "record/attach/roster.h"
+#include "record/ptrace/hold.h"
+#include "record/ptrace/program.h"
+
+struct sb_target_thread {
+    struct sb_blocked_thread watched; /* first, for the roster; `times` are from the latest look */
+    struct sb_hold hold;
+    struct sb_thread_times sampled; /* at its latest stop: the time up to there is accounted for */
+    struct sb_stack_window window;
+    uint64_t preemptions; /* as last read */
+    bool is_asleep;
+    bool may_have_children; /* it has run since its children were last listed */
+};
+
+struct sb_ptrace_target {
+    struct sb_roster roster;
+    struct sb_stack_reader stacks;
+    struct sb_told_program program;
+    const struct sb_helper_setup *setup;
+    size_t next_sleeper;
+    size_t held_count;
+    uint64_t next_children_ns;
+    bool counts_from_now; /* the CPU time that its threads have had so far is not to be sampled */
+    bool is_dropped;
+    bool refusal_is_told;
+};
+
+struct sb_ptrace_target *sb_ptrace_target_create(int pid, const struct sb_helper_setup *setup);
+void sb_ptrace_target_destroy(struct sb_ptrace_target *target);
+
+static inline struct sb_target_thread *sb_ptrace_target_thread(struct sb_ptrace_target *target,
+                                                               size_t index)
+{
+    return (struct sb_target_thread *)target->roster.threads.items[index];
+}
+
+/* Asks the threads that are running to stop. SIGCHLD is unblocked during each request. */
+void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns);
+
+/* Serves a report of waitid(), with a sample if one is due. Returns false if it is not about a
+ * thread that this target holds. */
+bool sb_ptrace_target_serve(struct sb_ptrace_target *target, const siginfo_t *report);
+
+void sb_ptrace_target_widen(struct sb_ptrace_target *target, uint32_t tid, size_t cut_bytes);
+
+#endif

@@ -1,0 +1,12 @@
+/* The report page: one file that holds the viewer of web/ and the profile. */
+#ifndef SB_REPORT_FORMATS_HTML_H
+#define SB_REPORT_FORMATS_HTML_H
+
+#include "report/formats/output.h"
+
+/* Any stream will do; open_memstream() gives the page in memory. Safe to call from several threads,
+ * each with its own stream.
+ * Failure: -EINVAL for negative weights, -EFBIG for more than a browser can read, or -ENOMEM. */
+sb_writer sb_html_write;
+
+#endif

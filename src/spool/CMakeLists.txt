@@ -1,0 +1,1 @@
+sb_add_part(sb_spool sb_model)
