@@ -1,6 +1,7 @@
 #include "base/descriptors.h"
 
 #include "base/array.h"
+#include "base/kernel.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -11,5 +11,5 @@ function(sb_add_http_module side package)
   add_dependencies(sb_fleet sb_http_${side})
 endfunction()
 
-sb_add_http_module(client libcurl>=7.87)
+sb_add_http_module(client libcurl>=7.66)
 sb_add_http_module(server libmicrohttpd)

@@ -1,3 +1,5 @@
 find_package(ZLIB REQUIRED)
 find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
+find_path(NANOPB_INCLUDE pb_encode.h PATH_SUFFIXES nanopb REQUIRED)
 sb_add_part(sb_model sb_base ${NANOPB_LIBRARY} ZLIB::ZLIB)
+target_include_directories(sb_model SYSTEM PUBLIC ${NANOPB_INCLUDE})

@@ -22,12 +22,14 @@ add_library(sb_source_names STATIC ${sources})
 sb_configure(sb_source_names)
 target_link_libraries(sb_source_names PUBLIC sb_symbols sb_capture)
 
-pkg_check_modules(READER_LIBRARIES REQUIRED IMPORTED_TARGET libdw libdeflate liblzma libzstd)
+pkg_check_modules(READER_LIBRARIES REQUIRED IMPORTED_TARGET libdw liblzma libzstd)
+# Debian 11 has no libdeflate.pc.
+find_library(LIBDEFLATE deflate REQUIRED)
 sb_glob_sources(sources reader/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(sb_debug_reader STATIC ${sources})
 sb_configure(sb_debug_reader)
-target_link_libraries(sb_debug_reader PUBLIC sb_symbols PkgConfig::READER_LIBRARIES
+target_link_libraries(sb_debug_reader PUBLIC sb_symbols PkgConfig::READER_LIBRARIES ${LIBDEFLATE}
                                              Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(stackbeat-names reader/main.c)

@@ -140,13 +140,15 @@ static bool configure(struct sb_http_client *client, const struct sb_http_settin
     /* A proxy has a loopback of its own, and would see credentials that were sent without TLS. */
     if (is_loopback(client->url) && curl_easy_setopt(curl, CURLOPT_PROXY, ""))
         return false;
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* A name lookup that hangs must not hold up the timeout. Older versions wait for its end. */
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
+#endif
     return !(curl_easy_setopt(curl, CURLOPT_CURLU, client->url) ||
              curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers) ||
              curl_easy_setopt(curl, CURLOPT_USERAGENT, "stackbeat/" SB_VERSION) ||
              curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L) ||
              curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
-             /* A name lookup that hangs must not hold up the timeout. */
-             curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L) ||
              curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, timeout_ms) ||
              curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->error) ||
              curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_answer) ||

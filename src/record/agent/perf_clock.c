@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/kernel.h"
 #include "base/probe.h"
 #include "base/procfs.h"
 #include "capture/target.h"
@@ -32,18 +33,17 @@ enum {
 
 static int open_clock(uint32_t tid, uint64_t period_ns)
 {
-    struct perf_event_attr attributes = {
+    union sb_perf_attributes attributes = sb_perf_attributes_from((struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof attributes,
         .config = PERF_COUNT_SW_TASK_CLOCK,
         .sample_period = sb_detuned_period_ns(period_ns),
         .disabled = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
-        .remove_on_exec = 1,
-        .sigtrap = 1,
-        .sig_data = SB_PERF_SIGNAL_DATA,
-    };
+    });
+
+    attributes.remove_on_exec = attributes.sigtrap = 1;
+    attributes.sig_data = SB_PERF_SIGNAL_DATA;
     long descriptor = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
     return descriptor < 0 ? -errno : (int)descriptor;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/companion.h"
 #include "base/error.h"
+#include "base/kernel.h"
 
 #include <errno.h>
 #include <fcntl.h>

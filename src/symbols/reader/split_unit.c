@@ -6,6 +6,9 @@
 #include <dwarf.h>
 #include <stdio.h>
 
+/* The DW_SECT_* of a package's index, which older elfutils do not define. */
+enum { COLUMN_INFO = 1, COLUMN_ABBREV = 3, COLUMN_STR_OFFSETS = 6, COLUMN_RNGLISTS = 8 };
+
 struct sb_split_unit {
     uint64_t id;
     Dwarf_Addr base_address;
@@ -44,13 +47,13 @@ static bool attach(struct sb_split_unit *unit, struct sb_debug_sections sections
 static int indexed_section(uint64_t column_id, uint64_t index_version)
 {
     switch (column_id) {
-    case DW_SECT_INFO:
+    case COLUMN_INFO:
         return SB_DEBUG_INFO;
-    case DW_SECT_ABBREV:
+    case COLUMN_ABBREV:
         return SB_DEBUG_ABBREV;
-    case DW_SECT_STR_OFFSETS:
+    case COLUMN_STR_OFFSETS:
         return SB_DEBUG_STR_OFFSETS;
-    case DW_SECT_RNGLISTS:
+    case COLUMN_RNGLISTS:
         return index_version == 5 ? SB_DEBUG_RNGLISTS : -1;
     default:
         return -1;
