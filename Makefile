@@ -10,9 +10,11 @@ export PYTHONDONTWRITEBYTECODE = 1
 CONFIGURE = cmake -S . $(if $(PREFIX),-DCMAKE_INSTALL_PREFIX=$(abspath $(PREFIX))) $(CMAKE_FLAGS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) $(if $(ONLY),-R '$(ONLY)')
 NODE_TOOLS = node_modules/.package-lock.json
+DISTRIBUTION_TESTS = test-debian-11 test-debian-13 test-ubuntu-22.04
 
 .PHONY: all install deb demo test fuzz stress lint bench clean
 .PHONY: test-arm64 test-arm64-system test-programs sanitized-programs tsan-programs
+.PHONY: $(DISTRIBUTION_TESTS)
 .NOTPARALLEL:
 
 all:
@@ -44,6 +46,10 @@ test-arm64:
 test-arm64-system:
 	@scripts/install-packages build test arm64 arm64-system
 	scripts/test-arm64 $(BUILD) system '$(ONLY)'
+
+$(DISTRIBUTION_TESTS): test-%:
+	@scripts/install-packages distributions
+	scripts/test-distribution $(BUILD) $*
 
 fuzz: sanitized-programs
 	cd $(BUILD)/sanitized && FUZZ_SECONDS=$(FUZZ_SECONDS) $(CTEST) -L fuzz
