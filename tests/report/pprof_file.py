@@ -30,7 +30,8 @@ def message(*values: int | bytes) -> bytes:
 
 
 class PprofFile:
-    """A frame is "name" or "name@line". In "f > g", g is inlined into f."""
+    """A frame is "name" or "name@line". In "f > g", g is inlined into f. "f!libc.so.6" is in that
+    module, and "f!" in none. "f@7#a.c" is in that source file."""
 
     def __init__(
         self,
@@ -41,9 +42,11 @@ class PprofFile:
         source_file: str = "app.c",
         build_id: str = "ab12",
         id_step: int = 1,
+        comments: Sequence[str] = (),
     ):
         self._strings = {"": 0}
-        self._functions: dict[str, int] = {}
+        self._functions: dict[tuple[str, str], int] = {}
+        self._mappings = {"": 0, "app": id_step}
         self._locations: dict[str, int] = {}
         self._source_file, self._id_step = source_file, id_step
         self.samples: list[bytes] = []
@@ -53,24 +56,36 @@ class PprofFile:
         self.tables += [field(9, start_ns), field(10, duration_ns)]
         self.tables += [field(11, kinds[-1]), field(12, MS)]
         self.tables += [field(3, message(id_step, 0x1000, 1 << 30, 0x1000, path, build, 1))]
+        self.tables += [field(13, self.string(comment)) for comment in comments]
 
     def string(self, text: str) -> int:
         return self._strings.setdefault(text, len(self._strings))
 
-    def _function(self, name: str) -> int:
-        if name not in self._functions:
-            number = self._functions[name] = (len(self._functions) + 1) * self._id_step
-            text, file = self.string(name), self.string(self._source_file)
-            self.tables.append(field(5, message(number, text, text, file)))
-        return self._functions[name]
+    def _function(self, name: str, file: str) -> int:
+        if (name, file) not in self._functions:
+            number = self._functions[name, file] = (len(self._functions) + 1) * self._id_step
+            text = self.string(name)
+            self.tables.append(field(5, message(number, text, text, self.string(file))))
+        return self._functions[name, file]
+
+    def _mapping(self, module: str) -> int:
+        if module not in self._mappings:
+            number = self._mappings[module] = len(self._mappings) * self._id_step
+            path = self.string(f"/usr/lib/{module}")
+            self.tables.append(field(3, message(number, 0x1000, 1 << 30, 0x1000, path, 0, 1)))
+        return self._mappings[module]
 
     def location(self, frames: str) -> int:
         if frames not in self._locations:
             number = self._locations[frames] = (len(self._locations) + 1) * self._id_step
-            encoded = message(number, self._id_step, 0x1000 + 16 * len(self._locations))
-            for frame in reversed(frames.split(" > ")):
-                name, _, line = frame.partition("@")
-                encoded += field(4, message(self._function(name), int(line or 0)))
+            calls, mark, module = frames.partition("!")
+            mapping = self._mapping(module if mark else "app")
+            encoded = message(number, mapping, 0x1000 + 16 * len(self._locations))
+            for frame in reversed(calls.split(" > ")):
+                name, _, place = frame.partition("@")
+                line, _, file = place.partition("#")
+                function = self._function(name, file or self._source_file)
+                encoded += field(4, message(function, int(line or 0)))
             self.tables.append(field(4, encoded))
         return self._locations[frames]
 
@@ -87,11 +102,13 @@ class PprofFile:
             encoded += field(3, label)
         return encoded
 
-    def add(self, stack: Sequence[str], count: int, **labels: str | int) -> "PprofFile":
-        """Adds so many samples of a millisecond. The stack is root first."""
+    def add(
+        self, stack: Sequence[str], count: int, values: Sequence[int] = (), **labels: str | int
+    ) -> "PprofFile":
+        """Adds so many samples of a millisecond, or one with `values`. The stack is root first."""
         ids = b"".join(varint(self.location(frames)) for frames in reversed(stack))
-        values = varint(count) + varint(count * MS)
-        self.samples.append(field(2, message(ids, values) + self.labels(labels)))
+        encoded = b"".join(map(varint, values or (count, count * MS)))
+        self.samples.append(field(2, message(ids, encoded) + self.labels(labels)))
         return self
 
     def encode(self) -> bytes:
