@@ -6,6 +6,7 @@
 #include "cli/report_command.h"
 #include "cli/symbolize_command.h"
 #include "cli/upload_command.h"
+#include "report/nearest.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -53,9 +54,14 @@ int main(int argc, char **argv)
         puts("stackbeat " SB_VERSION);
         return 0;
     }
-    for (size_t i = 0; i < SB_COUNT_OF(commands); i++)
-        if (!strcmp(argv[1], commands[i].name) && commands[i].run)
+    struct sb_nearest nearest = { .wanted = argv[1] };
+
+    for (size_t i = 0; i < SB_COUNT_OF(commands); i++) {
+        if (!strcmp(argv[1], commands[i].name))
             return commands[i].run(argc - 1, argv + 1);
-    sb_complain("unknown command '%s'; `stackbeat --help` lists the commands", argv[1]);
+        sb_nearest_offer(&nearest, commands[i].name);
+    }
+    sb_complain("unknown command '%s'%s; `stackbeat --help` lists the commands", argv[1],
+                nearest.hint);
     return SB_EXIT_USAGE;
 }

@@ -3,21 +3,26 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/view_options.h"
+#include "report/breakdown.h"
+#include "report/callers.h"
 #include "report/lines.h"
+#include "report/overview.h"
 #include "report/tree.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_PROFILE "stackbeat.pb.gz"
 #define DEFAULT_MIN_PERCENT 0.5
 
-enum { TREE = 1, MIN, LINES };
+enum { SUMMARY = 1, TREE, MIN, BY, CALLERS, LINES };
 
 struct report {
     struct sb_view_options view;
-    bool tree;
+    bool summary, tree;
     double min_percent;
-    const char *function;
+    sb_texts breakdowns;
+    const char *callers_of, *lines_of;
 };
 
 static void print_help(void)
@@ -25,21 +30,29 @@ static void print_help(void)
     printf("Examples:\n"
            "  stackbeat report                            the hottest functions in " DEFAULT_PROFILE
            "\n"
-           "  stackbeat report a.pb.gz --tree --focus parse\n"
+           "  stackbeat report --by process               which processes took the time\n"
+           "  stackbeat report --callers malloc           who calls a function, and what it calls\n"
+           "  stackbeat report a.pb.gz --tree --hide-system --focus parse\n"
            "  stackbeat report a.pb.gz --lines parse_row  the time in each line of a function\n"
            "  stackbeat report a.pb.gz b.pb.gz -o both.html\n"
            "  stackbeat report /var/spool/app --since 15m\n"
            "\n"
            "Usage: stackbeat report [OPTION]... [PROFILE]...\n"
            "\n"
-           "Merges pprof files, folded text (- is standard input) and spool folders. With no -o,\n"
-           "prints the hottest functions.\n"
+           "Merges pprof files, folded text (- is standard input) and spool folders. With no -o\n"
+           "and no other view, prints the hottest functions.\n"
+           "\n"
+           "Views:\n"
+           "  --summary            what `record` prints: hot path, processes and who waits\n"
+           "  --by WHAT            the weight of each process, pid, command, thread, tid, module,\n"
+           "                       file or value of a label; may repeat\n"
+           "  --tree               the call tree\n"
+           "  --callers FUNCTION   the function's callers and callees\n"
+           "  --lines FUNCTION     its source, with the time in each line\n"
            "\n"
            "Options:\n"
            "  -o, --output FILE    write FILE, in the format of its extension; may repeat\n"
-           "  --tree               print the call tree\n"
-           "  --min PERCENT        leave smaller calls out of the tree (default: %g)\n"
-           "  --lines FUNCTION     print the function's source, with the time in each line\n",
+           "  --min PERCENT        leave smaller calls out of the tree (default: %g)\n",
            DEFAULT_MIN_PERCENT);
     sb_view_options_print_help(stdout);
     fputs("\nFormats:\n", stdout);
@@ -52,18 +65,25 @@ static int apply_option(void *context, int option, const char *argument)
 
     if (option == MIN)
         return sb_parse_percent("--min", argument, &report->min_percent);
+    if (option == BY)
+        return SB_ARRAY_PUSH(&report->breakdowns, argument);
+    if (option == CALLERS)
+        report->callers_of = argument;
     if (option == LINES)
-        report->function = argument;
-    else
-        report->tree = true;
+        report->lines_of = argument;
+    report->summary |= option == SUMMARY;
+    report->tree |= option == TREE;
     return 0;
 }
 
 static int parse(struct report *report, int argc, char **argv)
 {
     const struct sb_own_options own = {
-        .options = { { "tree", no_argument, NULL, TREE },
+        .options = { { "summary", no_argument, NULL, SUMMARY },
+                     { "tree", no_argument, NULL, TREE },
                      { "min", required_argument, NULL, MIN },
+                     { "by", required_argument, NULL, BY },
+                     { "callers", required_argument, NULL, CALLERS },
                      { "lines", required_argument, NULL, LINES } },
         .apply = apply_option,
         .context = report,
@@ -72,24 +92,98 @@ static int parse(struct report *report, int argc, char **argv)
 
     for (size_t i = 0; !error && i < report->view.outputs.count; i++)
         error = sb_output_check(report->view.outputs.items[i]);
+    report->view.allow_unused = !report->view.outputs.count;
+    return error;
+}
+
+static bool asks_for_a_view(const struct report *report)
+{
+    return report->summary || report->tree || report->breakdowns.count || report->callers_of ||
+           report->lines_of;
+}
+
+static int print_summary(const struct sb_printer *printer)
+{
+    struct sb_printer brief = *printer;
+    int error;
+
+    if (printer->rows == SB_DEFAULT_ROWS)
+        brief.rows = SB_OVERVIEW_ROWS;
+    if (printer->json)
+        sb_json_open_object(printer->json, "summary");
+    error = sb_overview_print(&brief);
+    if (printer->json)
+        sb_json_close_object(printer->json);
+    return error;
+}
+
+static int print_breakdowns(const struct sb_printer *printer, const sb_texts *breakdowns)
+{
+    int error = 0;
+
+    if (printer->json)
+        sb_json_open_object(printer->json, "by");
+    for (size_t i = 0; !error && i < breakdowns->count; i++) {
+        if (i && !printer->json)
+            fputc('\n', printer->stream);
+        error = sb_breakdown_print(printer, breakdowns->items[i]);
+    }
+    if (printer->json)
+        sb_json_close_object(printer->json);
+    return error;
+}
+
+static int print_tables(const struct report *report, const struct sb_printer *printer)
+{
+    if (!asks_for_a_view(report))
+        return sb_top_functions_print(printer);
+    return (report->summary ? print_summary(printer) : 0)
+               ?: (report->breakdowns.count ? print_breakdowns(printer, &report->breakdowns) : 0)
+               ?: (report->tree ? sb_tree_print(printer, report->min_percent) : 0)
+               ?: (report->callers_of ? sb_callers_print(printer, report->callers_of) : 0)
+               ?: (report->lines_of ? sb_lines_print(printer, report->lines_of) : 0);
+}
+
+/* Prints all of the object or, after a failure, nothing. */
+static int print_json(const struct report *report, struct sb_printer printer)
+{
+    struct sb_json json;
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    int error = stream ? sb_json_start(&json, stream) : sb_fail_no_memory();
+
+    if (stream && !error) {
+        printer.json = &json;
+        sb_json_open_object(&json, NULL);
+        sb_json_integer(&json, "version", 1);
+        error = sb_health_json(&json, "profile", printer.profile) ?: print_tables(report, &printer);
+        json.error = json.error ?: error;
+        sb_json_close_object(&json);
+        error = sb_json_finish(&json);
+    }
+    if (stream && (ferror(stream) | fclose(stream)) && !error)
+        error = sb_fail_no_memory();
+    if (!error)
+        fwrite(text, 1, size, stdout);
+    free(text);
     return error;
 }
 
 static int print_views(const struct report *report, const struct sb_profile *profile)
 {
     const struct sb_view_options *view = &report->view;
-    bool top = !report->tree && !report->function && !view->outputs.count;
+    struct sb_printer printer = sb_text_printer(profile, view->rows, stdout);
     int error;
 
-    if (!top && !report->tree && !report->function)
+    if (view->outputs.count && !view->json && !asks_for_a_view(report))
         return 0;
-    error = sb_health_print(profile, stdout);
-    if (!error && top)
-        error = sb_top_print(profile, view->order, view->rows, stdout);
-    if (!error && report->tree)
-        error = sb_tree_print(profile, report->min_percent, stdout);
-    if (!error && report->function)
-        error = sb_lines_print(profile, report->function, view->output.source_folder, stdout);
+    printer.order = view->order;
+    printer.source_folder = view->output.source_folder;
+    if (view->json)
+        error = print_json(report, printer);
+    else
+        error = sb_health_print(profile, stdout) ?: print_tables(report, &printer);
     return sb_view_flush() ?: error;
 }
 
@@ -129,5 +223,6 @@ int sb_report_command(int argc, char **argv)
         status = run(&report, argv + optind, (size_t)(argc - optind));
     }
     sb_view_options_deinit(&report.view);
+    free(report.breakdowns.items);
     return status;
 }

@@ -3,13 +3,14 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "cli/command.h"
+#include "model/merge.h"
+#include "report/label_filter.h"
+#include "report/nearest.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { DEFAULT_ROWS = 25 };
 
 enum {
     FOCUS = SB_FIRST_SHARED_OPTION,
@@ -20,6 +21,10 @@ enum {
     FROM,
     TO,
     SINCE,
+    HIDE,
+    HIDE_INLINED,
+    HIDE_SYSTEM,
+    JSON,
     TYPE,
     TOTAL,
     TITLE,
@@ -43,28 +48,40 @@ static const struct option shared_options[] = {
     { "from", required_argument, NULL, FROM },
     { "to", required_argument, NULL, TO },
     { "since", required_argument, NULL, SINCE },
+    { "hide", required_argument, NULL, HIDE },
+    { "hide-inlined", no_argument, NULL, HIDE_INLINED },
+    { "hide-system", no_argument, NULL, HIDE_SYSTEM },
+    { "json", no_argument, NULL, JSON },
     { "type", required_argument, NULL, TYPE },
 };
 
 void sb_view_options_print_help(FILE *stream)
 {
-    fprintf(stream,
-            "  -n, --rows N         rows of the table; 0 for all (default: %d)\n"
-            "  --total              rank functions by total time, callees included\n"
-            "  --title TEXT         the title of a page or graph\n"
-            "  --source             put the text of hot source lines in the page\n"
-            "  --source-dir DIR     look for source files under DIR first\n"
-            "\n"
-            "Filters (PATTERN is a regular expression or a whole name):\n"
-            "  --focus PATTERN      only stacks with a matching function\n"
-            "  --ignore PATTERN     no stacks with a matching function\n"
-            "  --thread PATTERN|TID, --process PATTERN|PID\n"
-            "  --label NAME=VALUE   only samples with the label, such as state=blocked\n"
-            "  --from TIME, --to TIME\n"
-            "                       only this part, counted from the start, such as --from 2.5s\n"
-            "  --since TIME         only the last 15m, 2h and so on before now\n"
-            "  --type NAME          the sample type to show, such as wall or alloc_space\n",
-            DEFAULT_ROWS);
+    fprintf(
+        stream,
+        "  -n, --rows N         rows of the table; 0 for all (default: %d)\n"
+        "  --total              rank functions by total time, callees included\n"
+        "  --json               print the tables as JSON\n"
+        "  --title TEXT         the title of a page or graph\n"
+        "  --source             put the text of hot source lines in the page\n"
+        "  --source-dir DIR     look for source files under DIR first\n"
+        "\n"
+        "Filters (PATTERN is text or a regular expression; module:PATTERN picks modules):\n"
+        "  --focus PATTERN      only stacks with a matching function\n"
+        "  --ignore PATTERN     no stacks with a matching function\n"
+        "  --thread PATTERN|TID, --process PATTERN|PID\n"
+        "  --label NAME=VALUE   only samples with the label, such as state=blocked; also\n"
+        "                       NAME!=VALUE, NAME~PATTERN, NAME=10..20 and 'NAME>=10'\n"
+        "  --from TIME, --to TIME\n"
+        "                       only this part, counted from the start, such as --from 2.5s\n"
+        "  --since TIME         only the last 15m, 2h and so on before now\n"
+        "  --type NAME          the sample type to show, such as wall or alloc_space\n"
+        "\n"
+        "Hiding frames (their weight goes to their callers):\n"
+        "  --hide PATTERN       matching functions\n"
+        "  --hide-inlined       inlined functions\n"
+        "  --hide-system        the C library, and the standard libraries of C++, Rust and Go\n",
+        SB_DEFAULT_ROWS);
 }
 
 int sb_parse_percent(const char *option, const char *text, double *out)
@@ -104,9 +121,7 @@ static int apply_filter(struct sb_filter *filter, int option, const char *argume
     case PROCESS:
         return SB_ARRAY_PUSH(&filter->processes, argument);
     case LABEL:
-        if (!strchr(argument, '='))
-            return sb_fail(EINVAL, "--label takes NAME=VALUE, not '%s'", argument);
-        return SB_ARRAY_PUSH(&filter->labels, argument);
+        return sb_label_test_check(argument) ?: SB_ARRAY_PUSH(&filter->labels, argument);
     case FROM:
         return sb_duration_parse(argument, &filter->from_ns);
     default:
@@ -126,6 +141,17 @@ static int apply(struct sb_view_options *view, const struct sb_own_options *own,
         return apply_filter(&view->filter, option, argument);
     case SINCE:
         return parse_positive_time("--since", argument, &view->load.since_ns);
+    case HIDE:
+        return SB_ARRAY_PUSH(&view->hiding.patterns, argument);
+    case HIDE_INLINED:
+        view->hiding.inlined = true;
+        return 0;
+    case HIDE_SYSTEM:
+        view->hiding.system = true;
+        return 0;
+    case JSON:
+        view->json = true;
+        return 0;
     case 'h':
         view->help = true;
         return 0;
@@ -149,29 +175,45 @@ static int apply(struct sb_view_options *view, const struct sb_own_options *own,
     }
 }
 
+static int fail_unknown_option(const struct option *options, char **argv)
+{
+    bool is_short = optopt > ' ' && optopt < SB_FIRST_SHARED_OPTION;
+    char letter[] = { '-', (char)optopt, 0 }, name[64], candidate[64];
+    struct sb_nearest nearest = { .wanted = name };
+    const char *given = is_short ? letter : argv[optind - 1];
+
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(given, "="), given);
+    for (; !is_short && options->name; options++) {
+        snprintf(candidate, sizeof candidate, "--%s", options->name);
+        sb_nearest_offer(&nearest, candidate);
+    }
+    return sb_fail(EINVAL, "unknown or ambiguous option '%s'%s; `stackbeat %s --help` lists them",
+                   given, nearest.hint, argv[0]);
+}
+
 int sb_view_options_parse(struct sb_view_options *view, const struct sb_own_options *own, int argc,
                           char **argv)
 {
     struct option options[SB_COUNT_OF(shared_options) + SB_MAX_OWN_OPTIONS + 1] = { 0 };
     int error = 0, option;
 
-    *view = (struct sb_view_options){ .load.warn = sb_complain, .rows = DEFAULT_ROWS };
+    *view = (struct sb_view_options){ .load.warn = sb_complain, .rows = SB_DEFAULT_ROWS };
     memcpy(mempcpy(options, shared_options, sizeof shared_options), own->options,
            sizeof own->options);
     while (!error && (option = getopt_long(argc, argv, ":ho:n:", options, NULL)) != -1) {
         if (option == ':')
             error = sb_fail(EINVAL, "%s needs a value", argv[optind - 1]);
         else if (option == '?')
-            error = sb_fail(
-                EINVAL, "unknown or ambiguous option '%s'; `stackbeat %s --help` lists them",
-                optopt > ' ' && optopt < SB_FIRST_SHARED_OPTION ? (char[]){ '-', (char)optopt, 0 }
-                                                                : argv[optind - 1],
-                argv[0]);
+            error = fail_unknown_option(options, argv);
         else
             error = apply(view, own, option, optarg);
     }
     if (!error && view->filter.to_ns && view->filter.to_ns <= view->filter.from_ns)
         return sb_fail(EINVAL, "--to must be later than --from");
+    for (size_t i = 0; !error && view->json && i < view->outputs.count; i++)
+        if (sb_output_is_stdout(view->outputs.items[i]))
+            return sb_fail(EINVAL, "--json and -o %s cannot share standard output",
+                           view->outputs.items[i]);
     view->load.exact_times = view->filter.from_ns || view->filter.to_ns;
     return error;
 }
@@ -179,23 +221,39 @@ int sb_view_options_parse(struct sb_view_options *view, const struct sb_own_opti
 void sb_view_options_deinit(struct sb_view_options *view)
 {
     sb_filter_deinit(&view->filter);
+    free(view->hiding.patterns.items);
     free(view->outputs.items);
 }
 
-int sb_view_load(const struct sb_view_options *view, char *const *paths, size_t count,
+static int drop_unused(struct sb_profile **profile)
+{
+    struct sb_profile *copy = NULL;
+    int error = sb_profile_create(&copy) ?: sb_profile_merge(copy, *profile, NULL);
+
+    sb_profile_destroy(error ? copy : *profile);
+    if (!error)
+        *profile = copy;
+    return error;
+}
+
+int sb_view_load(struct sb_view_options *view, char *const *paths, size_t count,
                  struct sb_profile **out)
 {
+    bool changes = sb_filter_is_set(&view->filter) || sb_hiding_is_set(&view->hiding);
     int error = sb_load_profiles(paths, count, &view->load, out);
 
-    if (!error && (error = sb_filter_apply(&view->filter, out)) && count == 1)
-        return sb_fail(-error, "%s: %s", paths[0], sb_last_error());
-    return error;
+    if (error)
+        return error;
+    error = sb_filter_apply(&view->filter, *out, &view->why_empty)
+                ?: sb_hiding_apply(&view->hiding, *out)
+                ?: (changes && !view->allow_unused ? drop_unused(out) : 0);
+    return error && count == 1 ? sb_fail(-error, "%s: %s", paths[0], sb_last_error()) : error;
 }
 
 int sb_view_check_not_emptied(const struct sb_view_options *view, size_t sample_count)
 {
     if (!sample_count && sb_filter_is_set(&view->filter))
-        return sb_fail(ENOENT, "no sample passes the filters");
+        return sb_fail(ENOENT, "%s", view->why_empty.text);
     return 0;
 }
 

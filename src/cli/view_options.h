@@ -4,23 +4,30 @@
 
 #include "report/filter.h"
 #include "report/formats/output.h"
+#include "report/hide.h"
 #include "report/load.h"
 #include "report/top.h"
 
 #include <getopt.h>
 
+enum { SB_DEFAULT_ROWS = 25 };
+
 struct sb_view_options {
     struct sb_load_options load;
     struct sb_filter filter;
+    struct sb_hiding hiding;
     sb_texts outputs;
     struct sb_output_options output;
     enum sb_top_order order;
     size_t rows;
-    bool help;
+    bool json, help;
+    /* The caller does not mind table entries that no sample uses, so loading need not drop them. */
+    bool allow_unused;
+    struct sb_why_empty why_empty; /* of the last load */
 };
 
 /* A command's own long options: at most this many, with values below SB_FIRST_SHARED_OPTION. */
-enum { SB_MAX_OWN_OPTIONS = 8, SB_FIRST_SHARED_OPTION = 256 };
+enum { SB_MAX_OWN_OPTIONS = 12, SB_FIRST_SHARED_OPTION = 256 };
 
 struct sb_own_options {
     struct option options[SB_MAX_OWN_OPTIONS];
@@ -39,8 +46,8 @@ void sb_view_options_print_help(FILE *stream);
 /* Reads "2.5" or "2.5%". `option` is for the error. */
 int sb_parse_percent(const char *option, const char *text, double *out);
 
-/* Reads, merges and filters the profiles. */
-int sb_view_load(const struct sb_view_options *view, char *const *paths, size_t count,
+/* Reads, merges and filters the profiles, and hides frames. */
+int sb_view_load(struct sb_view_options *view, char *const *paths, size_t count,
                  struct sb_profile **out);
 
 /* Fails if there are filters and they left no sample. */

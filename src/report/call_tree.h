@@ -10,7 +10,8 @@ struct sb_call_node {
     uint32_t first_child, next_sibling;
     uint32_t frame; /* in frames.frames */
     int64_t self, total;
-    bool inlined; /* into its parent, where it was first seen */
+    bool inlined;     /* into its parent, where it was first seen */
+    bool is_indirect; /* the calls between its parent and it are left out */
 };
 
 struct sb_call_tree {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "report/names.h"
+#include "report/system_code.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,12 +46,41 @@ static int add_frame(struct sb_frames *frames, struct sb_named_frame frame)
                ?: SB_ARRAY_PUSH(&frames->ids, id);
 }
 
+/* Gives a frame the name of its module or file. Code without source is told apart by its module,
+ * and frames that are not code, such as "[unsampled]", keep their names. */
+static void name_after_place(const struct sb_profile *profile, const struct sb_location *location,
+                             uint32_t file, bool by_file, struct sb_named_frame *frame)
+{
+    const char *module = sb_profile_module_name(profile, location->mapping);
+
+    frame->module = by_file && !file ? module : "";
+    if (by_file && file)
+        frame->name = sb_profile_text(profile, file);
+    else if (*module)
+        frame->name = by_file ? "[no source]" : module;
+    else if (*frame->name != '[')
+        frame->name = SB_NAME_UNKNOWN;
+}
+
+/* A function is the program's own if any of its lines is. */
+static void judge_last_frame(struct sb_frames *frames, const struct sb_profile *profile,
+                             const struct sb_location *location, uint32_t index)
+{
+    struct sb_named_frame *frame = &frames->frames.items[frames->ids.items[frames->ids.count - 1]];
+
+    frame->is_system =
+        frame->is_system &&
+        sb_is_system_code(frame->name, sb_profile_module_name(profile, location->mapping),
+                          sb_profile_text(profile, sb_frame_file(profile, location, index)));
+}
+
 static int add_location(struct sb_frames *frames, const struct sb_profile *profile,
                         uint32_t location, enum sb_frame_identity identity)
 {
     const struct sb_location *entry = &profile->locations.items[location];
     struct sb_named_frame frame = { .module = "",
-                                    .kind = sb_profile_location_kind(profile, location) };
+                                    .kind = sb_profile_location_kind(profile, location),
+                                    .is_system = true };
     int error = 0;
 
     if (identity == SB_SAME_NAME_AND_MODULE)
@@ -59,9 +89,14 @@ static int add_location(struct sb_frames *frames, const struct sb_profile *profi
         char buffer[SB_FRAME_NAME_BYTES], *stable = NULL;
 
         frame.name = sb_profile_frame_name(profile, location, i, buffer);
+        if (identity == SB_SAME_MODULE || identity == SB_SAME_FILE)
+            name_after_place(profile, entry, sb_frame_file(profile, entry, i),
+                             identity == SB_SAME_FILE, &frame);
         if (identity == SB_SAME_STABLE_NAME)
             frame.name = stable = sb_name_stable(frame.name);
         error = frame.name ? add_frame(frames, frame) : sb_fail_no_memory();
+        if (!error)
+            judge_last_frame(frames, profile, entry, i);
         free(stable);
     }
     frames->first[location + 1] = (uint32_t)frames->ids.count;
@@ -89,6 +124,25 @@ void sb_frames_deinit(struct sb_frames *frames)
     sb_hash_index_deinit(&frames->index);
 }
 
+int sb_frames_mark_stacks(const struct sb_frames *frames, const struct sb_profile *profile,
+                          const uint8_t *of_frame, uint8_t *of_stack)
+{
+    uint8_t *of_location = calloc(profile->locations.count, sizeof *of_location);
+
+    if (!of_location)
+        return sb_fail_no_memory();
+    for (size_t location = 0; location < profile->locations.count; location++)
+        for (uint32_t i = frames->first[location]; i < frames->first[location + 1]; i++)
+            of_location[location] |= of_frame[frames->ids.items[i]];
+    for (size_t id = 0; id < profile->stacks.count; id++) {
+        struct sb_stack stack = profile->stacks.items[id];
+
+        of_stack[id] = of_location[stack.location] | (stack.caller ? of_stack[stack.caller] : 0);
+    }
+    free(of_location);
+    return 0;
+}
+
 int64_t *sb_sum_by_stack(const struct sb_profile *profile, size_t type)
 {
     int64_t *sums = calloc(profile->stacks.count, sizeof *sums);
@@ -98,42 +152,84 @@ int64_t *sb_sum_by_stack(const struct sb_profile *profile, size_t type)
     return sums;
 }
 
-/* `counted` holds, for each frame, one more than the last stack that was added to it. */
-static void add_stack(const struct sb_frames *frames, const struct sb_stack *stacks, uint32_t leaf,
-                      int64_t value, uint32_t *counted, struct sb_frame_sum *sums)
+/* A walk over the tree of stacks, depth first, which visits each once. A frame's total grows by all
+ * that is seen between entering its outermost call and leaving it. */
+struct stack_walk {
+    const struct sb_frames *frames;
+    struct sb_frame_sum *sums;
+    uint32_t *depths; /* by frame: how often it is on the current stack */
+    int64_t seen;
+};
+
+static void enter(struct stack_walk *walk, uint32_t location, int64_t weight)
 {
-    uint32_t stack = leaf;
+    const uint32_t *first = &walk->frames->first[location], *ids = walk->frames->ids.items;
 
-    sums[frames->ids.items[frames->first[stacks[leaf].location]]].self += value;
-    do {
-        uint32_t location = stacks[stack].location;
+    for (uint32_t i = first[0]; i < first[1]; i++)
+        if (!walk->depths[ids[i]]++)
+            walk->sums[ids[i]].total -= walk->seen;
+    walk->sums[ids[first[0]]].self += weight;
+    walk->seen += weight;
+}
 
-        for (uint32_t i = frames->first[location]; i < frames->first[location + 1]; i++) {
-            uint32_t frame = frames->ids.items[i];
+static void leave(struct stack_walk *walk, uint32_t location)
+{
+    const uint32_t *first = &walk->frames->first[location], *ids = walk->frames->ids.items;
 
-            if (counted[frame] != leaf + 1)
-                sums[frame].total += value;
-            counted[frame] = leaf + 1;
+    for (uint32_t i = first[0]; i < first[1]; i++)
+        if (!--walk->depths[ids[i]])
+            walk->sums[ids[i]].total += walk->seen;
+}
+
+struct stack_links {
+    uint32_t first_callee, next_sibling;
+};
+
+static void walk_stacks(struct stack_walk *walk, const struct sb_profile *profile,
+                        const int64_t *by_stack, struct stack_links *links)
+{
+    const struct sb_stack *stacks = profile->stacks.items;
+
+    for (uint32_t id = (uint32_t)profile->stacks.count - 1; id > 0; id--) {
+        if (by_stack[id] || links[id].first_callee) {
+            links[id].next_sibling = links[stacks[id].caller].first_callee;
+            links[stacks[id].caller].first_callee = id;
         }
-        stack = stacks[stack].caller;
-    } while (stack);
+    }
+    enter(walk, 0, by_stack[0]);
+    leave(walk, 0);
+    for (uint32_t id = links[0].first_callee, next; id; id = next) {
+        enter(walk, stacks[id].location, by_stack[id]);
+        for (next = links[id].first_callee; id && !next; id = stacks[id].caller) {
+            leave(walk, stacks[id].location);
+            next = links[id].next_sibling;
+        }
+    }
+}
+
+int sb_frames_sum_stacks(const struct sb_frames *frames, const struct sb_profile *profile,
+                         const int64_t *by_stack, struct sb_frame_sum **out)
+{
+    size_t count = frames->frames.count;
+    struct stack_links *links = calloc(profile->stacks.count, sizeof *links);
+    struct stack_walk walk = { frames, .depths = calloc(count, sizeof(uint32_t)) };
+
+    walk.sums = by_stack && links && walk.depths ? calloc(count, sizeof *walk.sums) : NULL;
+    if (walk.sums) {
+        walk_stacks(&walk, profile, by_stack, links);
+        *out = walk.sums;
+    }
+    free(links);
+    free(walk.depths);
+    return walk.sums ? 0 : sb_fail_no_memory();
 }
 
 int sb_frames_sum(const struct sb_frames *frames, const struct sb_profile *profile, size_t type,
                   struct sb_frame_sum **out)
 {
     int64_t *by_stack = sb_sum_by_stack(profile, type);
-    uint32_t *counted = calloc(frames->frames.count, sizeof *counted);
-    struct sb_frame_sum *sums =
-        by_stack && counted ? calloc(frames->frames.count, sizeof *sums) : NULL;
+    int error = sb_frames_sum_stacks(frames, profile, by_stack, out);
 
-    if (sums) {
-        for (uint32_t stack = 0; stack < profile->stacks.count; stack++)
-            if (by_stack[stack])
-                add_stack(frames, profile->stacks.items, stack, by_stack[stack], counted, sums);
-        *out = sums;
-    }
     free(by_stack);
-    free(counted);
-    return sums ? 0 : sb_fail_no_memory();
+    return error;
 }

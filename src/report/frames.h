@@ -10,11 +10,15 @@ enum sb_frame_identity {
     SB_SAME_NAME_AND_MODULE,
     SB_SAME_NAME,
     SB_SAME_STABLE_NAME, /* and they take that name: see sb_name_stable() */
+    /* With these, a frame is named after its place. */
+    SB_SAME_MODULE,
+    SB_SAME_FILE,
 };
 
 struct sb_named_frame {
     const char *name, *module; /* the module is a file's name without its folder, or empty */
     enum sb_frame_kind kind;
+    bool is_system; /* see sb_is_system_code() */
 };
 
 struct sb_frames {
@@ -37,6 +41,20 @@ void sb_frames_deinit(struct sb_frames *frames);
 /* Returns the id of the frame, or -1. The module is empty unless it is part of the identity. */
 int64_t sb_frames_find(const struct sb_frames *frames, const char *name, const char *module);
 
+/* The source file of frame `index` of a location, as a string; 0 if it has none. */
+static inline uint32_t sb_frame_file(const struct sb_profile *profile,
+                                     const struct sb_location *location, uint32_t index)
+{
+    if (index >= location->line_count)
+        return 0;
+    return profile->functions.items[profile->lines.items[location->first_line + index].function]
+        .file;
+}
+
+/* Gives each stack the marks of all its frames. */
+int sb_frames_mark_stacks(const struct sb_frames *frames, const struct sb_profile *profile,
+                          const uint8_t *of_frame, uint8_t *of_stack);
+
 /* Adds up one type of value for each stack. Returns NULL without memory; release with free(). */
 int64_t *sb_sum_by_stack(const struct sb_profile *profile, size_t type);
 
@@ -48,5 +66,9 @@ struct sb_frame_sum {
 /* Adds up one type of value for each frame. Release *out with free(). */
 int sb_frames_sum(const struct sb_frames *frames, const struct sb_profile *profile, size_t type,
                   struct sb_frame_sum **out);
+
+/* The same for any weights by stack. They may be NULL for lack of memory. */
+int sb_frames_sum_stacks(const struct sb_frames *frames, const struct sb_profile *profile,
+                         const int64_t *by_stack, struct sb_frame_sum **out);
 
 #endif

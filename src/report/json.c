@@ -73,6 +73,14 @@ void sb_json_user_text(struct sb_json *json, const char *key, const char *text)
     free(valid);
 }
 
+void sb_json_string_or_null(struct sb_json *json, const char *key, const char *text)
+{
+    if (text)
+        sb_json_user_text(json, key, text);
+    else
+        sb_json_null(json, key);
+}
+
 void sb_json_integer(struct sb_json *json, const char *key, int64_t value)
 {
     sb_json_decimal(json, key, value, 0);
@@ -97,10 +105,10 @@ void sb_json_decimal(struct sb_json *json, const char *key, int64_t value, int d
     check(json, yajl_gen_number(json->generator, start, (size_t)(end - start)));
 }
 
-void sb_json_true(struct sb_json *json, const char *key)
+void sb_json_bool(struct sb_json *json, const char *key, bool value)
 {
     put_text(json, key);
-    check(json, yajl_gen_bool(json->generator, 1));
+    check(json, yajl_gen_bool(json->generator, value));
 }
 
 void sb_json_null(struct sb_json *json, const char *key)

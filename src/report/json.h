@@ -2,6 +2,7 @@
 #ifndef SB_REPORT_JSON_H
 #define SB_REPORT_JSON_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -20,10 +21,12 @@ void sb_json_open_array(struct sb_json *json, const char *key);
 void sb_json_string(struct sb_json *json, const char *key, const char *valid_utf8);
 /* Text that did not come from a profile, and so may be invalid UTF-8. */
 void sb_json_user_text(struct sb_json *json, const char *key, const char *text);
+/* The same, or null for NULL. */
+void sb_json_string_or_null(struct sb_json *json, const char *key, const char *text);
 void sb_json_integer(struct sb_json *json, const char *key, int64_t value);
 /* value / 10^decimals, exactly. */
 void sb_json_decimal(struct sb_json *json, const char *key, int64_t value, int decimals);
-void sb_json_true(struct sb_json *json, const char *key);
+void sb_json_bool(struct sb_json *json, const char *key, bool value);
 void sb_json_null(struct sb_json *json, const char *key);
 
 void sb_json_close_object(struct sb_json *json);

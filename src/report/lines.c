@@ -2,166 +2,76 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "report/names.h"
-#include "report/source.h"
-#include "report/terminal.h"
+#include "report/choice.h"
+#include "report/listing.h"
+#include "report/tally.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Cold lines are shown this near to a hot one. */
-enum { CONTEXT_LINES = 4, TAB_COLUMNS = 8 };
+enum { CONTEXT_LINES = 4 };
 
-struct hot_line {
-    uint32_t name, file; /* strings */
-    uint32_t line;
-    uint32_t counted; /* the last stack that was added to the total */
-    int64_t self, total;
-};
-
-struct listing {
-    const struct sb_profile *profile;
-    bool *is_wanted; /* by function */
-    SB_ARRAY(struct hot_line) lines;
-    struct sb_hash_index index;
-    int64_t total;
-    FILE *stream;
-};
-
-static bool is_or_ends_in(const char *name, const char *wanted)
+/* A row's key is a frame and a file, its subkey a line, and its part that line's self weight. */
+static uint32_t frame_of(const struct sb_tally_row *row)
 {
-    size_t length = strlen(name), wanted_length = strlen(wanted);
-
-    return length >= wanted_length && !strcmp(name + length - wanted_length, wanted) &&
-           (length == wanted_length || strchr(":. /", name[length - wanted_length - 1]));
+    return (uint32_t)(row->key >> 32);
 }
 
-/* Turns a short name such as "Table<>::find() const" into "Table::find". */
-static void remove_brackets(char *name)
+static uint32_t line_of(const struct sb_tally_row *row)
 {
-    char *out = name;
-
-    for (const char *in = name; *in; in++) {
-        if (!strncmp(in, "()", 2) && !strpbrk(in + 2, ":("))
-            break;
-        if (!strncmp(in, "<>", 2))
-            in++;
-        else
-            *out++ = *in;
-    }
-    *out = '\0';
+    return (uint32_t)row->subkey;
 }
 
-static bool loosely_fits(const char *name, const char *wanted)
+static int add_stack(const struct sb_profile *profile, const struct sb_choice *choice,
+                     uint32_t leaf, struct sb_tally *lines)
 {
-    char *stable = sb_name_stable(name), *bare = stable ? sb_name_short(stable) : NULL;
-    bool fits;
-
-    if (bare)
-        remove_brackets(bare);
-    fits = is_or_ends_in(name, wanted) || (bare && is_or_ends_in(bare, wanted));
-    free(stable);
-    free(bare);
-    return fits;
-}
-
-/* A function with exactly the name hides those that only end in it. */
-static void choose_functions(struct listing *listing, const char *wanted)
-{
-    const struct sb_profile *profile = listing->profile;
-    bool found = false;
-
-    for (int loose = 0; loose <= 1 && !found; loose++) {
-        for (size_t id = 1; id < profile->functions.count; id++) {
-            const char *name = sb_profile_text(profile, profile->functions.items[id].name);
-
-            listing->is_wanted[id] = loose ? loosely_fits(name, wanted) : !strcmp(name, wanted);
-            found |= listing->is_wanted[id];
-        }
-    }
-}
-
-static int intern_line(struct listing *listing, struct sb_line line, uint32_t *out)
-{
-    const struct sb_function *function = &listing->profile->functions.items[line.function];
-    struct hot_line hot = { .name = function->name, .file = function->file, .line = line.line };
-    uint32_t hash = sb_hash_pair((uint64_t)hot.name << 32 | hot.file, hot.line);
-
-    SB_HASH_INDEX_FOR_EACH (id, &listing->index, hash) {
-        const struct hot_line *known = &listing->lines.items[id];
-
-        if (known->name == hot.name && known->file == hot.file && known->line == hot.line) {
-            *out = id;
-            return 0;
-        }
-    }
-    return SB_HASH_INDEX_APPEND(&listing->index, hash, &listing->lines, hot, out);
-}
-
-static int add_stack(struct listing *listing, uint32_t leaf, int64_t weight)
-{
-    const struct sb_profile *profile = listing->profile;
+    int64_t weight = choice->weight_of_stack[leaf];
 
     for (uint32_t stack = leaf; stack; stack = profile->stacks.items[stack].caller) {
-        const struct sb_location *location =
-            &profile->locations.items[profile->stacks.items[stack].location];
+        uint32_t id = profile->stacks.items[stack].location;
+        const struct sb_location *location = &profile->locations.items[id];
 
         for (uint32_t i = 0; i < location->line_count; i++) {
-            struct sb_line line = profile->lines.items[location->first_line + i];
-            struct hot_line *hot;
-            uint32_t id = 0;
-            int error;
+            uint64_t frame = choice->frames.ids.items[choice->frames.first[id] + i];
+            struct sb_tally_row *row;
 
-            if (!listing->is_wanted[line.function])
+            if (!choice->is_chosen[frame])
                 continue;
-            if ((error = intern_line(listing, line, &id)))
-                return error;
-            hot = &listing->lines.items[id];
-            hot->self += stack == leaf && i == 0 ? weight : 0;
-            hot->total += hot->counted != leaf ? weight : 0;
-            hot->counted = leaf;
+            row = sb_tally_row(lines, frame << 32 | sb_frame_file(profile, location, i),
+                               profile->lines.items[location->first_line + i].line);
+            if (!row)
+                return sb_fail_no_memory();
+            row->part += stack == leaf && i == 0 ? weight : 0;
+            sb_tally_add_once(row, leaf, weight);
         }
     }
     return 0;
 }
 
-static int add_samples(struct listing *listing)
+/* The heaviest function first, and its lines in order. */
+static int in_source_order(const void *first, const void *second, void *context)
 {
-    const struct sb_profile *profile = listing->profile;
-    int64_t *weights = sb_sum_by_stack(profile, profile->weight_type);
-    int error = weights ? 0 : sb_fail_no_memory();
+    const struct sb_tally_row *a = first, *b = second;
+    const struct sb_frame_sum *sums = context;
 
-    for (uint32_t stack = 1; weights && !error && stack < profile->stacks.count; stack++)
-        if (weights[stack])
-            error = add_stack(listing, stack, weights[stack]);
-    free(weights);
-    return error;
-}
-
-static int in_source_order(const void *first, const void *second, void *profile)
-{
-    const struct hot_line *a = first, *b = second;
-
-    return strcmp(sb_profile_text(profile, a->name), sb_profile_text(profile, b->name))
-               ?: strcmp(sb_profile_text(profile, a->file), sb_profile_text(profile, b->file))
-               ?: (a->line > b->line) - (a->line < b->line);
+    if (sums[frame_of(a)].total != sums[frame_of(b)].total)
+        return sums[frame_of(a)].total > sums[frame_of(b)].total ? -1 : 1;
+    if (a->key != b->key)
+        return a->key < b->key ? -1 : 1;
+    return (a->subkey > b->subkey) - (a->subkey < b->subkey);
 }
 
 static void print_source_line(const struct sb_source *source, uint32_t number, FILE *stream)
 {
-    char *rest = number && number <= source->lines.count ? source->lines.items[number - 1] : NULL;
+    const char *text = sb_source_line(source, number) ?: "";
 
     if (number)
-        fprintf(stream, "%5" PRIu32 "%s", number, rest && *rest ? "  " : "");
+        fprintf(stream, "%5" PRIu32 "%s", number, *text ? "  " : "");
     else
         fputs("    ?", stream);
-    for (size_t column = 0; rest;) {
-        column += sb_text_print_within(strsep(&rest, "\t"), SIZE_MAX, stream);
-        if (rest)
-            column += (size_t)fprintf(stream, "%*s", (int)(TAB_COLUMNS - column % TAB_COLUMNS), "");
-    }
+    sb_print_source_text(text, stream);
     fputc('\n', stream);
 }
 
@@ -174,22 +84,37 @@ static void print_cold_lines(const struct sb_source *source, uint32_t first, uin
     }
 }
 
-static void print_function(const struct listing *listing, const struct hot_line *lines,
-                           size_t count, const struct sb_source *source)
+/* The lines that one function has in one file. */
+struct hot_lines {
+    const struct sb_named_frame *frame;
+    const char *file;
+    struct sb_source source;
+    const struct sb_tally_row *rows;
+    size_t count;
+};
+
+static void print_lines(const struct sb_printer *printer, const struct hot_lines *lines)
 {
-    FILE *stream = listing->stream;
+    const struct sb_source *source = &lines->source;
+    const struct sb_tally_row *rows = lines->rows;
+    FILE *stream = printer->stream;
     uint32_t next = 1; /* the first line that is not yet printed */
 
+    fputc('\n', stream);
+    sb_text_print(lines->frame->name, stream);
+    fputs(" in ", stream);
+    sb_text_print(*lines->file ? lines->file : "an unknown file", stream);
+    fprintf(stream, "%s\n", *lines->file ? sb_source_state(source, printer->profile).warning : "");
     sb_print_weights_heading(" Line", stream);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t line = lines[i].line, first = line > CONTEXT_LINES ? line - CONTEXT_LINES : 1;
-        uint32_t end =
-            SB_MIN(line + CONTEXT_LINES + 1, i + 1 < count ? lines[i + 1].line : UINT32_MAX);
+    for (size_t i = 0; i < lines->count; i++) {
+        uint32_t line = line_of(&rows[i]), first = line > CONTEXT_LINES ? line - CONTEXT_LINES : 1;
+        uint32_t end = SB_MIN(line + CONTEXT_LINES + 1,
+                              i + 1 < lines->count ? line_of(&rows[i + 1]) : UINT32_MAX);
 
         if (first > next && next > 1 && source->lines.count)
             fprintf(stream, "%*s  ...\n", SB_WEIGHTS_COLUMNS, "");
         print_cold_lines(source, SB_MAX(first, next), line, stream);
-        sb_print_weights(listing->profile, lines[i].self, lines[i].total, listing->total, stream);
+        sb_print_weights(printer->profile, rows[i].part, rows[i].total, printer->total, stream);
         print_source_line(source, line, stream);
         if (line) {
             print_cold_lines(source, line + 1, end, stream);
@@ -198,66 +123,73 @@ static void print_function(const struct listing *listing, const struct hot_line 
     }
 }
 
-static int print_functions(const struct listing *listing, const char *source_folder)
+static void write_lines(const struct sb_printer *printer, const struct hot_lines *lines)
 {
-    const struct hot_line *lines = listing->lines.items;
-    FILE *stream = listing->stream;
+    struct sb_json *json = printer->json;
 
-    for (size_t first = 0, end = 0; first < listing->lines.count; first = end) {
-        const char *file = sb_profile_text(listing->profile, lines[first].file);
-        struct sb_source source;
-        int error = sb_source_read(&source, file, source_folder);
-
-        while (end < listing->lines.count && lines[end].name == lines[first].name &&
-               lines[end].file == lines[first].file)
-            end++;
-        fputc('\n', stream);
-        sb_text_print(sb_profile_text(listing->profile, lines[first].name), stream);
-        fputs(" in ", stream);
-        sb_text_print(*file ? file : "an unknown file", stream);
-        fputs(error && *file ? " (not found; --source-dir says where to look)\n" : "\n", stream);
-        print_function(listing, &lines[first], end - first, &source);
-        sb_source_deinit(&source);
-        if (error == -ENOMEM)
-            return error;
+    sb_json_open_object(json, NULL);
+    sb_json_string(json, "name", lines->frame->name);
+    sb_json_string(json, "module", lines->frame->module);
+    sb_json_string(json, "file", lines->file);
+    sb_json_string(json, "source", sb_source_state(&lines->source, printer->profile).name);
+    sb_json_open_array(json, "lines");
+    for (const struct sb_tally_row *row = lines->rows; row < lines->rows + lines->count; row++) {
+        sb_json_open_object(json, NULL);
+        sb_json_integer(json, "line", line_of(row));
+        sb_json_integer(json, "self", row->part);
+        sb_json_integer(json, "total", row->total);
+        sb_json_string_or_null(json, "text", sb_source_line(&lines->source, line_of(row)));
+        sb_json_close_object(json);
     }
-    return 0;
+    sb_json_close_array(json);
+    sb_json_close_object(json);
 }
 
-static int print_listing(struct listing *listing, const char *name, const char *source_folder)
+static int print_functions(const struct sb_printer *printer, const struct sb_choice *choice,
+                           const struct sb_tally *tally)
 {
-    bool has_lines = false;
+    const struct sb_tally_row *row = tally->rows.items, *end = row + tally->rows.count;
+    int error = 0;
 
-    if (!listing->lines.count)
-        return sb_fail(ENOENT, "no sample is in a function named '%s'; --rows 0 lists them all",
-                       name);
-    for (size_t i = 0; i < listing->lines.count; i++)
-        has_lines |= listing->lines.items[i].line != 0;
-    if (!has_lines)
-        return sb_fail(ENOENT,
-                       "the profile has no line numbers for '%s': build it with -g, or add "
-                       "them from a debug file with `stackbeat symbolize`",
-                       name);
-    qsort_r(listing->lines.items, listing->lines.count, sizeof *listing->lines.items,
-            in_source_order, (void *)listing->profile);
-    return print_functions(listing, source_folder);
+    sb_printer_open_list(printer, "lines");
+    while (error != -ENOMEM && row < end) {
+        struct hot_lines lines = { .frame = &choice->frames.frames.items[frame_of(row)],
+                                   .file = sb_profile_text(printer->profile, (uint32_t)row->key),
+                                   .rows = row };
+
+        for (; row < end && row->key == lines.rows->key; row++)
+            lines.count++;
+        error = sb_source_read(&lines.source, lines.file, printer->source_folder);
+        (printer->json ? write_lines : print_lines)(printer, &lines);
+        sb_source_deinit(&lines.source);
+    }
+    sb_printer_close_list(printer);
+    sb_choice_note_rest(choice, printer);
+    return error == -ENOMEM ? error : 0;
 }
 
-int sb_lines_print(const struct sb_profile *profile, const char *name, const char *source_folder,
-                   FILE *stream)
+int sb_lines_print(const struct sb_printer *printer, const char *name)
 {
-    struct listing listing = { .profile = profile,
-                               .is_wanted = calloc(profile->functions.count, sizeof(bool)),
-                               .total = sb_total_weight(profile),
-                               .stream = stream };
-    int error;
+    struct sb_tally lines = { 0 };
+    struct sb_choice choice;
+    bool has_numbers = false;
+    int error = sb_choice_init(&choice, printer, name);
 
-    if (!listing.is_wanted)
-        return sb_fail_no_memory();
-    choose_functions(&listing, name);
-    error = add_samples(&listing) ?: print_listing(&listing, name, source_folder);
-    free(listing.is_wanted);
-    free(listing.lines.items);
-    sb_hash_index_deinit(&listing.index);
+    for (size_t i = 0; !error && i < choice.stacks.count; i++)
+        error = add_stack(printer->profile, &choice, choice.stacks.items[i], &lines);
+    for (size_t i = 0; i < lines.rows.count; i++)
+        has_numbers |= line_of(&lines.rows.items[i]) != 0;
+    if (!error && !has_numbers)
+        error = sb_fail(ENOENT,
+                        "the profile has no line numbers for '%s': build it with -g, or add "
+                        "them from a debug file with `stackbeat symbolize`",
+                        name);
+    if (!error && has_numbers) {
+        qsort_r(lines.rows.items, lines.rows.count, sizeof *lines.rows.items, in_source_order,
+                choice.sums);
+        error = print_functions(printer, &choice, &lines);
+    }
+    sb_choice_deinit(&choice);
+    sb_tally_deinit(&lines);
     return error;
 }

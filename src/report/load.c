@@ -5,7 +5,9 @@
 #include "model/inspect.h"
 #include "model/merge.h"
 #include "model/read.h"
+#include "report/nearest.h"
 #include "report/terminal.h"
+#include "report/time_range.h"
 #include "spool/spool.h"
 #include "spool/spool_listing.h"
 #include "symbols/demangle.h"
@@ -29,6 +31,7 @@ struct loader {
 static int choose_type(struct sb_profile *profile, const char *type, const char *path)
 {
     int index = sb_profile_find_type(profile, type);
+    struct sb_nearest nearest = { .wanted = type };
     char known[256] = "";
     size_t length = 0;
 
@@ -36,33 +39,32 @@ static int choose_type(struct sb_profile *profile, const char *type, const char 
         profile->weight_type = (size_t)index;
         return 0;
     }
-    for (size_t i = 0; i < profile->types.count && length < sizeof known; i++)
-        length += (size_t)snprintf(known + length, sizeof known - length, "%s%s", i ? ", " : "",
-                                   sb_profile_text(profile, profile->types.items[i].name));
-    return sb_fail(EINVAL, "%s has no sample type '%s'; it has %s", path, type, known);
-}
+    for (size_t i = 0; i < profile->types.count && length < sizeof known; i++) {
+        const char *name = sb_profile_text(profile, profile->types.items[i].name);
 
-static bool is_recent(void *context, const struct sb_profile *profile, size_t sample)
-{
-    int64_t time_ns = profile->samples.items[sample].time_ns;
-
-    return time_ns == SB_NO_TIME ||
-           profile->start_unix_ns + time_ns >= ((const struct loader *)context)->cutoff_unix_ns;
+        length +=
+            (size_t)snprintf(known + length, sizeof known - length, "%s%s", i ? ", " : "", name);
+        sb_nearest_offer(&nearest, name);
+    }
+    return sb_fail(EINVAL, "%s has no sample type '%s'; it has %s%s", path, type, known,
+                   nearest.hint);
 }
 
 /* Takes over the profile. */
 static int add_profile(struct loader *loader, struct sb_profile *profile)
 {
-    const struct sb_selection recent = { .keep_sample = is_recent, .context = loader };
-    bool is_partly_old = profile->start_unix_ns < loader->cutoff_unix_ns;
+    int64_t old_ns = loader->cutoff_unix_ns - profile->start_unix_ns;
+    bool is_partly_old = profile->start_unix_ns && old_ns > 0;
     int error;
 
     if (!loader->merged && !is_partly_old) {
         loader->merged = profile;
         return 0;
     }
+    if (is_partly_old)
+        sb_profile_cut_to(profile, (struct sb_time_range){ old_ns, INT64_MAX });
     error = loader->merged ? 0 : sb_profile_create(&loader->merged);
-    error = error ?: sb_profile_merge(loader->merged, profile, is_partly_old ? &recent : NULL);
+    error = error ?: sb_profile_merge(loader->merged, profile, NULL);
     sb_profile_destroy(profile);
     return error;
 }

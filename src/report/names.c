@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,13 +18,23 @@ static bool starts_with(const char *text, const char *prefix)
 static size_t verbatim_length(const char *text)
 {
     static const char *const parts[] = { "(anonymous namespace)", "operator()", "->" };
+    size_t length = strlen("operator");
 
     for (size_t i = 0; i < SB_COUNT_OF(parts); i++)
         if (starts_with(text, parts[i]))
             return strlen(parts[i]);
-    if (starts_with(text, "operator"))
-        return strlen("operator") + strspn(text + strlen("operator"), "<=>");
-    return 0;
+    if (!starts_with(text, "operator"))
+        return 0;
+    length += strspn(text + length, "<=>");
+    /* Clang writes "operator<<char>" for what GCC writes as "operator< <char>". */
+    return length - (text[length - 1] == '<' && length > strlen("operator<") &&
+                     (isalpha((unsigned char)text[length]) || text[length] == '_'));
+}
+
+/* Whether `at` is the list of "operator< <char>". */
+static bool follows_operator(const char *name, const char *at)
+{
+    return *at == '<' && at - name > 2 && at[-1] == ' ' && at[-2] == '<';
 }
 
 char *sb_name_short(const char *name)
@@ -38,7 +49,7 @@ char *sb_name_short(const char *name)
         size_t verbatim = verbatim_length(in);
         /* In Rust's "<T as Trait>::method" and Go's "pkg.(*T).Method" the brackets hold the type.
          */
-        bool follows_name = in > name && !strchr(" .:", in[-1]);
+        bool follows_name = in > name && (!strchr(" .:", in[-1]) || follows_operator(name, in));
 
         if (verbatim) {
             out = depth ? out : mempcpy(out, in, verbatim);
@@ -55,6 +66,28 @@ char *sb_name_short(const char *name)
     }
     *out = '\0';
     return depth ? strcpy(shortened, name) : shortened; /* NOLINT: it has the name's size */
+}
+
+void sb_name_drop_empty_arguments(char *name)
+{
+    char *out = name;
+
+    for (const char *in = name; *in; in++) {
+        if (starts_with(in, " <>") || starts_with(in, "<>"))
+            in = strchr(in, '>');
+        else
+            *out++ = *in;
+    }
+    *out = '\0';
+}
+
+char *sb_name_plain(const char *name)
+{
+    char *plain = sb_name_short(name);
+
+    if (plain)
+        sb_name_drop_empty_arguments(plain);
+    return plain;
 }
 
 /* The length of a part that changes between builds, or 0. */

@@ -7,6 +7,10 @@
  * "std::vector<>::push_back()". */
 char *sb_name_short(const char *name);
 
+/* What patterns match: the short name without its "<>", as in "std::vector::push_back()". */
+char *sb_name_plain(const char *name);
+void sb_name_drop_empty_arguments(char *name);
+
 /* Without what changes from build to build: the suffixes of compilers' clones, such as ".isra.0"
  * and " [clone .cold]", and Rust's hashes. */
 char *sb_name_stable(const char *name);

@@ -10,10 +10,21 @@ struct sb_rounding {
     int64_t total, total_units;
 };
 
-/* Time is counted in sampling periods, and any other weight as it is. */
+/* Whether the weight is the time that the clock sampled, and not, say, the length of events that a
+ * CPU profile also holds. */
+static inline bool sb_weighs_sampled_time(const struct sb_profile *profile)
+{
+    int sampled =
+        sb_profile_find_type(profile, sb_profile_text(profile, profile->period_type.name));
+
+    return sb_profile_weighs_time(profile) &&
+           (sampled < 0 || (size_t)sampled == profile->weight_type);
+}
+
+/* Sampled time is counted in periods, and any other weight as it is. */
 static inline struct sb_rounding sb_rounding_to_periods(const struct sb_profile *profile)
 {
-    int64_t period_ns = sb_profile_weighs_time(profile) ? sb_profile_period_ns(profile) : 0;
+    int64_t period_ns = sb_weighs_sampled_time(profile) ? sb_profile_period_ns(profile) : 0;
 
     return (struct sb_rounding){ .unit = period_ns ?: 1 };
 }

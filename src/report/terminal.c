@@ -11,40 +11,45 @@
 
 enum { MIN_NAME_COLUMNS = 24 };
 
-/* `units` ends with NULL, and each is `step` times the one before it. */
-static struct sb_weight_text scaled(int64_t value, const char *const *units, double step)
+/* Three digits and a unit; tests/vectors/units.json holds the page to the same. `units` ends with
+ * NULL, and each is `step` times the one before it. */
+static struct sb_weight_text scaled(double value, const char *const *units, double step)
 {
     struct sb_weight_text result = { "0" };
-    double number = (double)value;
+    double size = 1, digits;
     int decimals = 0;
 
-    for (; fabs(number) >= step && units[1]; units++) {
-        number /= step;
-        decimals = fabs(number) < 10 ? 2 : fabs(number) < 100 ? 1 : 0;
+    for (; fabs(value) >= size * step * 0.9995 && units[1]; units++) {
+        size *= step;
+        decimals = fabs(value) / size < 9.995 ? 2 : fabs(value) / size < 99.95 ? 1 : 0;
     }
-    if (value)
-        snprintf(result.text, sizeof result.text, "%.*f %s", decimals, number, *units);
+    digits = decimals == 2 ? 100 : decimals == 1 ? 10 : 1;
+    if (value != 0)
+        snprintf(result.text, sizeof result.text, "%.*f %s", decimals,
+                 round(value * digits / size) / digits, *units);
     return result;
 }
 
+static const char *const time_units[] = { "ns", "us", "ms", "s", NULL };
+
 struct sb_weight_text sb_time_text(int64_t time_ns)
 {
-    return scaled(time_ns, (const char *const[]){ "ns", "us", "ms", "s", NULL }, 1000);
+    return scaled((double)time_ns, time_units, 1000);
 }
 
 struct sb_weight_text sb_weight_text(const struct sb_profile *profile, int64_t weight)
 {
+    static const char *const times[] = { "nanoseconds", "microseconds", "milliseconds", "seconds" };
     const char *unit = sb_profile_text(profile, profile->types.items[profile->weight_type].unit);
     struct sb_weight_text result;
+    double unit_ns = 1;
 
-    if (sb_profile_weighs_time(profile))
-        return sb_time_text(weight);
-    if (!strcmp(unit, "microseconds"))
-        return scaled(weight, (const char *const[]){ "us", "ms", "s", NULL }, 1000);
-    if (!strcmp(unit, "milliseconds"))
-        return scaled(weight, (const char *const[]){ "ms", "s", NULL }, 1000);
+    for (size_t i = 0; i < SB_COUNT_OF(times); i++, unit_ns *= 1000)
+        if (!strcmp(unit, times[i]))
+            return scaled((double)weight * unit_ns, time_units, 1000);
     if (!strcmp(unit, "bytes"))
-        return scaled(weight, (const char *const[]){ "B", "KiB", "MiB", "GiB", "TiB", NULL }, 1024);
+        return scaled((double)weight,
+                      (const char *const[]){ "B", "KiB", "MiB", "GiB", "TiB", NULL }, 1024);
     snprintf(result.text, sizeof result.text, "%" PRId64, weight);
     return result;
 }

@@ -2,14 +2,14 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "report/terminal.h"
+#include "report/rounding.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct row {
+struct top_row {
     const struct sb_named_frame *frame;
     struct sb_frame_sum sum;
 };
@@ -22,7 +22,7 @@ static int larger_first(int64_t a, int64_t b)
 
 static int compare_rows(const void *first, const void *second, void *order)
 {
-    const struct row *a = first, *b = second;
+    const struct top_row *a = first, *b = second;
     int by_self = larger_first(a->sum.self, b->sum.self);
     int by_total = larger_first(a->sum.total, b->sum.total);
 
@@ -31,40 +31,64 @@ static int compare_rows(const void *first, const void *second, void *order)
     return by_total ?: strcmp(a->frame->name, b->frame->name);
 }
 
-static int print_table(const struct sb_profile *profile, const struct sb_frames *frames,
-                       const struct sb_frame_sum *sums, enum sb_top_order order, size_t max_rows,
-                       FILE *stream)
+/* "unsampled" or "truncated" for a frame that gives the cause of one; otherwise its module. */
+static const char *origin_of(const struct sb_profile *profile, const struct sb_frames *frames,
+                             const struct sb_named_frame *frame)
 {
-    struct row *rows = calloc(frames->frames.count, sizeof *rows);
-    int64_t total = sb_total_weight(profile);
+    const struct sb_stack *stacks = profile->stacks.items;
+
+    if (*frame->module || *frame->name != '[' || !strcmp(frame->name, SB_NAME_UNKNOWN))
+        return frame->module;
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct sb_stack *caller = &stacks[stacks[id].caller];
+        const char *root;
+
+        if (frame != &frames->frames.items[frames->ids.items[frames->first[stacks[id].location]]])
+            continue;
+        root = frames->frames.items[frames->ids.items[frames->first[caller->location]]].name;
+        return !strcmp(root, SB_NAME_UNSAMPLED)   ? "unsampled"
+               : !strcmp(root, SB_NAME_TRUNCATED) ? "truncated"
+                                                  : "";
+    }
+    return "";
+}
+
+int sb_top_table_print(const struct sb_printer *printer, const struct sb_frames *frames,
+                       const struct sb_frame_sum *sums, const char *key, const char *heading)
+{
+    struct top_row *rows = calloc(frames->frames.count, sizeof *rows);
     size_t count = 0;
 
     if (!rows)
         return sb_fail_no_memory();
     for (size_t i = 0; i < frames->frames.count; i++)
         if (sums[i].self || sums[i].total)
-            rows[count++] = (struct row){ &frames->frames.items[i], sums[i] };
-    qsort_r(rows, count, sizeof *rows, compare_rows, &order);
+            rows[count++] = (struct top_row){ &frames->frames.items[i], sums[i] };
+    qsort_r(rows, count, sizeof *rows, compare_rows, (void *)&printer->order);
 
-    if (count)
-        sb_print_weights_heading("Function", stream);
-    for (size_t i = 0; i < count && i < max_rows; i++) {
-        int used = sb_print_weights(profile, rows[i].sum.self, rows[i].sum.total, total, stream);
+    sb_printer_open_list(printer, key);
+    if (count && !printer->json)
+        sb_print_weights_heading(heading, printer->stream);
+    for (size_t i = 0; i < count && i < printer->rows; i++) {
+        struct sb_named_frame frame = *rows[i].frame;
 
-        sb_print_frame_line(rows[i].frame, (size_t)SB_MAX(used, 0), stream);
+        if (!printer->json)
+            frame.module = origin_of(printer->profile, frames, rows[i].frame);
+        sb_printer_function_row(printer, &frame, rows[i].sum);
     }
+    sb_printer_close_list(printer);
     free(rows);
     return 0;
 }
 
-int sb_top_print(const struct sb_profile *profile, enum sb_top_order order, size_t rows,
-                 FILE *stream)
+int sb_top_functions_print(const struct sb_printer *printer)
 {
+    const struct sb_profile *profile = printer->profile;
     struct sb_frame_sum *sums = NULL;
     struct sb_frames frames;
     int error = sb_frames_init(&frames, profile, SB_SAME_NAME_AND_MODULE)
                     ?: sb_frames_sum(&frames, profile, profile->weight_type, &sums)
-                    ?: print_table(profile, &frames, sums, order, rows, stream);
+                    ?: sb_top_table_print(printer, &frames, sums, "functions", "Function");
 
     free(sums);
     sb_frames_deinit(&frames);
@@ -93,9 +117,9 @@ int sb_health_print(const struct sb_profile *profile, FILE *stream)
     if (error)
         return error;
     print_total(profile, &health, stream);
-    if (sb_profile_weighs_time(profile) && sb_profile_find_type(profile, "samples") >= 0)
+    if (sb_weighs_sampled_time(profile) && sb_profile_find_type(profile, "samples") >= 0)
         fprintf(stream, ", %" PRId64 " sample%s", health.samples, health.samples == 1 ? "" : "s");
-    if (health.real_hz > 0)
+    if (sb_weighs_sampled_time(profile) && health.real_hz > 0)
         fprintf(stream, " at %.0f Hz", health.real_hz);
     if (*health.clock) {
         fputs(" (", stream);
@@ -109,5 +133,41 @@ int sb_health_print(const struct sb_profile *profile, FILE *stream)
     if (*health.clock || health.lost_samples)
         fprintf(stream, ", %" PRIu64 " lost", health.lost_samples);
     fputc('\n', stream);
+    return 0;
+}
+
+static void write_positive(struct sb_json *json, const char *key, int64_t value)
+{
+    if (value > 0)
+        sb_json_integer(json, key, value);
+    else
+        sb_json_null(json, key);
+}
+
+int sb_health_json(struct sb_json *json, const char *key, const struct sb_profile *profile)
+{
+    struct sb_value_type type = profile->types.items[profile->weight_type];
+    struct sb_health health;
+    int error = sb_profile_health(profile, &health);
+
+    if (error)
+        return error;
+    sb_json_open_object(json, key);
+    sb_json_string(json, "type", sb_profile_text(profile, type.name));
+    sb_json_string(json, "unit", sb_profile_text(profile, type.unit));
+    sb_json_integer(json, "total", health.total_weight);
+    sb_json_integer(json, "unsampled", health.unsampled_weight);
+    write_positive(json, "start_unix_ns", profile->start_unix_ns);
+    write_positive(json, "duration_ns", profile->duration_ns);
+    write_positive(json, "period_ns", sb_profile_period_ns(profile));
+    sb_json_string_or_null(json, "clock", *health.clock ? health.clock : NULL);
+    sb_json_integer(json, "samples", health.samples);
+    sb_json_integer(json, "truncated_samples", health.truncated_samples);
+    sb_json_integer(json, "lost_samples", (int64_t)SB_MIN(health.lost_samples, INT64_MAX));
+    sb_json_open_array(json, "types");
+    for (size_t i = 0; i < profile->types.count; i++)
+        sb_json_string(json, NULL, sb_profile_text(profile, profile->types.items[i].name));
+    sb_json_close_array(json);
+    sb_json_close_object(json);
     return 0;
 }

@@ -1,19 +1,24 @@
-/* The hottest functions, as a table for a terminal. */
+/* The heading of a profile, and its hottest functions. */
 #ifndef SB_REPORT_TOP_H
 #define SB_REPORT_TOP_H
 
-#include "model/profile.h"
+#include "report/printer.h"
 
-#include <stdio.h>
+/* The hottest functions, each with its self and total weight. */
+int sb_top_functions_print(const struct sb_printer *printer);
 
-enum sb_top_order { SB_TOP_BY_SELF, SB_TOP_BY_TOTAL };
+/* The same for any `sums`, which are by frame, under any heading. */
+int sb_top_table_print(const struct sb_printer *printer, const struct sb_frames *frames,
+                       const struct sb_frame_sum *sums, const char *key, const char *heading);
 
-/* Prints a heading and at most `rows` functions, each with its self and total weight. On a
- * terminal, long names are cut to its width. */
+/* One half of sb_overview_print(): where the weight is by self, or what leads there by total. */
 int sb_top_print(const struct sb_profile *profile, enum sb_top_order order, size_t rows,
                  FILE *stream);
 
 /* Prints one line: the total, samples, clock, real rate, complete stacks and lost samples. */
 int sb_health_print(const struct sb_profile *profile, FILE *stream);
+
+/* The same figures as an object. */
+int sb_health_json(struct sb_json *json, const char *key, const struct sb_profile *profile);
 
 #endif

@@ -2,6 +2,8 @@
 #include "model/merge.h"
 #include "model/pprof.h"
 #include "model/read.h"
+#include "report/breakdown.h"
+#include "report/callers.h"
 #include "report/diff.h"
 #include "report/filter.h"
 #include "report/formats/folded.h"
@@ -9,6 +11,8 @@
 #include "report/formats/html.h"
 #include "report/formats/speedscope.h"
 #include "report/formats/svg.h"
+#include "report/hide.h"
+#include "report/overview.h"
 #include "report/rounding.h"
 #include "report/terminal.h"
 #include "report/tree.h"
@@ -21,10 +25,13 @@ enum { MAX_GECKO_ROWS = 1000 };
 static void view(const struct sb_profile *profile, FILE *stream)
 {
     const struct sb_output_options options = { 0 };
+    const struct sb_printer printer = sb_text_printer(profile, SIZE_MAX, stream);
 
     sb_health_print(profile, stream);
-    sb_top_print(profile, SB_TOP_BY_SELF, SIZE_MAX, stream);
-    sb_tree_print(profile, 0, stream);
+    sb_overview_print(&printer);
+    sb_breakdown_print(&printer, "file");
+    sb_callers_print(&printer, "a");
+    sb_tree_print(&printer, 0);
     sb_folded_write(profile, &options, stream);
     sb_html_write(profile, &options, stream);
     sb_svg_write(profile, &options, stream);
@@ -61,7 +68,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     view(profile, stream);
     copy = write_and_read(profile);
     sb_profile_merge(copy, profile, NULL);
-    sb_filter_apply(&filter, &copy);
+    sb_filter_apply(&filter, copy, &(struct sb_why_empty){ 0 });
+    sb_hiding_apply(&(struct sb_hiding){ .inlined = true, .system = true }, copy);
     if (!sb_diff_init(&diff, profile, copy, size % 2)) {
         sb_diff_print(&diff, SB_TOP_BY_TOTAL, SIZE_MAX, stream);
         sb_diff_largest_growth(&diff, &name);

@@ -1,9 +1,11 @@
 """Runs `report` and `diff`, and reads what they print."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
 
+from report.pprof_file import MS
 from support import Outcome, read_folded, run, stackbeat
 
 
@@ -24,3 +26,12 @@ def rows(text: str) -> list[tuple[float, float, str]]:
     """The self and total percentages of each row of a table, and the rest of the row."""
     found = re.findall(r" ([\d.]+)% .*? ([\d.]+)%  (.*?)(?:  \(\S+\))?$", text, re.MULTILINE)
     return [(float(own), float(total), rest) for own, total, rest in found]
+
+
+def tables(*arguments: str | Path, **how: Any) -> dict[str, Any]:
+    return json.loads(report(*arguments, "--json", **how).stdout)
+
+
+def totals(table: list[dict[str, Any]], key: str = "name", unit: int = MS) -> list[tuple[Any, float]]:
+    """Each row of a JSON table as its name and total, by default in milliseconds."""
+    return [(row[key], row["total"] / unit) for row in table]

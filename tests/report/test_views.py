@@ -1,4 +1,4 @@
-"""What `report` prints, and its filters."""
+"""What `report` prints."""
 
 import fcntl
 import os
@@ -54,13 +54,14 @@ def test_lines_show_source(shop, work):
         (0, 40, ["12", "line", r"12\x1b"]),
         (0, 30, ["14", "line", r"14\x1b"]),
     ]
+    assert "shop.c (CHANGED since the recording" in text
     assert [int(line[37:42]) for line in text.splitlines()[4:]] == list(range(7, 19))
 
 
 def test_lines_without_source_or_function(shop):
     text = report(shop, "--lines", "next").stdout
     assert "/build/src/shop.c (not found" in text and rows(text) == [(40, 40, "   30")]
-    assert "no sample is in a function named 'ext'" in refusal(shop, "--lines", "ext")
+    assert "no sample is in a function named 'text'" in refusal(shop, "--lines", "text")
 
 
 def test_lines_take_a_bare_name(work):
@@ -69,35 +70,6 @@ def test_lines_take_a_bare_name(work):
     for name in "find", "Table::find", "ns::Table<int>::find(int) const":
         assert rows(report(path, "--lines", name).stdout) == [(50, 50, "    7")]
     assert "no line numbers" in refusal(path, "--lines", "unnumbered")
-
-
-@pytest.mark.parametrize(
-    "options, total",
-    [
-        ("--focus parse", 70),
-        ("--focus ^ne", 40),
-        ("--focus operator[]", 20),
-        ("--focus next --focus operator", 60),
-        ("--focus parse --ignore next", 30),
-        ("--thread ^io", 30),
-        ("--thread 11", 20),
-        ("--process shop --thread io", 20),
-        ("--process 20", 10),
-        ("--label route=/a", 60),
-        ("--label route=/a --label route=/b", 90),
-        ("--label route=/a --label size=6", 20),
-        ("--from 2s", 60),
-        ("--from 1 --to 3s", 30),
-    ],
-)
-def test_filters(shop, options, total):
-    assert sum(stacks(shop, *options.split()).values()) == total
-
-
-def test_a_range_becomes_the_period(shop, work):
-    report(shop, "--from", "2s", "--to", "4s", "-o", work / "part.pb.gz")
-    assert report(work / "part.pb.gz").stdout.startswith("50.0 ms of CPU time in 2.00 s")
-    assert stacks(work / "part.pb.gz", "--from", "1s") == {"main;operator[]": 20}
 
 
 @pytest.mark.parametrize(
@@ -118,10 +90,6 @@ def test_a_range_becomes_the_period(shop, work):
 )
 def test_bad_options(shop, options, status, cause):
     assert cause in refusal(shop, *options.split(), status=status)
-
-
-def test_a_range_needs_times():
-    assert "no times" in refusal("-", "--to", "1s", stdin="a 1\n")
 
 
 def test_merging_keeps_samples_in_place(work):

@@ -239,7 +239,7 @@ static void write_meta(struct writer *writer, const char *title)
     sb_json_null(json, "shutdownTime");
     sb_json_integer(json, "processType", 0);
     sb_json_integer(json, "stackwalk", 1);
-    sb_json_true(json, "presymbolicated");
+    sb_json_bool(json, "presymbolicated", true);
     sb_json_open_object(json, "sampleUnits");
     sb_json_string(json, "time", "ms");
     sb_json_string(json, "eventDelay", "ms");

@@ -58,7 +58,8 @@ static int group_samples(struct sb_timeline *timeline, const struct sb_profile *
     for (size_t i = 0; i < profile->samples.count; i++) {
         if (sb_profile_weight(profile, i) < 0)
             return sb_fail(EINVAL, "a timeline cannot show the profile's negative weights");
-        timeline->threads.items[thread_of_set[profile->samples.items[i].label_set]].sample_count++;
+        timeline->threads.items[thread_of_set[profile->samples.items[i].label_set]].sample_count +=
+            sb_profile_weight(profile, i) != 0;
     }
     for (size_t i = 0; i < timeline->threads.count; i++) {
         timeline->threads.items[i].samples = next;
@@ -69,7 +70,9 @@ static int group_samples(struct sb_timeline *timeline, const struct sb_profile *
         struct sb_timeline_thread *thread =
             &timeline->threads.items[thread_of_set[profile->samples.items[i].label_set]];
 
-        thread->samples[thread->sample_count++] = i;
+        /* A sample of another type has no weight in this one. */
+        if (sb_profile_weight(profile, i))
+            thread->samples[thread->sample_count++] = i;
         thread->weight += sb_profile_weight(profile, i);
     }
     return 0;

@@ -1,0 +1,24 @@
+/* Takes frames out of stacks. Their weight goes to the nearest caller that is left. */
+#ifndef SB_REPORT_HIDE_H
+#define SB_REPORT_HIDE_H
+
+#include "report/filter.h"
+
+/* The one frame of a stack that has lost all of its own. */
+#define SB_NAME_HIDDEN "[hidden]"
+
+struct sb_hiding {
+    sb_texts patterns;
+    bool inlined, system;
+};
+
+static inline bool sb_hiding_is_set(const struct sb_hiding *hiding)
+{
+    return hiding->patterns.count || hiding->inlined || hiding->system;
+}
+
+/* Works in place, so the tables keep entries that are unused or equal; sb_profile_merge() into a
+ * new profile drops those. Failure: -ENOMEM, or -EINVAL for a bad pattern. */
+int sb_hiding_apply(const struct sb_hiding *hiding, struct sb_profile *profile);
+
+#endif

@@ -1,0 +1,143 @@
+#include "report/overview.h"
+
+#include "base/error.h"
+#include "report/breakdown.h"
+#include "report/hot_path.h"
+#include "report/label_values.h"
+#include "report/top.h"
+#include "report/waits.h"
+
+#include <stdlib.h>
+
+/* Blocked time has a table of its own, so the functions and the hot path are those that ran. */
+struct overview {
+    const struct sb_printer *printer;
+    struct sb_frames frames;
+    bool *is_blocked; /* by label set */
+    int64_t *running_by_stack, blocked_total;
+    struct sb_frame_sum *running_sums;
+};
+
+static int overview_init(struct overview *overview, const struct sb_printer *printer)
+{
+    const struct sb_profile *profile = printer->profile;
+    const struct sb_frames *frames = &overview->frames;
+
+    *overview = (struct overview){
+        .printer = printer,
+        .is_blocked = calloc(profile->label_sets.count, sizeof(bool)),
+        .running_by_stack = calloc(profile->stacks.count, sizeof(int64_t)),
+    };
+    if (!overview->is_blocked || !overview->running_by_stack)
+        return sb_fail_no_memory();
+    for (uint32_t set = 0; set < profile->label_sets.count; set++)
+        overview->is_blocked[set] = sb_profile_is_blocked(profile, set);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct sb_sample sample = profile->samples.items[i];
+
+        if (overview->is_blocked[sample.label_set])
+            overview->blocked_total += sb_profile_weight(profile, i);
+        else
+            overview->running_by_stack[sample.stack] += sb_profile_weight(profile, i);
+    }
+    return sb_frames_init(&overview->frames, profile, SB_SAME_NAME_AND_MODULE)
+               ?: sb_frames_sum_stacks(frames, profile, overview->running_by_stack,
+                                       &overview->running_sums);
+}
+
+static void overview_deinit(struct overview *overview)
+{
+    sb_frames_deinit(&overview->frames);
+    free(overview->is_blocked);
+    free(overview->running_by_stack);
+    free(overview->running_sums);
+}
+
+static struct sb_printer running_printer(const struct overview *overview)
+{
+    struct sb_printer running = *overview->printer;
+
+    running.total -= overview->blocked_total;
+    return running;
+}
+
+static void leave_line(const struct sb_printer *printer)
+{
+    if (!printer->json)
+        fputc('\n', printer->stream);
+}
+
+static int print_where(const struct overview *overview)
+{
+    const struct sb_printer *printer = overview->printer, running = running_printer(overview);
+    int error = 0;
+
+    if (overview->blocked_total)
+        error = sb_waits_print(printer, &overview->frames, overview->is_blocked);
+    if (overview->blocked_total && running.total && !printer->json)
+        fprintf(printer->stream, "\nOf the %s (%.1f%%) in which threads ran:\n",
+                sb_weight_text(printer->profile, running.total).text,
+                sb_percent(running.total, printer->total));
+    return error
+               ?: sb_top_table_print(&running, &overview->frames, overview->running_sums,
+                                     "functions", "Function");
+}
+
+static bool has_several(const struct sb_profile *profile, const char *label)
+{
+    struct sb_tally values = { 0 };
+    bool several = !sb_label_values(profile, label, NULL, &values) && values.rows.count > 1;
+
+    sb_tally_deinit(&values);
+    return several;
+}
+
+static int print_processes(const struct sb_printer *printer)
+{
+    const char *by = has_several(printer->profile, SB_LABEL_PROCESS) ? SB_LABEL_PROCESS
+                     : has_several(printer->profile, SB_LABEL_PID)   ? SB_LABEL_PID
+                                                                     : NULL;
+    int error;
+
+    if (!by)
+        return 0;
+    leave_line(printer);
+    if (printer->json)
+        sb_json_open_object(printer->json, "by");
+    error = sb_breakdown_print(printer, by);
+    if (printer->json)
+        sb_json_close_object(printer->json);
+    return error;
+}
+
+static int print_why(const struct overview *overview)
+{
+    const struct sb_printer running = running_printer(overview);
+
+    return sb_hot_path_print(&running, &overview->frames, overview->running_by_stack,
+                             overview->running_sums)
+               ?: print_processes(overview->printer);
+}
+
+int sb_overview_print(const struct sb_printer *printer)
+{
+    struct overview overview;
+    int error = overview_init(&overview, printer) ?: print_where(&overview);
+
+    leave_line(printer);
+    error = error ?: print_why(&overview);
+    overview_deinit(&overview);
+    return error;
+}
+
+int sb_top_print(const struct sb_profile *profile, enum sb_top_order order, size_t rows,
+                 FILE *stream)
+{
+    const struct sb_printer printer = sb_text_printer(profile, rows, stream);
+    struct overview overview;
+    int error = overview_init(&overview, &printer)
+                    ?: (order == SB_TOP_BY_SELF ? print_where : print_why)(&overview);
+
+    overview_deinit(&overview);
+    return error;
+}
