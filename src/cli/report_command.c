@@ -2,7 +2,9 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/debug_options.h"
 #include "cli/view_options.h"
+#include "report/assembly/view.h"
 #include "report/breakdown.h"
 #include "report/callers.h"
 #include "report/lines.h"
@@ -15,14 +17,15 @@
 #define DEFAULT_PROFILE "stackbeat.pb.gz"
 #define DEFAULT_MIN_PERCENT 0.5
 
-enum { SUMMARY = 1, TREE, MIN, BY, CALLERS, LINES };
+enum { SUMMARY = 1, TREE, MIN, BY, CALLERS, LINES, ASM };
 
 struct report {
     struct sb_view_options view;
     bool summary, tree;
     double min_percent;
     sb_texts breakdowns;
-    const char *callers_of, *lines_of;
+    const char *callers_of, *lines_of, *assembly_of;
+    struct sb_symbolizer_options debug_files;
 };
 
 static void print_help(void)
@@ -49,10 +52,13 @@ static void print_help(void)
            "  --tree               the call tree\n"
            "  --callers FUNCTION   the function's callers and callees\n"
            "  --lines FUNCTION     its source, with the time in each line\n"
+           "  --asm FUNCTION       its instructions, with the time in each\n"
            "\n"
            "Options:\n"
            "  -o, --output FILE    write FILE, in the format of its extension; may repeat\n"
-           "  --min PERCENT        leave smaller calls out of the tree (default: %g)\n",
+           "  --min PERCENT        leave smaller calls out of the tree (default: %g)\n"
+           "  --debug-dir DIR      look for binaries and debug files under DIR; may repeat\n"
+           "  --debuginfod         download debug files from the servers in DEBUGINFOD_URLS\n",
            DEFAULT_MIN_PERCENT);
     sb_view_options_print_help(stdout);
     fputs("\nFormats:\n", stdout);
@@ -67,6 +73,11 @@ static int apply_option(void *context, int option, const char *argument)
         return sb_parse_percent("--min", argument, &report->min_percent);
     if (option == BY)
         return SB_ARRAY_PUSH(&report->breakdowns, argument);
+    if (option == SB_OPTION_DEBUG_DIR || option == SB_OPTION_DEBUGINFOD ||
+        option == SB_OPTION_LIST_DEBUG_FILES)
+        return sb_debug_option_apply(option, argument, &report->debug_files);
+    if (option == ASM)
+        report->assembly_of = argument;
     if (option == CALLERS)
         report->callers_of = argument;
     if (option == LINES)
@@ -84,7 +95,9 @@ static int parse(struct report *report, int argc, char **argv)
                      { "min", required_argument, NULL, MIN },
                      { "by", required_argument, NULL, BY },
                      { "callers", required_argument, NULL, CALLERS },
-                     { "lines", required_argument, NULL, LINES } },
+                     { "lines", required_argument, NULL, LINES },
+                     { "asm", required_argument, NULL, ASM },
+                     SB_DEBUG_LONG_OPTIONS },
         .apply = apply_option,
         .context = report,
     };
@@ -93,13 +106,14 @@ static int parse(struct report *report, int argc, char **argv)
     for (size_t i = 0; !error && i < report->view.outputs.count; i++)
         error = sb_output_check(report->view.outputs.items[i]);
     report->view.allow_unused = !report->view.outputs.count;
-    return error;
+    report->view.output.debug_files = &report->debug_files;
+    return error ?: sb_symbolizer_check(&report->debug_files);
 }
 
 static bool asks_for_a_view(const struct report *report)
 {
     return report->summary || report->tree || report->breakdowns.count || report->callers_of ||
-           report->lines_of;
+           report->lines_of || report->assembly_of;
 }
 
 static int print_summary(const struct sb_printer *printer)
@@ -141,7 +155,8 @@ static int print_tables(const struct report *report, const struct sb_printer *pr
                ?: (report->breakdowns.count ? print_breakdowns(printer, &report->breakdowns) : 0)
                ?: (report->tree ? sb_tree_print(printer, report->min_percent) : 0)
                ?: (report->callers_of ? sb_callers_print(printer, report->callers_of) : 0)
-               ?: (report->lines_of ? sb_lines_print(printer, report->lines_of) : 0);
+               ?: (report->lines_of ? sb_lines_print(printer, report->lines_of) : 0)
+               ?: (report->assembly_of ? sb_assembly_print(printer, report->assembly_of, &report->debug_files) : 0);
 }
 
 /* Prints all of the object or, after a failure, nothing. */
@@ -224,5 +239,6 @@ int sb_report_command(int argc, char **argv)
     }
     sb_view_options_deinit(&report.view);
     free(report.breakdowns.items);
+    free(report.debug_files.debug_dirs.items);
     return status;
 }

@@ -41,6 +41,12 @@ void sb_frames_deinit(struct sb_frames *frames);
 /* Returns the id of the frame, or -1. The module is empty unless it is part of the identity. */
 int64_t sb_frames_find(const struct sb_frames *frames, const char *name, const char *module);
 
+/* The function that really holds a location's address. */
+static inline uint32_t sb_outermost_frame(const struct sb_frames *frames, uint32_t location)
+{
+    return frames->ids.items[frames->first[location + 1] - 1];
+}
+
 /* The source file of frame `index` of a location, as a string; 0 if it has none. */
 static inline uint32_t sb_frame_file(const struct sb_profile *profile,
                                      const struct sb_location *location, uint32_t index)

@@ -1,5 +1,6 @@
-/* This is the call tree with system frames left out and recursion folded. Of its heavy nodes it
- * shows those where weight stays or parts ways, and skips the ones that only hand it on. */
+/* This is the call tree with recursion folded, and of the system's code only the functions that the
+ * program's own calls. Of its heavy nodes it shows those where weight stays or parts ways, and
+ * skips the ones that only hand it on. */
 #include "report/hot_path.h"
 
 #include "base/error.h"
@@ -10,8 +11,12 @@
 
 enum { MIN_PERCENT = 4, MAX_ROWS = 14 };
 
-/* Marks the node of a stack that goes on through a function too light to be shown. */
-#define PAST_THE_END (UINT32_C(1) << 31)
+/* Where a stack has got to in the tree. */
+struct path_place {
+    uint32_t node : 30;
+    bool in_own_code : 1;
+    bool past_the_end : 1; /* it goes on through a function too light to be shown */
+};
 
 /* A node is a row: its key is its parent, its subkey its frame and its part its self weight. Its
  * note is the node that stands for it: itself, or the same function further up. Row 0 is the root.
@@ -31,23 +36,27 @@ struct path_candidate {
 
 typedef SB_ARRAY(struct path_candidate) path_candidates;
 
-static int descend(struct path_finder *finder, uint32_t frame, uint32_t *node)
+static int descend(struct path_finder *finder, uint32_t frame, struct path_place *place)
 {
+    bool was_in_own_code = place->in_own_code;
     struct sb_tally_row *row, *rows;
-    uint32_t earlier = *node;
+    uint32_t earlier = place->node;
 
-    if (*node & PAST_THE_END || finder->frames->frames.items[frame].is_system)
+    place->in_own_code = !finder->frames->frames.items[frame].is_system;
+    if (!place->in_own_code && !was_in_own_code)
         return 0;
-    if (finder->sums[frame].total < finder->min_weight) {
-        *node |= PAST_THE_END;
+    place->past_the_end = finder->sums[frame].total < finder->min_weight;
+    if (place->past_the_end)
         return 0;
-    }
-    if (!(row = sb_tally_row(&finder->nodes, *node, frame)))
+    if (!(row = sb_tally_row(&finder->nodes, place->node, frame)))
         return sb_fail_no_memory();
     rows = finder->nodes.rows.items;
     while (!row->note && earlier && rows[earlier].subkey != frame)
         earlier = (uint32_t)rows[earlier].key;
-    *node = row->note = row->note ?: earlier ?: (uint32_t)(row - rows);
+    /* Two calls of a system function, such as a sort within a sort, are no recursion. */
+    if (!row->note)
+        row->note = earlier && place->in_own_code ? earlier : (uint32_t)(row - rows);
+    place->node = row->note;
     return 0;
 }
 
@@ -55,31 +64,30 @@ static int add_stacks(struct path_finder *finder, const struct sb_profile *profi
                       const int64_t *by_stack)
 {
     const struct sb_frames *frames = finder->frames;
-    uint32_t *node_of_stack = calloc(profile->stacks.count, sizeof *node_of_stack);
+    struct path_place *places = calloc(profile->stacks.count, sizeof *places);
     struct sb_tally_row *rows;
     int error = 0;
 
-    if (!node_of_stack || !sb_tally_row(&finder->nodes, UINT64_MAX, UINT64_MAX)) {
-        free(node_of_stack);
+    if (!places || !sb_tally_row(&finder->nodes, UINT64_MAX, UINT64_MAX)) {
+        free(places);
         return sb_fail_no_memory();
     }
     for (uint32_t id = 1; !error && id < profile->stacks.count; id++) {
         struct sb_stack stack = profile->stacks.items[id];
-        uint32_t node = node_of_stack[stack.caller];
+        struct path_place place = places[stack.caller];
 
-        if (!(node & PAST_THE_END))
-            for (uint32_t i = frames->first[stack.location + 1];
-                 !error && i-- > frames->first[stack.location];)
-                error = descend(finder, frames->ids.items[i], &node);
-        node_of_stack[id] = node;
+        for (uint32_t i = frames->first[stack.location + 1];
+             !error && !place.past_the_end && i-- > frames->first[stack.location];)
+            error = descend(finder, frames->ids.items[i], &place);
+        places[id] = place;
         rows = finder->nodes.rows.items;
-        rows[node & ~PAST_THE_END].total += by_stack[id];
-        rows[node & ~PAST_THE_END].part += node & PAST_THE_END ? 0 : by_stack[id];
+        rows[place.node].total += by_stack[id];
+        rows[place.node].part += place.past_the_end ? 0 : by_stack[id];
     }
     rows = finder->nodes.rows.items;
     for (size_t node = finder->nodes.rows.count - 1; node > 0; node--)
         rows[rows[node].key].total += rows[node].total;
-    free(node_of_stack);
+    free(places);
     return error;
 }
 
@@ -160,7 +168,7 @@ static int print_chosen(const struct sb_printer *printer, const struct path_find
         nodes[parent].first_child = id;
     }
     return sb_tree_print_nodes(printer, &tree, 0, "hot_path",
-                               "Hot path (system code counts as its caller)");
+                               "Hot path through the program's own code");
 }
 
 int sb_hot_path_print(const struct sb_printer *printer, const struct sb_frames *frames,

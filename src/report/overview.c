@@ -69,7 +69,8 @@ static void leave_line(const struct sb_printer *printer)
 
 static int print_where(const struct overview *overview)
 {
-    const struct sb_printer *printer = overview->printer, running = running_printer(overview);
+    const struct sb_printer *printer = overview->printer;
+    struct sb_printer running = running_printer(overview);
     int error = 0;
 
     if (overview->blocked_total)
@@ -78,6 +79,11 @@ static int print_where(const struct overview *overview)
         fprintf(printer->stream, "\nOf the %s (%.1f%%) in which threads ran:\n",
                 sb_weight_text(printer->profile, running.total).text,
                 sb_percent(running.total, printer->total));
+    /* The callers, which have no weight of their own, are for the hot path to show. */
+    running.rows = 0;
+    for (size_t i = 0; i < overview->frames.frames.count && running.rows < printer->rows; i++)
+        running.rows += overview->running_sums[i].self != 0;
+    running.order = SB_TOP_BY_SELF;
     return error
                ?: sb_top_table_print(&running, &overview->frames, overview->running_sums,
                                      "functions", "Function");

@@ -17,21 +17,22 @@ static const char *const modules[] = {
 };
 
 static const char *const folders[] = {
-    "/usr/include/*",   "/usr/lib/gcc/*", "/usr/lib/llvm-*",     "/rustc/*",
+    "/usr/include/*",   "/usr/lib/gcc/*", "/usr/lib/llvm-*",     "/rustc/*", "/rust/deps/*",
     "/usr/src/rustc-*", "/usr/lib/go-*",  "/usr/local/go/src/*", NULL,
 };
 
 /* What compilers and static linking put into the program itself. */
 static const char *const functions[] = {
-    "std::*",      "__gnu_cxx::*", "__cxa_*",  "runtime.*", "runtime/*", "syscall.*",
-    "_start",      "start_thread", "clone",    "clone3",    "__clone*",  "__libc_*",
-    "__GI_*",      "_IO_*",        "_dl_*",    "__futex_*", "__lll_*",   "pthread_*",
-    "__pthread_*", "___pthread_*", "__rust_*", "__rdl_*",   NULL,
+    "std::*",      "__gnu_cxx::*", "__cxa_*", "runtime.*", "runtime/*", "syscall.*",
+    "_start",      "start_thread", "clone",   "clone3",    "__clone*",  "__libc_*",
+    "__GI_*",      "_IO_*",        "_dl_*",   "__futex_*", "__lll_*",   "pthread_*",
+    "__pthread_*", "___pthread_*", "__rust*", "__rdl_*",   NULL,
 };
 
 /* In any other language, these could be the program's own namespaces. */
 static const char *const rust_functions[] = {
-    "core::*", "alloc::*", "hashbrown::*", "<std::*", "<core::*", "<alloc::*", NULL,
+    "core::*",  "alloc::*",  "hashbrown::*",  "<std::*",
+    "<core::*", "<alloc::*", "<hashbrown::*", NULL,
 };
 
 static bool is_listed(const char *name, const char *const *list)

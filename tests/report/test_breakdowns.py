@@ -105,13 +105,15 @@ def hot_path(path):
 
 def test_the_hot_path_is_the_programs_own(work):
     start = ["_start", "__libc_start_main" + LIBC, "main"]
-    file = PprofFile().add([*start, "parse", "parse", "item", "parse", "malloc" + LIBC], 60)
+    allocation = ["malloc" + LIBC, "_int_malloc" + LIBC]
+    file = PprofFile().add([*start, "parse", "parse", "item", "parse", *allocation], 60)
     file.add([*start, "print", "tiny"], 2).add([*start, "print"], 23)
     file.add(["[unsampled]!", "[exec and dynamic linking]!"], 15)
     path = file.write(work / "a.pb.gz")
     assert hot_path(path) == [
         (0, 85, "|- main"),
-        (60, 60, "|  |- parse"),
+        (0, 60, "|  |- parse"),
+        (60, 60, "|  |  malloc"),
         (23, 25, "|  `- print"),
         (0, 15, "`- [unsampled]"),
         (15, 15, "   [exec and dynamic linking]"),

@@ -9,13 +9,18 @@
 
 #include <stdio.h>
 
+struct sb_diff;
+struct sb_symbolizer_options;
+
 struct sb_output_options {
     const char *title;         /* NULL for none */
     bool embed_source;         /* put the text of hot source lines in the page */
     const char *source_folder; /* for sb_source_read(); may be NULL */
+    const struct sb_symbolizer_options *debug_files; /* for sb_disassembler_create(); may be NULL */
     /* For a differential flame graph: the earlier profile. The written one is the later. */
     const struct sb_profile *baseline;
-    bool normalize; /* scale the baseline to the same total */
+    bool normalize;             /* scale the baseline to the same total */
+    const struct sb_diff *diff; /* how the two compare; set together with `baseline` */
 };
 
 /* A format's writer. `options` is never NULL. The caller checks the stream for write errors. */
