@@ -94,7 +94,7 @@ __attribute__((destructor)) static void finish(void)
         /* As the readers of the rings do. */
         if (i + 1 < count)
             sb_prefetch(snapshots[i + 1].stacks[0].bytes, snapshots[i + 1].stacks[0].size_bytes);
-        if (sb_walker_walk(walker, space, &snapshots[i], &walk) != 0)
+        if (sb_walker_walk_chain(walker, space, NULL, &snapshots[i], &walk) != 0)
             break;
         complete += walk.end == SB_WALK_COMPLETE;
         frames += walk.frame_count;

@@ -14,28 +14,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct path {
+struct claim_path {
     char text[PATH_MAX];
 };
 
-static struct path progress_path(const struct sb_spool_entry *entry)
+static struct claim_path progress_path(const struct sb_spool_entry *entry)
 {
-    struct path path;
+    struct claim_path path;
 
     snprintf(path.text, sizeof path.text, "%s" SB_SPOOL_PROGRESS_SUFFIX, entry->path);
     return path;
 }
 
-static struct path with_suffix(const struct path *path, const char *suffix)
+static struct claim_path with_suffix(const struct claim_path *path, const char *suffix)
 {
-    struct path longer;
+    struct claim_path longer;
 
     snprintf(longer.text, sizeof longer.text, "%.*s%s", PATH_MAX - 16, path->text, suffix);
     return longer;
 }
 
 /* Moves the file to a folder of its spool. A name that is taken there gets a number in front. */
-static int move_to(const struct sb_spool_entry *entry, const char *folder, struct path *out)
+static int move_to(const struct sb_spool_entry *entry, const char *folder, struct claim_path *out)
 {
     int length = snprintf(out->text, sizeof out->text, "%.*s%s/", (int)(entry->name - entry->path),
                           entry->path, folder);
@@ -65,7 +65,7 @@ static size_t load_progress(const struct sb_spool_entry *entry)
 
 void sb_claim_save_progress(const struct sb_claim *claim)
 {
-    struct path path = progress_path(claim->entry);
+    struct claim_path path = progress_path(claim->entry);
     char text[24];
 
     /* If this fails, or a kill comes in between, some parts are sent twice and none is lost. */
@@ -112,7 +112,7 @@ int sb_claim_read(const struct sb_claim *claim, struct sb_profile **out)
 int sb_claim_retire(const struct sb_claim *claim)
 {
     const struct sb_spool_entry *entry = claim->entry;
-    struct path kept;
+    struct claim_path kept;
 
     if (entry->sequence == 0) {
         int result = move_to(entry, SB_SPOOL_UPLOADED, &kept);
@@ -130,7 +130,7 @@ int sb_claim_retire(const struct sb_claim *claim)
 int sb_claim_set_aside(const struct sb_claim *claim, const char *reason)
 {
     const struct sb_spool_entry *entry = claim->entry;
-    struct path moved;
+    struct claim_path moved;
     int result = move_to(entry, SB_SPOOL_REFUSED, &moved);
 
     if (result < 0)

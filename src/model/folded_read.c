@@ -9,7 +9,7 @@
 /* Weights are read in millionths, since a few tools write fractions. */
 enum { WEIGHT_SCALE = 1000000, WEIGHT_MAX_DIGITS = 18 };
 
-struct reader {
+struct folded_reader {
     struct sb_profile *profile;
     SB_ARRAY(uint32_t) location_of_name; /* by string; 0 until it is used */
     size_t line_number;
@@ -42,7 +42,8 @@ static bool parse_weight(const char *text, const char *end, int64_t *whole, int6
     return text == end;
 }
 
-static int intern_frame(struct reader *reader, const char *name, size_t length, uint32_t *out)
+static int intern_frame(struct folded_reader *reader, const char *name, size_t length,
+                        uint32_t *out)
 {
     struct sb_profile *profile = reader->profile;
     uint32_t string, *location;
@@ -60,7 +61,8 @@ static int intern_frame(struct reader *reader, const char *name, size_t length, 
     return error;
 }
 
-static int intern_stack(struct reader *reader, const char *text, const char *end, uint32_t *out)
+static int intern_stack(struct folded_reader *reader, const char *text, const char *end,
+                        uint32_t *out)
 {
     int error = 0;
 
@@ -76,7 +78,7 @@ static int intern_stack(struct reader *reader, const char *text, const char *end
     return error;
 }
 
-static int fail_on_line(const struct reader *reader)
+static int fail_on_line(const struct folded_reader *reader)
 {
     if (!reader->profile->samples.count)
         return sb_fail(EINVAL,
@@ -87,7 +89,7 @@ static int fail_on_line(const struct reader *reader)
                    reader->line_number);
 }
 
-static int read_line(struct reader *reader, const char *line, const char *end)
+static int read_line(struct folded_reader *reader, const char *line, const char *end)
 {
     struct sb_sample sample = { .time_ns = SB_NO_TIME };
     const char *start = line, *weight_text;
@@ -118,7 +120,7 @@ static int read_line(struct reader *reader, const char *line, const char *end)
                ?: sb_profile_add_sample(reader->profile, &sample, &weight);
 }
 
-static int read_lines(struct reader *reader, const char *text, const char *end)
+static int read_lines(struct folded_reader *reader, const char *text, const char *end)
 {
     /* Lines end in LF or CRLF, or in CR if there is no LF at all. */
     char newline = memchr(text, '\n', (size_t)(end - text)) ? '\n' : '\r';
@@ -144,7 +146,7 @@ static int read_lines(struct reader *reader, const char *text, const char *end)
 
 int sb_folded_decode(const char *text, size_t length, struct sb_profile **out)
 {
-    struct reader reader = { 0 };
+    struct folded_reader reader = { 0 };
     int error = sb_profile_create(&reader.profile)
                     ?: sb_profile_add_type(reader.profile, "samples", "count")
                     ?: read_lines(&reader, text, text + length);

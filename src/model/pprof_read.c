@@ -15,7 +15,7 @@
 #define MAX_START_NS (UINT64_C(1) << 62)
 #define MAX_DURATION_NS (UINT64_C(1) << 60)
 
-struct reader {
+struct table_reader {
     struct sb_pprof_tables tables;
     struct sb_profile *profile;
     struct sb_span runs[PROFILE_DEFAULT_TYPE + 1]; /* from each field's first use to its last */
@@ -81,7 +81,7 @@ int sb_pprof_find_string(const struct sb_pprof_tables *tables, uint64_t index, u
     return 0;
 }
 
-static int read_string(struct reader *reader, const struct sb_field *field)
+static int read_string(struct table_reader *reader, const struct sb_field *field)
 {
     uint32_t id;
 
@@ -90,7 +90,8 @@ static int read_string(struct reader *reader, const struct sb_field *field)
                ?: SB_ARRAY_PUSH(&reader->tables.strings, id);
 }
 
-static int read_value_type(struct reader *reader, struct sb_span message, struct sb_value_type *out)
+static int read_value_type(struct table_reader *reader, struct sb_span message,
+                           struct sb_value_type *out)
 {
     uint64_t numbers[VALUE_TYPE_UNIT + 1];
 
@@ -99,7 +100,7 @@ static int read_value_type(struct reader *reader, struct sb_span message, struct
                ?: sb_pprof_find_string(&reader->tables, numbers[VALUE_TYPE_UNIT], &out->unit);
 }
 
-static int read_sample_type(struct reader *reader, const struct sb_field *field)
+static int read_sample_type(struct table_reader *reader, const struct sb_field *field)
 {
     struct sb_profile *profile = reader->profile;
     struct sb_value_type type = { 0 };
@@ -109,7 +110,7 @@ static int read_sample_type(struct reader *reader, const struct sb_field *field)
                                       sb_profile_text(profile, type.unit));
 }
 
-static int read_period_type(struct reader *reader, const struct sb_field *field)
+static int read_period_type(struct table_reader *reader, const struct sb_field *field)
 {
     return read_value_type(reader, field->span, &reader->profile->period_type);
 }
@@ -119,7 +120,7 @@ static const char *value_after(const char *comment, const char *name)
     return strncmp(comment, name, strlen(name)) ? NULL : comment + strlen(name);
 }
 
-static int apply_comment(struct reader *reader, const char *comment)
+static int apply_comment(struct table_reader *reader, const char *comment)
 {
     struct sb_profile *profile = reader->profile;
     const char *value;
@@ -137,7 +138,7 @@ static int apply_comment(struct reader *reader, const char *comment)
     return 0;
 }
 
-static int read_comments(struct reader *reader, const struct sb_field *field)
+static int read_comments(struct table_reader *reader, const struct sb_field *field)
 {
     int error;
 
@@ -152,7 +153,7 @@ static int read_comments(struct reader *reader, const struct sb_field *field)
     return error;
 }
 
-static int read_mapping(struct reader *reader, const struct sb_field *field)
+static int read_mapping(struct table_reader *reader, const struct sb_field *field)
 {
     uint64_t numbers[MAPPING_FIRST_FLAG + MAPPING_FLAG_COUNT];
     const struct sb_pprof_tables *tables = &reader->tables;
@@ -183,7 +184,7 @@ static uint32_t line_number(uint64_t number)
     return number <= INT32_MAX ? (uint32_t)number : 0;
 }
 
-static int read_function(struct reader *reader, const struct sb_field *field)
+static int read_function(struct table_reader *reader, const struct sb_field *field)
 {
     const struct sb_pprof_tables *tables = &reader->tables;
     uint64_t numbers[FUNCTION_START_LINE + 1];
@@ -199,7 +200,7 @@ static int read_function(struct reader *reader, const struct sb_field *field)
                ?: define_id(&reader->tables.functions, numbers[FUNCTION_ID], id);
 }
 
-static int read_line(struct reader *reader, struct sb_span message)
+static int read_line(struct table_reader *reader, struct sb_span message)
 {
     uint64_t numbers[LINE_NUMBER + 1];
     int error = sb_wire_read_numbers(message, numbers, SB_COUNT_OF(numbers));
@@ -211,7 +212,7 @@ static int read_line(struct reader *reader, struct sb_span message)
                ?: SB_ARRAY_PUSH(&reader->lines, line);
 }
 
-static int read_location(struct reader *reader, const struct sb_field *field)
+static int read_location(struct table_reader *reader, const struct sb_field *field)
 {
     uint64_t numbers[LOCATION_LINE] = { 0 };
     uint32_t mapping, id;
@@ -234,7 +235,7 @@ static int read_location(struct reader *reader, const struct sb_field *field)
                ?: define_id(&reader->tables.locations, numbers[LOCATION_ID], id);
 }
 
-static int find_fields(struct reader *reader, struct sb_span rest)
+static int find_fields(struct table_reader *reader, struct sb_span rest)
 {
     while (rest.start < rest.end) {
         const uint8_t *start = rest.start;
@@ -252,8 +253,8 @@ static int find_fields(struct reader *reader, struct sb_span rest)
     return 0;
 }
 
-static int read_each(struct reader *reader, uint32_t id,
-                     int (*read)(struct reader *, const struct sb_field *))
+static int read_each(struct table_reader *reader, uint32_t id,
+                     int (*read)(struct table_reader *, const struct sb_field *))
 {
     int error = 0;
 
@@ -267,7 +268,7 @@ static int read_each(struct reader *reader, uint32_t id,
     return error;
 }
 
-static int read_strings(struct reader *reader)
+static int read_strings(struct table_reader *reader)
 {
     int error = read_each(reader, PROFILE_STRING, read_string);
 
@@ -277,7 +278,7 @@ static int read_strings(struct reader *reader)
     return error;
 }
 
-static int read_description(struct reader *reader)
+static int read_description(struct table_reader *reader)
 {
     struct sb_profile *profile = reader->profile;
     const struct sb_pprof_tables *tables = &reader->tables;
@@ -306,9 +307,9 @@ static int read_description(struct reader *reader)
 
 int sb_pprof_decode(const void *bytes, size_t size, struct sb_profile **out)
 {
-    struct reader reader = { .tables = { .mappings.noun = "mapping",
-                                         .functions.noun = "function",
-                                         .locations.noun = "location" } };
+    struct table_reader reader = { .tables = { .mappings.noun = "mapping",
+                                               .functions.noun = "function",
+                                               .locations.noun = "location" } };
     int error = sb_profile_create(&reader.profile);
 
     reader.tables.profile = reader.profile;

@@ -27,7 +27,7 @@ struct known_label {
     struct sb_label label;
 };
 
-struct reader {
+struct sample_reader {
     const struct sb_pprof_tables *tables;
     struct sb_profile *profile;
     uint32_t time_name, time_unit;
@@ -47,7 +47,7 @@ static bool spans_equal(struct sb_span a, struct sb_span b)
            (a.start == a.end || !memcmp(a.start, b.start, sb_span_size(a)));
 }
 
-static int decode_stack(struct reader *reader, uint32_t *out)
+static int decode_stack(struct sample_reader *reader, uint32_t *out)
 {
     int error = 0;
 
@@ -64,7 +64,7 @@ static int decode_stack(struct reader *reader, uint32_t *out)
     return error;
 }
 
-static int read_stack(struct reader *reader, uint32_t *out)
+static int read_stack(struct sample_reader *reader, uint32_t *out)
 {
     struct sb_span packed;
     XXH128_hash_t hash;
@@ -98,7 +98,7 @@ static int decode_label(const struct sb_pprof_tables *tables, struct sb_span mes
     return error;
 }
 
-static int read_label(struct reader *reader, struct sb_span message, size_t place,
+static int read_label(struct sample_reader *reader, struct sb_span message, size_t place,
                       struct sb_sample *sample)
 {
     struct known_label *known;
@@ -127,7 +127,7 @@ static int read_label(struct reader *reader, struct sb_span message, size_t plac
     return SB_ARRAY_PUSH(&reader->labels, label);
 }
 
-static int read_sample(struct reader *reader, struct sb_span message)
+static int read_sample(struct sample_reader *reader, struct sb_span message)
 {
     struct sb_profile *profile = reader->profile;
     struct sb_sample sample = { .time_ns = SB_NO_TIME };
@@ -158,9 +158,10 @@ static int read_sample(struct reader *reader, struct sb_span message)
 
 int sb_pprof_read_samples(const struct sb_pprof_tables *tables, struct sb_span fields)
 {
-    struct reader reader = { .tables = tables,
-                             .profile = tables->profile,
-                             .time_unit = sb_profile_find_string(tables->profile, TIME_UNIT) };
+    struct sample_reader reader = { .tables = tables,
+                                    .profile = tables->profile,
+                                    .time_unit =
+                                        sb_profile_find_string(tables->profile, TIME_UNIT) };
     int error = 0;
 
     if (reader.time_unit)

@@ -15,7 +15,7 @@ enum { VARINT_MAX_BYTES = 10, FIELD_HEAD_MAX_BYTES = 1 + VARINT_MAX_BYTES, FRAME
 enum { COMPRESS_BYTES = 64 * 1024, GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8 };
 
 /* The first failure sticks, and makes the functions below do nothing. */
-struct writer {
+struct pprof_writer {
     const struct sb_profile *profile;
     struct sb_bytes file;           /* fields of Profile that await compression */
     struct sb_bytes message, inner; /* a field of Profile, and a field of that */
@@ -27,7 +27,8 @@ struct writer {
     int error;
 };
 
-static void put_raw(struct writer *writer, struct sb_bytes *out, const void *bytes, size_t size)
+static void put_raw(struct pprof_writer *writer, struct sb_bytes *out, const void *bytes,
+                    size_t size)
 {
     if (!size || (writer->error = writer->error ?: SB_ARRAY_RESERVE(out, size)))
         return;
@@ -36,14 +37,14 @@ static void put_raw(struct writer *writer, struct sb_bytes *out, const void *byt
 }
 
 /* Returns a stream into the free space of `out`; add its bytes_written to the count afterwards. */
-static pb_ostream_t room_for(struct writer *writer, struct sb_bytes *out, size_t size)
+static pb_ostream_t room_for(struct pprof_writer *writer, struct sb_bytes *out, size_t size)
 {
     writer->error = writer->error ?: SB_ARRAY_RESERVE(out, size);
     return writer->error ? pb_ostream_from_buffer(NULL, 0)
                          : pb_ostream_from_buffer(out->items + out->count, size);
 }
 
-static void put_varint(struct writer *writer, struct sb_bytes *out, uint64_t value)
+static void put_varint(struct pprof_writer *writer, struct sb_bytes *out, uint64_t value)
 {
     pb_ostream_t stream = room_for(writer, out, VARINT_MAX_BYTES);
 
@@ -51,7 +52,7 @@ static void put_varint(struct writer *writer, struct sb_bytes *out, uint64_t val
     out->count += stream.bytes_written;
 }
 
-static void put_head(struct writer *writer, struct sb_bytes *out, pb_wire_type_t type,
+static void put_head(struct pprof_writer *writer, struct sb_bytes *out, pb_wire_type_t type,
                      uint32_t field, uint64_t value)
 {
     pb_ostream_t stream = room_for(writer, out, FIELD_HEAD_MAX_BYTES);
@@ -61,14 +62,15 @@ static void put_head(struct writer *writer, struct sb_bytes *out, pb_wire_type_t
     out->count += stream.bytes_written;
 }
 
-static void put_number(struct writer *writer, struct sb_bytes *out, uint32_t field, uint64_t value)
+static void put_number(struct pprof_writer *writer, struct sb_bytes *out, uint32_t field,
+                       uint64_t value)
 {
     if (value)
         put_head(writer, out, PB_WT_VARINT, field, value);
 }
 
 /* Moves what has been encoded in `message` to a field of `out`. */
-static void put_message(struct writer *writer, struct sb_bytes *out, uint32_t field,
+static void put_message(struct pprof_writer *writer, struct sb_bytes *out, uint32_t field,
                         struct sb_bytes *message)
 {
     put_head(writer, out, PB_WT_STRING, field, message->count);
@@ -76,7 +78,7 @@ static void put_message(struct writer *writer, struct sb_bytes *out, uint32_t fi
     message->count = 0;
 }
 
-static void compress_file(struct writer *writer, int flush)
+static void compress_file(struct pprof_writer *writer, int flush)
 {
     struct sb_bytes *out = &writer->compressed;
     z_stream *gzip = &writer->gzip;
@@ -95,7 +97,7 @@ static void compress_file(struct writer *writer, int flush)
 }
 
 /* Makes `writer->message` a field of the profile. */
-static void end_message(struct writer *writer, uint32_t field)
+static void end_message(struct pprof_writer *writer, uint32_t field)
 {
     put_message(writer, &writer->file, field, &writer->message);
     if (writer->file.count >= COMPRESS_BYTES)
@@ -103,27 +105,27 @@ static void end_message(struct writer *writer, uint32_t field)
 }
 
 /* Ends a string that is begun in `writer->message`, and returns its index. */
-static uint64_t write_string(struct writer *writer, const char *text)
+static uint64_t write_string(struct pprof_writer *writer, const char *text)
 {
     put_raw(writer, &writer->message, text, strlen(text));
     end_message(writer, PROFILE_STRING);
     return writer->string_count++;
 }
 
-static void write_value_type(struct writer *writer, uint32_t field, struct sb_value_type type)
+static void write_value_type(struct pprof_writer *writer, uint32_t field, struct sb_value_type type)
 {
     put_number(writer, &writer->message, VALUE_TYPE_NAME, type.name);
     put_number(writer, &writer->message, VALUE_TYPE_UNIT, type.unit);
     end_message(writer, field);
 }
 
-static void write_comment(struct writer *writer, const char *name, const char *value)
+static void write_comment(struct pprof_writer *writer, const char *name, const char *value)
 {
     put_raw(writer, &writer->message, name, strlen(name));
     put_number(writer, &writer->file, PROFILE_COMMENT, write_string(writer, value));
 }
 
-static void write_number_comment(struct writer *writer, const char *name, uint64_t number)
+static void write_number_comment(struct pprof_writer *writer, const char *name, uint64_t number)
 {
     char value[sizeof "18446744073709551615"];
 
@@ -139,7 +141,7 @@ static bool has_file_addresses(const struct sb_profile *profile)
     return false;
 }
 
-static void write_description(struct writer *writer)
+static void write_description(struct pprof_writer *writer)
 {
     const struct sb_profile *profile = writer->profile;
 
@@ -166,7 +168,7 @@ static void write_description(struct writer *writer)
         write_number_comment(writer, COMMENT_LOAD_BIAS, 0);
 }
 
-static void write_mapping(struct writer *writer, size_t id)
+static void write_mapping(struct pprof_writer *writer, size_t id)
 {
     const struct sb_profile_mapping *mapping = &writer->profile->mappings.items[id];
     struct sb_bytes *out = &writer->message;
@@ -183,7 +185,7 @@ static void write_mapping(struct writer *writer, size_t id)
 }
 
 /* pprof takes the first mapping for the program. */
-static void write_mappings(struct writer *writer)
+static void write_mappings(struct pprof_writer *writer)
 {
     const struct sb_profile *profile = writer->profile;
     size_t first = profile->main_mapping;
@@ -201,7 +203,7 @@ static void write_mappings(struct writer *writer)
             write_mapping(writer, id);
 }
 
-static void write_function(struct writer *writer, size_t id)
+static void write_function(struct pprof_writer *writer, size_t id)
 {
     const struct sb_function *function = &writer->profile->functions.items[id];
     struct sb_bytes *out = &writer->message;
@@ -214,7 +216,7 @@ static void write_function(struct writer *writer, size_t id)
     end_message(writer, PROFILE_FUNCTION);
 }
 
-static void write_location(struct writer *writer, size_t id)
+static void write_location(struct pprof_writer *writer, size_t id)
 {
     const struct sb_location *location = &writer->profile->locations.items[id];
     struct sb_bytes *out = &writer->message;
@@ -232,7 +234,7 @@ static void write_location(struct writer *writer, size_t id)
     end_message(writer, PROFILE_LOCATION);
 }
 
-static void put_label(struct writer *writer, struct sb_bytes *out, struct sb_label label)
+static void put_label(struct pprof_writer *writer, struct sb_bytes *out, struct sb_label label)
 {
     /* pprof drops a 0 that has no unit; it takes the name for the unit of other such numbers. */
     if (!label.text && !label.number && !label.unit)
@@ -245,7 +247,7 @@ static void put_label(struct writer *writer, struct sb_bytes *out, struct sb_lab
 }
 
 /* Returns where each set starts in `writer->labels`, and where the last one ends; or NULL. */
-static size_t *encode_label_sets(struct writer *writer)
+static size_t *encode_label_sets(struct pprof_writer *writer)
 {
     const struct sb_profile *profile = writer->profile;
     size_t *starts = calloc(profile->label_sets.count + 1, sizeof *starts);
@@ -260,7 +262,7 @@ static size_t *encode_label_sets(struct writer *writer)
     return starts;
 }
 
-static void encode_stack(struct writer *writer, uint32_t stack)
+static void encode_stack(struct pprof_writer *writer, uint32_t stack)
 {
     const struct sb_stack *stacks = writer->profile->stacks.items;
 
@@ -294,7 +296,7 @@ static uint32_t *order_by_stack(const struct sb_profile *profile)
     return order;
 }
 
-static void write_samples(struct writer *writer)
+static void write_samples(struct pprof_writer *writer)
 {
     const struct sb_profile *profile = writer->profile;
     struct sb_label time = { 0 };
@@ -336,7 +338,7 @@ static void write_samples(struct writer *writer)
     free(label_starts);
 }
 
-static void write_profile(struct writer *writer)
+static void write_profile(struct pprof_writer *writer)
 {
     const struct sb_profile *profile = writer->profile;
 
@@ -354,7 +356,7 @@ static void write_profile(struct writer *writer)
 
 int sb_pprof_encode(const struct sb_profile *profile, struct sb_bytes *out, size_t *raw_bytes)
 {
-    struct writer writer = { .profile = profile };
+    struct pprof_writer writer = { .profile = profile };
 
     if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)

@@ -1,6 +1,6 @@
 #include "base/error.h"
 #include "modules/module_internal.h"
-#include "modules/proc_maps.h"
+#include "modules/moved_code.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -17,7 +17,9 @@ struct layer {
 
 struct sb_address_space {
     struct sb_module_cache *cache;
+    struct sb_address_space *next, **link; /* in the cache's list; `link` points to this one */
     struct layer native, non_native;
+    bool lacks_descriptor;
 };
 
 /* The index of the first mapping that ends after `address`. */
@@ -78,7 +80,10 @@ int sb_address_space_create(struct sb_module_cache *cache, struct sb_address_spa
 
     if (!space)
         return sb_fail_no_memory();
-    space->cache = cache;
+    *space = (struct sb_address_space){ cache, cache->spaces, .link = &cache->spaces };
+    if (space->next)
+        space->next->link = &space->next;
+    cache->spaces = space;
     *out = space;
     return 0;
 }
@@ -87,6 +92,9 @@ void sb_address_space_destroy(struct sb_address_space *space)
 {
     if (!space)
         return;
+    *space->link = space->next;
+    if (space->next)
+        space->next->link = space->link;
     free(space->native.items);
     free(space->non_native.items);
     free(space);
@@ -127,17 +135,6 @@ int sb_address_space_replace(struct sb_address_space *space, const struct sb_map
     return 0;
 }
 
-/* Shared anonymous memory has a name in the maps. It holds generated code unless it is ELF. */
-static bool is_anonymous(const char *path)
-{
-    static const char *const prefixes[] = { "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage" };
-
-    for (size_t i = 0; i < SB_COUNT_OF(prefixes); i++)
-        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
-}
-
 static uint64_t load_bias_of(const struct sb_elf_image *image,
                              const struct sb_procfs_mapping *region)
 {
@@ -165,25 +162,47 @@ static int insert_region(struct sb_module_cache *cache, struct layer *layer,
         return 0;
     if (sb_module_cache_get(cache, identity, pid, region->start, &mapping.module) != 0)
         return -ENOMEM;
-    if (!sb_module_has_contents(mapping.module) && is_anonymous(identity->path))
+    if (!sb_module_has_contents(mapping.module) && sb_path_is_anonymous(identity->path))
         return 0;
     mapping.load_bias = load_bias_of(&mapping.module->image, region);
     return insert_all(layer, &mapping, 1);
 }
 
-static int insert_from_proc(struct sb_module_cache *cache, struct layer *layer, int pid)
+/* A program may have replaced its code with a copy in anonymous memory or huge pages. */
+static int insert_moved_code(struct sb_module_cache *cache, struct layer *layer, int pid,
+                             const struct sb_proc_maps *maps, size_t index)
+{
+    const struct sb_procfs_mapping *region = &maps->regions.items[index];
+    const struct sb_mapping *known = find_overlap(layer, region->start, region->end - 1);
+    struct sb_mapping mapping;
+
+    /* The copy may be in a file of its own, which looks like ELF if it took the header along. */
+    if (known && (known->module->kind != SB_MODULE_FILE ||
+                  strcmp(known->module->identity.path, region->path) != 0))
+        return 0;
+    int result = sb_find_moved_code(cache, pid, maps, index, &mapping);
+
+    if (result != 0)
+        return result == -ENOENT ? 0 : result;
+    if (known)
+        remove_at(layer, (size_t)(known - layer->items));
+    return insert_all(layer, &mapping, 1);
+}
+
+static int insert_from_proc(struct sb_address_space *space, struct layer *layer, int pid)
 {
     struct sb_proc_maps maps;
     int error = sb_proc_maps_init(&maps, pid);
 
+    space->lacks_descriptor = sb_is_out_of_descriptors(error);
     for (size_t i = 0; i < maps.regions.count && !error; i++) {
         const struct sb_procfs_mapping *region = &maps.regions.items[i];
-        const struct sb_module_identity identity = { .path = region->path,
-                                                     .device = region->device,
-                                                     .inode = region->inode };
+        const struct sb_module_identity identity = sb_region_identity(region);
 
-        if (region->executable)
-            error = insert_region(cache, layer, &identity, pid, region);
+        if (region->executable && region->path[0])
+            error = insert_region(space->cache, layer, &identity, pid, region);
+        if (region->executable && !error)
+            error = insert_moved_code(space->cache, layer, pid, &maps, i);
     }
     sb_proc_maps_deinit(&maps);
     return error;
@@ -191,13 +210,13 @@ static int insert_from_proc(struct sb_module_cache *cache, struct layer *layer, 
 
 int sb_address_space_add_from_proc(struct sb_address_space *space, int pid)
 {
-    return insert_from_proc(space->cache, &space->native, pid);
+    return insert_from_proc(space, &space->native, pid);
 }
 
 int sb_address_space_replace_from_proc(struct sb_address_space *space, int pid)
 {
     struct layer layer = { 0 };
-    int error = insert_from_proc(space->cache, &layer, pid);
+    int error = insert_from_proc(space, &layer, pid);
 
     /* A process that is exiting has empty maps, and samples still to be walked. */
     if (!error && layer.count > 0)
@@ -226,21 +245,32 @@ int sb_address_space_map(struct sb_address_space *space, const struct sb_module_
                                               .end = end,
                                               .file_offset = file_offset };
     char path[PATH_MAX];
+    struct sb_module_identity cleaned =
+        identity ? *identity : (struct sb_module_identity){ .path = "" };
 
     if (start >= end)
+        return 0;
+    *(char *)mempcpy(path, cleaned.path, strnlen(cleaned.path, sizeof path - 1)) = '\0';
+    sb_path_strip_deleted(path);
+    cleaned.path = path;
+
+    const struct sb_mapping *old = find_overlap(&space->native, start, end - 1);
+    const bool may_be_copy =
+        old && old->module->kind == SB_MODULE_FILE && sb_path_is_anonymous(path);
+
+    /* A program is never unloaded, so what takes the place of its code is that code. */
+    if (may_be_copy && sb_module_is_program(old->module))
         return 0;
     if (SB_ARRAY_RESERVE(&space->native, 2) != 0)
         return -ENOMEM;
     punch_hole(&space->native, start, end);
-    if (!identity)
-        return 0;
 
-    struct sb_module_identity cleaned = *identity;
+    int error = identity ? insert_region(space->cache, &space->native, &cleaned, pid, &region) : 0;
 
-    *(char *)mempcpy(path, identity->path, strnlen(identity->path, sizeof path - 1)) = '\0';
-    sb_path_strip_deleted(path);
-    cleaned.path = path;
-    return insert_region(space->cache, &space->native, &cleaned, pid, &region);
+    /* A library is still there if its data is. */
+    if (!error && may_be_copy && sb_address_space_add_from_proc(space, pid) == -ENOMEM)
+        return -ENOMEM;
+    return error;
 }
 
 static struct layer *layer_of(struct sb_address_space *space, const struct sb_module *module)
@@ -291,4 +321,16 @@ const struct sb_mapping *sb_address_space_at(const struct sb_address_space *spac
 bool sb_address_space_has_non_native(const struct sb_address_space *space)
 {
     return space->non_native.count > 0;
+}
+
+void sb_address_spaces_keep_modules(const struct sb_address_space *first)
+{
+    for (const struct sb_address_space *space = first; space; space = space->next)
+        for (size_t i = 0; i < space->native.count; i++)
+            sb_module_keep(space->native.items[i].module, SB_NEED_CONTENTS);
+}
+
+bool sb_address_space_lacks_descriptor(const struct sb_address_space *space)
+{
+    return space->lacks_descriptor;
 }

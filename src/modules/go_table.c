@@ -1,21 +1,11 @@
-/* The layouts are those of pcHeader, functab and _func in Go's runtime package. */
+/* The layouts are those of functab and _func in Go's runtime package. */
 #include "modules/go_table.h"
 
 #include "base/array.h"
 #include "modules/abi.h"
 
-#define MAGIC_GO_1_18 0xfffffff0
-#define MAGIC_GO_1_20 0xfffffff1
-
 enum { FLAG_TOP_FRAME = 1, FLAG_WRITES_SP = 2 };
-enum { NAME_MAX_BYTES = 4096, PC_TABLE_MAX_BYTES = 65536, TEXT_SLACK_BYTES = 64 };
-
-struct header {
-    uint32_t magic;
-    uint8_t padding[2], instruction_bytes, pointer_bytes;
-    uint64_t function_count, file_count, text_start;
-    uint64_t names, units, files, pc_tables, functions; /* offsets from the header */
-};
+enum { NAME_MAX_BYTES = 4096, PC_TABLE_MAX_BYTES = 65536 };
 
 /* Reads as much as there is at a file offset, up to a limit. */
 static struct sb_byte_reader bytes_at(struct sb_elf_image *image, uint64_t offset, uint64_t limit)
@@ -36,36 +26,6 @@ static uint32_t word_at(const struct sb_go_table *table, uint64_t offset)
 static uint64_t function_start(const struct sb_go_table *table, uint64_t index)
 {
     return table->text_start + word_at(table, table->functions + 8 * index);
-}
-
-void sb_go_table_init(struct sb_go_table *table, struct sb_elf_image *image,
-                      const Elf64_Shdr *section, const Elf64_Shdr *text)
-{
-    const unsigned char *bytes =
-        sb_elf_image_bytes(image, section->sh_offset, sizeof(struct header));
-    struct header header;
-
-    if (!bytes)
-        return;
-    memcpy(&header, bytes, sizeof header);
-    if ((header.magic != MAGIC_GO_1_18 && header.magic != MAGIC_GO_1_20) ||
-        header.function_count > section->sh_size / 8 || header.instruction_bytes == 0)
-        return;
-    *table = (struct sb_go_table){
-        .image = image,
-        .function_count = header.function_count,
-        .text_start = header.text_start ? header.text_start : text->sh_addr,
-        .names = section->sh_offset + header.names,
-        .pc_tables = section->sh_offset + header.pc_tables,
-        .functions = section->sh_offset + header.functions,
-        .flags_offset = header.magic == MAGIC_GO_1_18 ? 37 : 41,
-        .instruction_bytes = header.instruction_bytes,
-    };
-    /* Without a stated start, the table is usable only if Go's code is all there is in .text. */
-    if (!header.text_start && text->sh_addr + text->sh_size + TEXT_SLACK_BYTES -
-                                      function_start(table, table->function_count) >
-                                  2 * (uint64_t)TEXT_SLACK_BYTES)
-        *table = (struct sb_go_table){ 0 };
 }
 
 static const char *name_at(const struct sb_go_table *table, uint32_t offset)

@@ -28,9 +28,10 @@ struct sb_go_function {
     uint32_t frame_sizes;
 };
 
-/* The table stays empty if the format is unknown. */
+/* Looks for the table in a section: at its start, or anywhere if a linker has `merged` it with
+ * other data. The table stays as it is if there is none, or if its format is unknown. */
 void sb_go_table_init(struct sb_go_table *table, struct sb_elf_image *image,
-                      const Elf64_Shdr *section, const Elf64_Shdr *text);
+                      const Elf64_Shdr *section, bool merged, const Elf64_Shdr *relocations);
 
 bool sb_go_table_find(const struct sb_go_table *table, uint64_t file_address,
                       struct sb_go_function *out);

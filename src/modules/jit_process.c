@@ -16,7 +16,7 @@
 /* File times and process start times are both coarse. */
 #define CLOCK_SLACK_NS (20 * SB_NS_PER_MS)
 
-enum { FLAG_FORKED_WITHOUT_EXEC = 0x40, ROOT_BYTES = 32 };
+enum { ROOT_BYTES = 32 };
 
 static void spell_root(const struct sb_jit_process *process, char out[ROOT_BYTES])
 {
@@ -25,7 +25,8 @@ static void spell_root(const struct sb_jit_process *process, char out[ROOT_BYTES
         snprintf(out, ROOT_BYTES, "/proc/%u/root", process->pid);
 }
 
-/* The number in column `index` of a line of /proc, or in its last column if it has fewer. */
+/* The number in column `index` of a line of a status file, or in its last column if it has fewer.
+ */
 static uint64_t column(const char *line, int index)
 {
     const char *start = line;
@@ -39,21 +40,27 @@ static uint64_t column(const char *line, int index)
     return strtoull(start, NULL, 10);
 }
 
+/* An exec would have given the child a stack and code of its own, at other addresses. */
+static bool is_copy_of(const struct sb_procfs_stat *child, int parent_pid)
+{
+    struct sb_procfs_stat parent;
+
+    return child->stack_start != 0 && parent_pid > 0 &&
+           sb_procfs_read_stat(parent_pid, 0, &parent) == 0 &&
+           parent.stack_start == child->stack_start && parent.code_start == child->code_start;
+}
+
 static void read_stat(struct sb_jit_process *process)
 {
-    char text[1024];
-    const char *after_name;
+    struct sb_procfs_stat stat;
 
-    if (sb_procfs_read((int)process->pid, 0, "stat", text, sizeof text) < 0 ||
-        !(after_name = strrchr(text, ')')))
+    if (sb_procfs_read_stat((int)process->pid, 0, &stat) < 0)
         return;
-    uint64_t boot_start_ns =
-        column(after_name, 20) * (SB_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
-    uint64_t now_ns = sb_now_ns(), age_ns = sb_clock_ns(CLOCK_BOOTTIME) - boot_start_ns;
+    uint64_t now_ns = sb_now_ns(), age_ns = sb_clock_ns(CLOCK_BOOTTIME) - stat.birth_ns;
 
     process->start_ns = now_ns - SB_MIN(age_ns, now_ns);
-    if (process->pid != 0 && column(after_name, 7) & FLAG_FORKED_WITHOUT_EXEC)
-        process->forked_from = (uint32_t)column(after_name, 2);
+    if (process->pid != 0 && is_copy_of(&stat, stat.parent_pid))
+        process->forked_from = (uint32_t)stat.parent_pid;
 }
 
 static void read_status(struct sb_jit_process *process)

@@ -39,11 +39,18 @@ static bool has_identity(struct sb_elf_image *image, const struct sb_module_iden
            is_mapped_as(image, identity);
 }
 
+static int failure_of(int error)
+{
+    if (sb_is_out_of_descriptors(error))
+        return -EMFILE;
+    return error == -ENOMEM ? error : -ENOENT;
+}
+
 /* Judges the outcome of opening a candidate. */
 static int accept(int error, const struct sb_wanted_file *wanted, struct sb_elf_image *image)
 {
     if (error)
-        return error == -ENOMEM ? error : -ENOENT;
+        return failure_of(error);
     if (has_identity(image, &wanted->identity))
         return 0;
     sb_elf_image_deinit(image);
@@ -134,7 +141,7 @@ int sb_locate_file(const struct sb_wanted_file *wanted, struct sb_elf_image *out
         return error;
     error = sb_proc_maps_init(&maps, wanted->pid);
     if (error)
-        return error == -ENOMEM ? error : -ENOENT;
+        return failure_of(error);
 
     const struct sb_procfs_mapping *region = sb_proc_maps_find(&maps, wanted->start);
 

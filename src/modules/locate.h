@@ -12,7 +12,7 @@ struct sb_wanted_file {
     enum sb_elf_image_source source;
 };
 
-/* Each returns 0, -ENOENT or -ENOMEM, without a sentence. */
+/* Each returns 0, -ENOENT, -EMFILE or -ENOMEM, without a sentence. */
 
 /* Accepts only a file with the wanted identity. */
 int sb_locate_file(const struct sb_wanted_file *wanted, struct sb_elf_image *out);

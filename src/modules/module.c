@@ -64,13 +64,34 @@ void sb_module_adopt_image(struct sb_module *module)
     }
 }
 
+void sb_module_keep(struct sb_module *module, enum sb_module_need need)
+{
+    module->need = SB_MAX(module->need, need);
+}
+
+void sb_module_close(struct sb_module *module)
+{
+    const bool changed = module->image.changed;
+
+    sb_cfi_table_deinit(&module->eh_frame);
+    sb_cfi_table_deinit(&module->debug_frame);
+    sb_elf_image_deinit(&module->image);
+    *module = (struct sb_module){ .index = module->index,
+                                  .kind = module->kind,
+                                  .identity = module->identity,
+                                  .code = module->code,
+                                  .image.changed = changed,
+                                  .searched_pid = -1,
+                                  .need = module->need,
+                                  .is_closed = true,
+                                  .is_indexed = module->is_indexed };
+}
+
 void sb_module_destroy(struct sb_module *module)
 {
     if (!module)
         return;
-    sb_cfi_table_deinit(&module->eh_frame);
-    sb_cfi_table_deinit(&module->debug_frame);
-    sb_elf_image_deinit(&module->image);
+    sb_module_close(module);
     free((char *)module->identity.path);
     free(module);
 }
@@ -129,49 +150,81 @@ static Elf_Data *decompressed_data(Elf_Scn *section, const GElf_Shdr *header, co
     return elf_getdata(section, NULL);
 }
 
-static int read_section(struct sb_module *module, Elf_Scn *section, const GElf_Shdr *header,
-                        const char *name, GElf_Shdr *text)
-{
-    if (strcmp(name, ".eh_frame") == 0 && module->eh_frame.entry_count == 0)
-        return sb_cfi_table_init_eh_frame(&module->eh_frame, &module->image, header);
-    if (strcmp(name, ".text") == 0)
-        *text = *header;
-    if (strcmp(name, ".gopclntab") == 0 || strcmp(name, ".data.rel.ro.gopclntab") == 0)
-        sb_go_table_init(&module->go, &module->image, header, text);
-    /* Go's own table says all that its .debug_frame does, and more. */
-    if ((strcmp(name, ".debug_frame") == 0 || strcmp(name, ".zdebug_frame") == 0) &&
-        module->debug_frame.entry_count == 0 && module->go.function_count == 0) {
-        const Elf_Data *data = decompressed_data(section, header, name);
+/* The sections that unwinding can use. Those that are absent are zeroed. */
+struct unwind_sections {
+    GElf_Shdr eh_frame, go_table, relocated_data, relocations, debug_frame;
+    Elf_Scn *debug_frame_section;
+    const char *debug_frame_name;
+    bool is_go;
+};
 
-        if (data && data->d_buf)
-            return sb_cfi_table_init_debug_frame(&module->debug_frame, data->d_buf, data->d_size);
+static void note_section(struct unwind_sections *found, Elf_Scn *section, const GElf_Shdr *header,
+                         const char *name)
+{
+    if (strcmp(name, ".eh_frame") == 0 && header->sh_size > found->eh_frame.sh_size)
+        found->eh_frame = *header;
+    if (strcmp(name, ".gopclntab") == 0 || strcmp(name, ".data.rel.ro.gopclntab") == 0)
+        found->go_table = *header;
+    if (strcmp(name, ".data.rel.ro") == 0)
+        found->relocated_data = *header;
+    if (strcmp(name, ".rela.dyn") == 0 || strcmp(name, ".rela") == 0)
+        found->relocations = *header;
+    if (strcmp(name, ".debug_frame") == 0 || strcmp(name, ".zdebug_frame") == 0) {
+        found->debug_frame = *header;
+        found->debug_frame_section = section;
+        found->debug_frame_name = name;
     }
-    return 0;
+    found->is_go |= strcmp(name, ".go.buildinfo") == 0 || strcmp(name, ".noptrdata") == 0;
+}
+
+static int read_tables(struct sb_module *module, const struct unwind_sections *found)
+{
+    struct sb_elf_image *image = &module->image;
+    const Elf_Data *data;
+
+    if (found->eh_frame.sh_size > 0 && module->eh_frame.entry_count == 0 &&
+        sb_cfi_table_init_eh_frame(&module->eh_frame, image, &found->eh_frame) != 0)
+        return -ENOMEM;
+    if (found->go_table.sh_size > 0)
+        sb_go_table_init(&module->go, image, &found->go_table, false, &found->relocations);
+    else if (found->is_go)
+        sb_go_table_init(&module->go, image, &found->relocated_data, true, &found->relocations);
+    /* Go's own table says all that its .debug_frame does, and more. */
+    if (!found->debug_frame_section || module->go.function_count > 0 ||
+        module->debug_frame.entry_count > 0)
+        return 0;
+    data =
+        decompressed_data(found->debug_frame_section, &found->debug_frame, found->debug_frame_name);
+    return data && data->d_buf
+               ? sb_cfi_table_init_debug_frame(&module->debug_frame, data->d_buf, data->d_size)
+               : 0;
 }
 
 static void read_sections(struct sb_module *module)
 {
     struct sb_module_elf contents;
-    GElf_Shdr text = { 0 };
+    struct unwind_sections found = { 0 };
     size_t names;
     int error = sb_module_elf_init(module, &contents);
 
     if (!error && elf_getshdrstrndx(contents.elf, &names) == 0) {
-        for (Elf_Scn *section = NULL; !error && (section = elf_nextscn(contents.elf, section));) {
+        for (Elf_Scn *section = NULL; (section = elf_nextscn(contents.elf, section));) {
             GElf_Shdr header;
             const char *name;
 
             if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
                 (name = elf_strptr(contents.elf, names, header.sh_name)))
-                error = read_section(module, section, &header, name, &text);
+                note_section(&found, section, &header, name);
         }
+        error = read_tables(module, &found);
     }
     sb_module_elf_deinit(&contents);
     module->sections_read = error != -ENOMEM;
     module->image.failed_reads += !module->sections_read;
 }
 
-static bool find_fde(struct sb_cfi_table *table, uint64_t file_address, struct sb_function *out)
+static bool find_fde(struct sb_cfi_table *table, uint64_t file_address,
+                     struct sb_module_function *out)
 {
     if (!sb_cfi_table_find(table, file_address, &out->fde))
         return false;
@@ -182,7 +235,7 @@ static bool find_fde(struct sb_cfi_table *table, uint64_t file_address, struct s
 }
 
 bool sb_module_find_function(struct sb_module *module, uint64_t file_address,
-                             struct sb_function *out)
+                             struct sb_module_function *out)
 {
     if (!sb_module_has_contents(module))
         return false;
@@ -213,7 +266,7 @@ bool sb_module_find_function(struct sb_module *module, uint64_t file_address,
 bool sb_module_function_bounds(struct sb_module *module, uint64_t file_address, uint64_t *start,
                                uint64_t *limit)
 {
-    struct sb_function function;
+    struct sb_module_function function;
 
     if (!sb_module_find_function(module, file_address, &function))
         return false;
@@ -224,7 +277,7 @@ bool sb_module_function_bounds(struct sb_module *module, uint64_t file_address, 
 
 const char *sb_module_go_name(struct sb_module *module, uint64_t file_address)
 {
-    struct sb_function function;
+    struct sb_module_function function;
 
     return sb_module_find_function(module, file_address, &function) && function.is_go
                ? function.go.name

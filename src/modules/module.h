@@ -12,7 +12,7 @@
 enum { SB_BUILD_ID_MAX_BYTES = 32 };
 
 struct sb_module;
-struct sb_module_cache;  /* owns modules, until it is destroyed; one thread at a time */
+struct sb_module_cache;  /* owns modules; one thread at a time */
 struct sb_address_space; /* the modules of one process at one time */
 
 enum sb_module_kind {
@@ -71,6 +71,27 @@ int sb_module_cache_declare(struct sb_module_cache *cache, enum sb_module_kind k
                             const struct sb_module_identity *identity, uint64_t size_bytes,
                             struct sb_module **out);
 
+/* ---- Letting go ----
+ *
+ * Modules last as long as their cache unless its owner trims it. Before each trim, the owner calls
+ * sb_module_keep() for the modules that it still points to. Declared modules, those in an address
+ * space, and those handed out since the last trim need no such call. */
+
+enum sb_module_need {
+    SB_NEED_NOTHING,
+    SB_NEED_IDENTITY, /* the pointer, the index and the identity stay valid; the file is closed */
+    SB_NEED_CONTENTS,
+};
+
+/* True about once a second. `now_ns` is CLOCK_MONOTONIC. */
+bool sb_module_cache_trim_is_due(struct sb_module_cache *cache, uint64_t now_ns);
+
+/* Holds until the end of the next trim. */
+void sb_module_keep(struct sb_module *module, enum sb_module_need need);
+
+/* Closes the files that nothing needs, and frees the modules. Not during a walk. */
+void sb_module_cache_trim(struct sb_module_cache *cache);
+
 /* ---- One module ---- */
 
 enum sb_module_kind sb_module_kind(const struct sb_module *module);
@@ -78,7 +99,7 @@ enum sb_module_kind sb_module_kind(const struct sb_module *module);
 /* Path and build id. The path is as the process saw it, so it may lead to another file by now. */
 const struct sb_module_identity *sb_module_identity(const struct sb_module *module);
 
-/* Modules of one cache are numbered from 0, without gaps. */
+/* A small number that no other module of the cache has. A freed module's is used again. */
 uint32_t sb_module_index(const struct sb_module *module);
 
 /* For a file without contents: from 0 to UINT64_MAX, at offset 0. */
@@ -114,6 +135,7 @@ int sb_module_open(struct sb_module *module);
 
 /* ---- Address spaces ---- */
 
+/* A space must be destroyed before its cache. */
 int sb_address_space_create(struct sb_module_cache *cache, struct sb_address_space **out);
 void sb_address_space_destroy(struct sb_address_space *space);
 
@@ -134,7 +156,8 @@ int sb_address_space_add_from_proc(struct sb_address_space *space, int pid);
 int sb_address_space_replace_from_proc(struct sb_address_space *space, int pid);
 
 /* Notes an executable mmap() by process `pid`, which displaces the files that it overlaps.
- * `identity` is NULL for anonymous memory. */
+ * `identity` is NULL for anonymous memory, which may be a copy of a file's code, and then does not.
+ */
 int sb_address_space_map(struct sb_address_space *space, const struct sb_module_identity *identity,
                          int pid, uint64_t start, uint64_t end, uint64_t file_offset);
 

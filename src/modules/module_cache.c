@@ -7,11 +7,6 @@
 #include <string.h>
 #include <sys/resource.h>
 
-struct sb_module_cache {
-    SB_ARRAY(struct sb_module *) modules;
-    uint64_t spare_descriptors; /* how many more files may be kept open */
-};
-
 int sb_module_cache_create(struct sb_module_cache **out)
 {
     struct sb_module_cache *cache = calloc(1, sizeof *cache);
@@ -29,6 +24,9 @@ void sb_module_cache_destroy(struct sb_module_cache *cache)
     for (size_t i = 0; i < cache->modules.count; i++)
         sb_module_destroy(cache->modules.items[i]);
     free(cache->modules.items);
+    free(cache->open.items);
+    free(cache->free_indexes.items);
+    sb_hash_index_deinit(&cache->closed);
     free(cache);
 }
 
@@ -60,12 +58,17 @@ static struct sb_module *add_module(struct sb_module_cache *cache, enum sb_modul
     struct sb_module *module = calloc(1, sizeof *module);
     char *path = strdup(identity->path);
 
-    if (!module || !path || SB_ARRAY_PUSH(&cache->modules, module) != 0) {
+    if (!module || !path || SB_ARRAY_RESERVE(&cache->modules, 1) != 0 ||
+        SB_ARRAY_PUSH(&cache->open, module) != 0) {
         free(module);
         free(path);
         return NULL;
     }
-    module->index = (uint32_t)cache->modules.count - 1;
+    module->index = cache->free_indexes.count > 0
+                        ? cache->free_indexes.items[--cache->free_indexes.count]
+                        : (uint32_t)cache->modules.count++;
+    cache->modules.items[module->index] = module;
+    module->need = SB_NEED_CONTENTS;
     module->kind = kind;
     module->identity = *identity;
     module->identity.path = path;
@@ -111,8 +114,8 @@ static bool is_same(struct sb_module *module, const struct sb_module_identity *w
 static struct sb_module *with_contents(const struct sb_module_cache *cache,
                                        struct sb_module *module)
 {
-    for (size_t i = 0; i < cache->modules.count && !sb_module_has_contents(module); i++) {
-        struct sb_module *twin = cache->modules.items[i];
+    for (size_t i = 0; i < cache->open.count && !sb_module_has_contents(module); i++) {
+        struct sb_module *twin = cache->open.items[i];
 
         if (twin->kind == SB_MODULE_FILE && sb_module_has_contents(twin) && !twin->image.changed &&
             has_build_id(twin, &module->identity))
@@ -121,15 +124,31 @@ static struct sb_module *with_contents(const struct sb_module_cache *cache,
     return module;
 }
 
+/* Only a build id shows that a closed module has come back: an inode is soon another file's. */
+static struct sb_module *find_module(struct sb_module_cache *cache,
+                                     const struct sb_module_identity *wanted)
+{
+    for (size_t i = 0; i < cache->open.count; i++)
+        if (is_same(cache->open.items[i], wanted))
+            return cache->open.items[i];
+    SB_HASH_INDEX_FOR_EACH (index, &cache->closed, sb_module_identity_hash(wanted)) {
+        struct sb_module *module = cache->modules.items[index];
+
+        if (module && module->is_closed && has_build_id(module, wanted) &&
+            is_same(module, wanted) && SB_ARRAY_PUSH(&cache->open, module) == 0) {
+            module->is_closed = false;
+            return module;
+        }
+    }
+    return NULL;
+}
+
 static int find_or_add(struct sb_module_cache *cache, const struct sb_wanted_file *wanted,
                        struct sb_module **out)
 {
     const bool is_vdso = strcmp(wanted->identity.path, "[vdso]") == 0;
-    struct sb_module *module = NULL;
+    struct sb_module *module = find_module(cache, &wanted->identity);
 
-    for (size_t i = 0; i < cache->modules.count && !module; i++)
-        if (is_same(cache->modules.items[i], &wanted->identity))
-            module = cache->modules.items[i];
     if (!module)
         module = add_module(cache, is_vdso ? SB_MODULE_VDSO : SB_MODULE_FILE, &wanted->identity);
     if (!module)
@@ -144,9 +163,11 @@ static int find_or_add(struct sb_module_cache *cache, const struct sb_wanted_fil
             return sb_fail_no_memory();
         if (!error)
             set_contents(cache, module, &image);
-        module->searched_pid = wanted->pid;
+        module->lacks_descriptor = error == -EMFILE;
+        module->searched_pid = module->lacks_descriptor ? -1 : wanted->pid;
     }
     *out = with_contents(cache, module);
+    sb_module_keep(*out, SB_NEED_CONTENTS);
     return 0;
 }
 

@@ -35,11 +35,12 @@ void sb_path_strip_deleted(char *path)
 static int add_region(const struct sb_procfs_mapping *mapping, void *context)
 {
     struct sb_proc_maps *maps = context;
+    const bool has_path = mapping->path[0] == '/' || strcmp(mapping->path, "[vdso]") == 0;
     char *path;
 
-    if (mapping->path[0] != '/' && strcmp(mapping->path, "[vdso]") != 0)
+    if (!has_path && !mapping->executable)
         return 0;
-    if (SB_ARRAY_RESERVE(&maps->regions, 1) != 0 || !(path = strdup(mapping->path)))
+    if (SB_ARRAY_RESERVE(&maps->regions, 1) != 0 || !(path = strdup(has_path ? mapping->path : "")))
         return -ENOMEM;
     sb_path_strip_deleted(path);
     maps->regions.items[maps->regions.count] = *mapping;
@@ -75,6 +76,16 @@ const struct sb_procfs_mapping *sb_proc_maps_find(const struct sb_proc_maps *map
 {
     for (size_t i = 0; i < maps->regions.count; i++)
         if (maps->regions.items[i].start <= address && address < maps->regions.items[i].end)
-            return &maps->regions.items[i];
+            return maps->regions.items[i].path[0] ? &maps->regions.items[i] : NULL;
     return NULL;
+}
+
+bool sb_path_is_anonymous(const char *path)
+{
+    static const char *const prefixes[] = { "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage" };
+
+    for (size_t i = 0; i < SB_COUNT_OF(prefixes); i++)
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return path[0] == '\0';
 }

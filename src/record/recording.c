@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "symbols/table_names.h"
 
 #include <poll.h>
 #include <stdarg.h>
@@ -96,6 +97,14 @@ static void remove_spent_sources(struct sb_recording *recording)
     recording->sources.count = kept;
 }
 
+static void trim_modules(struct sb_recording *recording)
+{
+    if (!sb_module_cache_trim_is_due(recording->modules, sb_now_ns()))
+        return;
+    sb_profile_keep_modules(sb_builder_profile(recording->builder));
+    sb_module_cache_trim(recording->modules);
+}
+
 static void wait_for_sources(const struct sb_recording *recording, struct pollfd *polls)
 {
     uint64_t next_ns = SB_NEVER, now_ns = sb_now_ns();
@@ -137,6 +146,7 @@ int sb_recording_run(struct sb_recording *recording)
             }
         }
         remove_spent_sources(recording);
+        trim_modules(recording);
     }
     return first_result ? sb_fail(-first_result, "%s", first_failure) : 0;
 }

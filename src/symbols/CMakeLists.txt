@@ -11,7 +11,7 @@ sb_glob_sources(sources *.c)
 list(REMOVE_ITEM sources ${demangle_sources})
 add_library(sb_symbols STATIC ${sources})
 sb_configure(sb_symbols)
-target_link_libraries(sb_symbols PUBLIC sb_demangle sb_model sb_unwind PkgConfig::LIBELF)
+target_link_libraries(sb_symbols PUBLIC sb_demangle sb_model sb_modules PkgConfig::LIBELF)
 
 if(NOT STACKBEAT_COMMAND)
   return()

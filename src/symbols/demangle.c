@@ -7,7 +7,7 @@
 /* The demangler keeps some 100 bytes of stack for each byte of a symbol. */
 enum { LONGEST_SYMBOL_BYTES = 16384 };
 
-struct output {
+struct name_output {
     char *text;
     size_t length;
     jmp_buf full;
@@ -18,7 +18,7 @@ struct output {
 static void append(const char *piece, size_t length, void *context)
 {
     static const char ellipsis[] = "...";
-    struct output *output = context;
+    struct name_output *output = context;
     size_t room = SB_NAME_BYTES - sizeof ellipsis - output->length;
 
     if (length > room) {
@@ -35,7 +35,7 @@ bool sb_is_mangled(const char *symbol)
     return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 }
 
-static void write_name(const char *symbol, enum sb_demangle_stack stack, struct output *output)
+static void write_name(const char *symbol, enum sb_demangle_stack stack, struct name_output *output)
 {
     size_t length = strlen(symbol);
 
@@ -55,7 +55,7 @@ static void write_name(const char *symbol, enum sb_demangle_stack stack, struct 
 
 void sb_demangle(const char *symbol, enum sb_demangle_stack stack, char out[SB_NAME_BYTES])
 {
-    struct output output = { .text = out };
+    struct name_output output = { .text = out };
 
     out[0] = '\0';
     if (setjmp(output.full) == 0)

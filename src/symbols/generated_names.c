@@ -1,7 +1,7 @@
 #include "symbols/generated_names.h"
 
 #include "base/error.h"
-#include "unwind/jit.h"
+#include "modules/jit.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -173,7 +173,7 @@ static int name_in_module(struct sb_profile *profile, struct sb_module *module,
 }
 
 /* Goes module by module, so that only one file is open and in memory at a time. */
-int sb_name_profile(struct sb_profile *profile)
+static int name_by_module(struct sb_profile *profile)
 {
     struct location_list {
         SB_ARRAY(uint32_t) ids;
@@ -196,6 +196,30 @@ int sb_name_profile(struct sb_profile *profile)
     }
     free(unnamed);
     return result;
+}
+
+int sb_name_profile(struct sb_profile *profile)
+{
+    int result = name_by_module(profile);
+
+    for (size_t mapping = 1; mapping < profile->mappings.count; mapping++)
+        profile->mappings.items[mapping].module = NULL;
+    return result;
+}
+
+void sb_profile_keep_modules(const struct sb_profile *profile)
+{
+    const struct sb_profile_mapping *mappings = profile->mappings.items;
+
+    for (size_t id = 1; id < profile->mappings.count; id++)
+        if (mappings[id].module)
+            sb_module_keep(mappings[id].module, SB_NEED_IDENTITY);
+    for (size_t id = 1; id < profile->locations.count; id++) {
+        const struct sb_location *location = &profile->locations.items[id];
+
+        if (location->line_count == 0 && mappings[location->mapping].module)
+            sb_module_keep(mappings[location->mapping].module, SB_NEED_CONTENTS);
+    }
 }
 
 bool sb_location_lacks_name(const struct sb_profile *profile, uint32_t location,

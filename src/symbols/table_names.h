@@ -7,9 +7,14 @@
 #include "symbols/symbol_table.h"
 
 /* Names every location that has a module and no name yet. Code that no symbol covers gets a
- * placeholder, "module+0xSTART", which is the same throughout one function.
+ * placeholder, "module+0xSTART", which is the same throughout one function. The profile is then
+ * finished, and no longer points to modules.
  * Failure: -ENOMEM; the profile stays valid, with some locations unnamed. */
 int sb_name_profile(struct sb_profile *profile);
+
+/* Keeps what a growing profile needs through the next sb_module_cache_trim(): the modules of its
+ * mappings, with the contents of those that have locations still to be named. */
+void sb_profile_keep_modules(const struct sb_profile *profile);
 
 /* Whether a location has only a placeholder, or no name at all. If so, `out` says where it is. */
 bool sb_location_lacks_name(const struct sb_profile *profile, uint32_t location,

@@ -2,7 +2,7 @@
 
 #include "unwind/call_check.h"
 
-enum { SEARCHED_WORDS = 64 };
+enum { SEARCHED_WORDS = 64, MAX_FRAME_BYTES = 64 << 10 };
 
 /* Makes the caller that returns to `return_address`. Of its registers only SP and PC are known. */
 static bool make_caller(const struct sb_stepper *stepper, uint64_t return_address, uint64_t sp,
@@ -32,6 +32,16 @@ static bool read_frame_record(const struct sb_stepper *stepper, const struct sb_
     return true;
 }
 
+/* Whether the next frame record is close enough to be real, but was not copied. */
+static bool points_beyond_copy(const struct sb_stepper *stepper, const struct sb_position *position)
+{
+    const uint64_t fp = position->registers.value[SB_REG_FP];
+
+    return sb_register_is_known(&position->registers, SB_REG_FP) && fp % 8 == 0 &&
+           fp - position->registers.value[SB_REG_SP] < MAX_FRAME_BYTES &&
+           !sb_stack_bytes(stepper->snapshot, fp, sizeof(struct sb_frame_record));
+}
+
 /* A caller whose code cannot be read is believed if its frame records lead to one that can. */
 static bool is_believable(struct sb_stepper *stepper, const struct sb_position *caller,
                           enum sb_evidence evidence)
@@ -41,8 +51,10 @@ static bool is_believable(struct sb_stepper *stepper, const struct sb_position *
     while (evidence == SB_CALL_UNREADABLE) {
         if (last.registers.value[SB_REG_SP] < stepper->trusted_chain)
             return true;
-        if (!read_frame_record(stepper, &last, &next))
+        if (!read_frame_record(stepper, &last, &next)) {
+            stepper->chain_is_cut |= points_beyond_copy(stepper, &last);
             return false;
+        }
         evidence = sb_call_evidence(&next, &last);
         last = next;
     }

@@ -46,7 +46,8 @@ bool sb_instruction_decode(struct sb_elf_image *image, uint64_t file_address,
 bool sb_instruction_call_before(struct sb_elf_image *image, uint64_t return_address,
                                 struct sb_instruction *out);
 
-/* Code that libc or the kernel plants as a return address, or that starts a thread without CFI. */
+/* Code that a library or the kernel plants as a return address, or that starts a stack without CFI.
+ */
 enum sb_landmark_kind {
     SB_LANDMARK_SIGNAL_RETURN,
     SB_LANDMARK_FIBER_ROOT,

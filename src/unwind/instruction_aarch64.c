@@ -11,6 +11,8 @@ const struct sb_landmark sb_landmarks[] = {
     /* glibc's __startcontext: nop, or bti c; mov x0, x19 */
     { SB_LANDMARK_FIBER_ROOT, "\x1f\x20\x03\xd5\xe0\x03\x13\xaa", 8, 0 },
     { SB_LANDMARK_FIBER_ROOT, "\x5f\x24\x03\xd5\xe0\x03\x13\xaa", 8, 0 },
+    /* Boost's make_fcontext: str x1, [x0, #0x98]; ret; then mov x0, #0 */
+    { SB_LANDMARK_FIBER_ROOT, "\x01\x4c\x00\xf9\xc0\x03\x5f\xd6\x00\x00\x80\xd2", 12, 8 },
     /* musl's __clone: ldp x1, x0, [sp], #16; blr x1 */
     { SB_LANDMARK_THREAD_ROOT, "\xe1\x03\xc1\xa8\x20\x00\x3f\xd6", 8, 8 },
     { 0 },

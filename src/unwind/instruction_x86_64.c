@@ -11,6 +11,11 @@ const struct sb_landmark sb_landmarks[] = {
     { SB_LANDMARK_SIGNAL_RETURN, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9, 0 },
     /* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
     { SB_LANDMARK_FIBER_ROOT, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", 10, 0 },
+    /* Boost's make_fcontext: jmp *%rbx; then, with or without endbr64, xor %rdi, %rdi; call */
+    { SB_LANDMARK_FIBER_ROOT, "\xff\xe3\x48\x31\xff\xe8", 6, 2 },
+    { SB_LANDMARK_FIBER_ROOT, "\xff\xe3\xf3\x0f\x1e\xfa\x48\x31\xff\xe8", 10, 2 },
+    /* The same with a shadow stack, after a call: jmp *%rbp; jmp *%rbx */
+    { SB_LANDMARK_THREAD_ROOT, "\xe8\x02\x00\x00\x00\xff\xe5\xff\xe3", 9, 5 },
     /* musl's __clone: xor %ebp, %ebp; pop %rdi; call *%r9 */
     { SB_LANDMARK_THREAD_ROOT, "\x31\xed\x5f\x41\xff\xd1", 6, 6 },
     { 0 },

@@ -3,7 +3,7 @@
 enum { FP_SLOT = SB_SAVED_REGISTER_COUNT - 2, RETURN_SLOT = SB_SAVED_REGISTER_COUNT - 1 };
 
 /* The state of the loop, small enough to stay in the CPU's registers. */
-struct frame {
+struct quick_frame {
     uint64_t address, sp;
     uint64_t fp; /* 0 if unknown */
 };
@@ -19,7 +19,7 @@ static inline uint64_t word_at(const unsigned char *bytes)
 }
 
 static inline enum outcome step(const struct sb_stack_copy *stack, const struct sb_rule *rule,
-                                struct frame *frame)
+                                struct quick_frame *frame)
 {
     const uint64_t base = rule->cfa_register == SB_REG_SP ? frame->sp : frame->fp;
     const uint64_t cfa = base + (uint64_t)(int64_t)rule->cfa_offset;
@@ -50,7 +50,7 @@ enum sb_step sb_quick_walk(struct sb_cursor *cursor, size_t *declined_at)
     const struct sb_stack_copy stack = stepper->snapshot->stacks[0];
     const struct sb_mapping *mapping = start->mapping, *earlier = mapping;
     const struct sb_rule *rule = sb_position_rule(&cursor->stepper, start);
-    struct frame frame = { .sp = start->registers.value[SB_REG_SP] };
+    struct quick_frame frame = { .sp = start->registers.value[SB_REG_SP] };
     size_t count = cursor->count;
     enum outcome outcome = DECLINED;
 

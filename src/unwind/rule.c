@@ -4,7 +4,7 @@
 #include "unwind/instruction.h"
 #include "unwind/trace.h"
 
-enum { ENTRY_CODE_BYTES = 96 };
+enum { ENTRY_CODE_BYTES = 96, MIN_INTERPRETER_BYTES = 8192 };
 
 /* Returns false if the row needs more than a rule can hold. */
 static bool condense(const struct sb_cfi_row *row, struct sb_rule *rule)
@@ -164,13 +164,37 @@ static enum sb_rule_kind derive_from_fde(const struct sb_fde *fde, uint64_t file
     return fixed_kind(rule);
 }
 
+/* An interpreter written in assembly, as LuaJIT's is, has one row for all of its code. That holds
+ * for its bytecodes, but not for the subroutines among them. */
+static bool is_blanket_row(const struct sb_module_function *function,
+                           const struct sb_cfi_span *span)
+{
+    return !function->is_go && function->limit - function->start >= MIN_INTERPRETER_BYTES &&
+           span->start <= function->start && span->limit >= function->limit &&
+           span->row.cfa_register == SB_REG_SP && span->row.cfa_offset > SB_CALL_PUSH_BYTES;
+}
+
+static void correct_blanket_rule(struct sb_module *module, uint64_t file_address, bool interrupted,
+                                 struct sb_rule *rule)
+{
+    struct sb_rule traced = *rule;
+    struct sb_cfi_row row;
+
+    if (sb_trace_subroutine(module, file_address + !interrupted, interrupted, &row) &&
+        row.cfa_register == SB_REG_SP && row.cfa_offset < rule->cfa_offset &&
+        condense(&row, &traced)) {
+        *rule = traced;
+        rule->kind = SB_RULE_TRACED;
+    }
+}
+
 static enum sb_rule_kind derive_from_go(struct sb_module *module,
                                         const struct sb_go_function *function,
                                         uint64_t file_address, struct sb_cfi_span *span,
                                         struct sb_rule *rule)
 {
     if (function->role != SB_GO_ORDINARY)
-        return function->role == SB_GO_ROOT ? SB_RULE_ROOT : SB_RULE_OPAQUE;
+        return function->role == SB_GO_ROOT ? SB_RULE_ROOT : SB_RULE_OTHER_STACK;
     if (sb_go_table_row(&module->go, function, file_address, span) && condense(&span->row, rule))
         return fixed_kind(rule);
     span->start = span->limit = file_address;
@@ -191,7 +215,7 @@ static void cover(struct sb_rule *rule, uint64_t file_address, uint64_t start, u
 void sb_rule_derive(struct sb_module *module, uint64_t file_address, bool interrupted,
                     struct sb_rule *out)
 {
-    struct sb_function function;
+    struct sb_module_function function;
     struct sb_cfi_span span;
     const struct sb_landmark *landmark;
     const bool is_described = sb_module_find_function(module, file_address, &function);
@@ -209,6 +233,9 @@ void sb_rule_derive(struct sb_module *module, uint64_t file_address, bool interr
         span.limit = function.limit;
         out->kind = function.is_go ? derive_from_go(module, &function.go, file_address, &span, out)
                                    : derive_from_fde(&function.fde, file_address, &span, out);
-        cover(out, file_address, span.start, SB_MIN(span.limit, function.limit - !interrupted));
+        if (out->kind == SB_RULE_SIMPLE && is_blanket_row(&function, &span))
+            correct_blanket_rule(module, file_address, interrupted, out);
+        else
+            cover(out, file_address, span.start, SB_MIN(span.limit, function.limit - !interrupted));
     }
 }

@@ -15,8 +15,9 @@ enum sb_rule_kind {
     SB_RULE_NONE,    /* nothing is known but what the frame pointer may tell */
     SB_RULE_SIGNAL,  /* a signal trampoline */
     SB_RULE_ROOT,    /* the entry of the program or a thread */
-    SB_RULE_FIBER_ROOT,   /* a return address that makecontext() planted */
-    SB_RULE_OPAQUE,       /* the caller is on another stack, or cannot be found */
+    SB_RULE_FIBER_ROOT,   /* a return address that makecontext() or Boost planted */
+    SB_RULE_OPAQUE,       /* the caller cannot be found */
+    SB_RULE_OTHER_STACK,  /* the caller is on another stack */
     SB_RULE_CORRUPT,      /* the CFI cannot be read */
     SB_RULE_NOT_A_CALLER, /* no call returns here, so the frame before had wrong CFI */
 };

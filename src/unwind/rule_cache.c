@@ -29,6 +29,19 @@ void sb_rule_cache_deinit(struct sb_rule_cache *cache)
     munmap(cache->entries, cache->capacity * sizeof *cache->entries);
 }
 
+static void clear(struct sb_rule_cache *cache)
+{
+    memset(cache->entries, 0, cache->capacity * sizeof *cache->entries);
+    cache->count = 0;
+}
+
+void sb_rule_cache_follow(struct sb_rule_cache *cache, const struct sb_module_cache *modules)
+{
+    if (cache->generation != modules->generation)
+        clear(cache);
+    cache->generation = modules->generation;
+}
+
 static const struct sb_rule *insert(struct sb_rule_cache *cache, const struct sb_rule *rule)
 {
     size_t i = sb_rule_cache_home(cache, rule->key);
@@ -47,11 +60,11 @@ static void make_room(struct sb_rule_cache *cache)
     struct sb_rule *larger =
         old_capacity < MAX_CAPACITY ? empty_entries(old_capacity * GROWTH) : NULL;
 
-    cache->count = 0;
     if (!larger) {
-        memset(old, 0, old_capacity * sizeof *old);
+        clear(cache);
         return;
     }
+    cache->count = 0;
     cache->entries = larger;
     cache->capacity *= GROWTH;
     for (size_t i = 0; i < old_capacity; i++)

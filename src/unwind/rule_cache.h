@@ -8,11 +8,15 @@
 struct sb_rule_cache {
     struct sb_rule *entries;
     size_t capacity, count;
+    uint32_t generation; /* of the module cache, whose indexes are in the keys */
     struct sb_rule uncached;
 };
 
 int sb_rule_cache_init(struct sb_rule_cache *cache);
 void sb_rule_cache_deinit(struct sb_rule_cache *cache);
+
+/* Forgets all rules if the indexes of modules may have changed hands. */
+void sb_rule_cache_follow(struct sb_rule_cache *cache, const struct sb_module_cache *modules);
 
 const struct sb_rule *sb_rule_cache_add(struct sb_rule_cache *cache, struct sb_module *module,
                                         uint64_t file_address, bool interrupted);

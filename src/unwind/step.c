@@ -29,7 +29,7 @@ static enum sb_step failure_of(enum sb_evaluation evaluation)
 }
 
 /* One application of a row. */
-struct frame {
+struct row_frame {
     const struct sb_snapshot *snapshot;
     const struct sb_registers *registers;
     const struct sb_cfi_row *row;
@@ -37,7 +37,8 @@ struct frame {
     uint64_t cfa;
 };
 
-static enum sb_evaluation read_register(const struct frame *frame, uint64_t number, uint64_t *out)
+static enum sb_evaluation read_register(const struct row_frame *frame, uint64_t number,
+                                        uint64_t *out)
 {
     if (!sb_register_is_known(frame->registers, number))
         return SB_NEEDS_REGISTER;
@@ -45,7 +46,7 @@ static enum sb_evaluation read_register(const struct frame *frame, uint64_t numb
     return SB_EVALUATED;
 }
 
-static enum sb_evaluation find_cfa(struct frame *frame, bool sp_is_estimate)
+static enum sb_evaluation find_cfa(struct row_frame *frame, bool sp_is_estimate)
 {
     const struct sb_cfi_row *row = frame->row;
     uint8_t base = row->cfa_register;
@@ -70,8 +71,8 @@ static enum sb_evaluation find_cfa(struct frame *frame, bool sp_is_estimate)
     return evaluation;
 }
 
-static enum sb_evaluation load_saved(const struct frame *frame, unsigned number, uint64_t address,
-                                     uint64_t *out)
+static enum sb_evaluation load_saved(const struct row_frame *frame, unsigned number,
+                                     uint64_t address, uint64_t *out)
 {
     if (sb_stack_read(frame->snapshot, address, sizeof *out, out))
         return SB_EVALUATED;
@@ -83,7 +84,7 @@ static enum sb_evaluation load_saved(const struct frame *frame, unsigned number,
     return SB_NEEDS_MEMORY;
 }
 
-static enum sb_evaluation find_caller_value(const struct frame *frame, unsigned number,
+static enum sb_evaluation find_caller_value(const struct row_frame *frame, unsigned number,
                                             uint64_t *out)
 {
     const enum sb_place place = frame->row->place[number];
@@ -128,7 +129,7 @@ static enum sb_step step_by_row(struct sb_stepper *stepper, struct sb_position *
 {
     const unsigned return_column = fde ? fde->cie->return_column : SB_RETURN_COLUMN;
     const bool is_signal_frame = fde && fde->cie->is_signal_frame;
-    struct frame frame = { stepper->snapshot, &position->registers, row, fde, 0 };
+    struct row_frame frame = { stepper->snapshot, &position->registers, row, fde, 0 };
     struct sb_registers caller = { 0 };
     enum sb_evaluation evaluation = find_cfa(&frame, position->sp_is_estimate);
 
@@ -178,7 +179,7 @@ static enum sb_step leave_signal_frame(struct sb_stepper *stepper, struct sb_pos
 static enum sb_step step_by_fde(struct sb_stepper *stepper, struct sb_position *position)
 {
     const uint64_t file_address = sb_position_file_address(position);
-    struct sb_function function;
+    struct sb_module_function function;
     struct sb_cfi_span span;
 
     if (!sb_module_find_function(position->mapping->module, file_address, &function) ||
@@ -212,6 +213,8 @@ enum sb_step sb_step_by_rule(struct sb_stepper *stepper, struct sb_position *pos
         return SB_STEP_ROOT;
     case SB_RULE_FIBER_ROOT:
         return SB_STEP_FIBER_ROOT;
+    case SB_RULE_OTHER_STACK:
+        return SB_STEP_OTHER_STACK;
     case SB_RULE_CORRUPT:
         return SB_STEP_BAD_RULES;
     case SB_RULE_NOT_A_CALLER:
@@ -233,5 +236,8 @@ enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position)
 
     enum sb_step step = sb_step_by_rule(stepper, position, rule);
 
-    return step == SB_STEP_NEEDS_REGISTER ? sb_guess_missing_register(stepper, position) : step;
+    if (step != SB_STEP_NEEDS_REGISTER)
+        return step;
+    step = sb_guess_missing_register(stepper, position);
+    return step == SB_STEP_UNKNOWN_CODE ? SB_STEP_NEEDS_REGISTER : step;
 }

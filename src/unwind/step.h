@@ -13,6 +13,7 @@ struct sb_stepper {
     const struct sb_snapshot *snapshot;
     bool mappings_nest;     /* the space has non-native modules */
     uint64_t trusted_chain; /* frame records below this address are known to lead to real code */
+    bool chain_is_cut;      /* in this step, sound frame records led beyond the copy */
 };
 
 /* A frame, as the thread would see it. */
@@ -29,6 +30,7 @@ enum sb_step {
     SB_STEP_FIBER_ROOT, /* the frame is a planted return address, with no call before it */
     SB_STEP_STACK_CUT,
     SB_STEP_UNKNOWN_CODE,
+    SB_STEP_OTHER_STACK,
     SB_STEP_BAD_RULES,
     SB_STEP_FALSE_FRAME, /* this frame is itself the product of bad rules */
     SB_STEP_NEEDS_REGISTER,

@@ -23,7 +23,7 @@ struct tracked {
     struct value value, stored_at, stored_value;
 };
 
-struct path {
+struct code_path {
     uint64_t address;
     struct value sp;
     struct value sp_at_call; /* the highest at any call that may never return */
@@ -34,7 +34,7 @@ struct path {
 
 struct trace {
     struct sb_module *module;
-    struct path paths[MAX_PATHS];
+    struct code_path paths[MAX_PATHS];
     size_t path_count;
     unsigned instructions_left;
     bool jumps_at_same_sp, jumps_after_epilogue; /* through a pointer, perhaps a tail call */
@@ -74,7 +74,7 @@ static void access_stack(struct tracked *tracked, struct sb_stack_access access,
     }
 }
 
-static void execute(struct path *path, const struct sb_instruction *instruction)
+static void execute(struct code_path *path, const struct sb_instruction *instruction)
 {
     if (instruction->sp_source != SB_SP_FROM_SP)
         path->sp = instruction->sp_source == SB_SP_FROM_FP ? path->fp.value : unknown;
@@ -101,7 +101,8 @@ static bool surely_returns(struct sb_module *module, uint64_t address)
     return false;
 }
 
-static void pass_call(struct trace *trace, struct path *path, const struct sb_instruction *call)
+static void pass_call(struct trace *trace, struct code_path *path,
+                      const struct sb_instruction *call)
 {
     path->link.value = unknown;
     if (call->flow != SB_FLOW_CALL || !surely_returns(trace->module, call->target)) {
@@ -128,7 +129,7 @@ static bool describe_register(struct sb_cfi_row *row, uint8_t number, struct val
 }
 
 /* The path has left its function. */
-static bool describe_exit(const struct path *path, struct sb_cfi_row *out)
+static bool describe_exit(const struct code_path *path, struct sb_cfi_row *out)
 {
     /* V8 unlinks its frame record and then moves SP by itself. The record says the same. */
     const bool is_unlinked = SB_CALL_PUSH_BYTES > 0 && path->sp.base == SB_REG_SP &&
@@ -152,7 +153,7 @@ static bool describe_exit(const struct path *path, struct sb_cfi_row *out)
     return true;
 }
 
-static void add_path(struct trace *trace, const struct path *from, uint64_t address)
+static void add_path(struct trace *trace, const struct code_path *from, uint64_t address)
 {
     for (size_t i = 0; i < trace->path_count; i++)
         if (trace->paths[i].address == address)
@@ -165,13 +166,13 @@ static void add_path(struct trace *trace, const struct path *from, uint64_t addr
 
 static bool starts_function(struct sb_module *module, uint64_t file_address)
 {
-    struct sb_function function;
+    struct sb_module_function function;
 
     return sb_module_find_function(module, file_address, &function) &&
            function.start == file_address;
 }
 
-static void note_frame_pointer_use(struct trace *trace, const struct path *path,
+static void note_frame_pointer_use(struct trace *trace, const struct code_path *path,
                                    const struct sb_instruction *instruction)
 {
     const struct sb_stack_access *access = &instruction->frame_pointer;
@@ -188,7 +189,7 @@ static void note_frame_pointer_use(struct trace *trace, const struct path *path,
 }
 
 /* Follows a path as far as a call or a jump. Returns true if it found the way out. */
-static bool follow(struct trace *trace, struct path path)
+static bool follow(struct trace *trace, struct code_path path)
 {
     struct sb_instruction instruction;
     bool released_stack = false;
@@ -235,9 +236,9 @@ static bool follow(struct trace *trace, struct path path)
 }
 
 /* Any call may be one that never returns, so the path through the fewest is the safest. */
-static struct path *next_path(struct trace *trace)
+static struct code_path *next_path(struct trace *trace)
 {
-    struct path *best = NULL;
+    struct code_path *best = NULL;
 
     for (size_t i = 0; i < trace->path_count; i++)
         if (!trace->paths[i].is_finished && (!best || trace->paths[i].calls < best->calls))
@@ -245,24 +246,41 @@ static struct path *next_path(struct trace *trace)
     return best;
 }
 
-enum sb_trace_outcome sb_trace_to_return(struct sb_module *module, uint64_t file_address,
-                                         bool interrupted, struct sb_cfi_row *out)
+/* Returns whether a path ended in a return, or in a jump to another function. */
+static bool follow_all(struct trace *trace, uint64_t file_address, bool interrupted)
 {
-    struct trace trace = { .module = module, .instructions_left = MAX_INSTRUCTIONS, .row = out };
-    struct path start = {
+    struct code_path start = {
         .sp = { .base = SB_REG_SP },
         .fp = { .value = { .base = SB_REG_FP }, .stored_at = unknown },
         .link = { .value = { .base = SB_RETURN_COLUMN }, .stored_at = unknown },
     };
     struct sb_instruction call;
 
-    if (!interrupted && sb_instruction_call_before(&module->image, file_address, &call))
-        pass_call(&trace, &start, &call);
-    add_path(&trace, &start, file_address);
-    for (struct path *path; (path = next_path(&trace)); path->is_finished = true)
-        if (follow(&trace, *path))
-            return SB_TRACE_FOUND;
-    if (trace.jumps_after_epilogue)
+    if (!interrupted && sb_instruction_call_before(&trace->module->image, file_address, &call))
+        pass_call(trace, &start, &call);
+    add_path(trace, &start, file_address);
+    for (struct code_path *path; (path = next_path(trace)); path->is_finished = true)
+        if (follow(trace, *path))
+            return true;
+    return false;
+}
+
+bool sb_trace_subroutine(struct sb_module *module, uint64_t file_address, bool interrupted,
+                         struct sb_cfi_row *out)
+{
+    struct trace trace = { .module = module,
+                           .instructions_left = MAX_SHORT_INSTRUCTIONS,
+                           .row = out };
+
+    return follow_all(&trace, file_address, interrupted);
+}
+
+enum sb_trace_outcome sb_trace_to_return(struct sb_module *module, uint64_t file_address,
+                                         bool interrupted, struct sb_cfi_row *out)
+{
+    struct trace trace = { .module = module, .instructions_left = MAX_INSTRUCTIONS, .row = out };
+
+    if (follow_all(&trace, file_address, interrupted) || trace.jumps_after_epilogue)
         return SB_TRACE_FOUND;
     if (trace.jumps_at_same_sp)
         return SB_TRACE_LIKELY;

@@ -16,4 +16,8 @@ enum sb_trace_outcome {
 enum sb_trace_outcome sb_trace_to_return(struct sb_module *module, uint64_t file_address,
                                          bool interrupted, struct sb_cfi_row *out);
 
+/* The same for a short routine, with no guess about jumps through pointers. */
+bool sb_trace_subroutine(struct sb_module *module, uint64_t file_address, bool interrupted,
+                         struct sb_cfi_row *out);
+
 #endif

@@ -100,6 +100,7 @@ static enum sb_step walk(struct sb_cursor *cursor, const struct sb_unwinder_chai
     enum sb_step step = SB_STEP_MOVED;
 
     while (step == SB_STEP_MOVED) {
+        cursor->stepper.chain_is_cut = false;
         if (cursor->count > declined_at && position->mapping && !position->sp_is_estimate &&
             !cursor->stepper.mappings_nest)
             step = sb_quick_walk(cursor, &declined_at);
@@ -112,6 +113,7 @@ static enum sb_step walk(struct sb_cursor *cursor, const struct sb_unwinder_chai
 static void start(struct sb_cursor *cursor, struct sb_address_space *space,
                   const struct sb_snapshot *snapshot)
 {
+    sb_rule_cache_follow(cursor->stepper.rules, sb_address_space_cache(space));
     cursor->stepper.space = space;
     cursor->stepper.snapshot = snapshot;
     cursor->stepper.trusted_chain = 0;
@@ -125,20 +127,35 @@ static void start(struct sb_cursor *cursor, struct sb_address_space *space,
         cursor->steps_left += snapshot->stacks[i].size_bytes / sizeof(uint64_t);
 }
 
-static enum sb_walk_end end_of(enum sb_step step)
+/* Why nothing could leave the last frame. */
+static enum sb_walk_end explain_dead_end(struct sb_cursor *cursor, enum sb_step step)
 {
-    switch (step) {
-    case SB_STEP_ROOT:
-    case SB_STEP_FIBER_ROOT:
-        return SB_WALK_COMPLETE;
-    case SB_STEP_STACK_CUT:
-        return SB_WALK_STACK_CUT;
-    case SB_STEP_BAD_RULES:
-    case SB_STEP_FALSE_FRAME:
+    struct sb_stepper *stepper = &cursor->stepper;
+    const struct sb_mapping *mapping =
+        sb_address_space_find(stepper->space, cursor->places[cursor->count - 1].runtime_address);
+    const struct sb_module *module = mapping ? mapping->module : NULL;
+
+    if (module ? module->lacks_descriptor : sb_address_space_lacks_descriptor(stepper->space))
+        return SB_WALK_NO_DESCRIPTORS;
+    if (module && module->kind == SB_MODULE_FILE &&
+        (!sb_module_has_contents(module) || module->image.changed))
+        return SB_WALK_FILE_MISSING;
+    if (step == SB_STEP_BAD_RULES || step == SB_STEP_FALSE_FRAME)
         return SB_WALK_BAD_RULES;
-    default:
-        return SB_WALK_UNKNOWN_CODE;
-    }
+    if (stepper->chain_is_cut)
+        return SB_WALK_STACK_CUT;
+    if (!module || module->kind != SB_MODULE_FILE)
+        return SB_WALK_GENERATED_CODE;
+    if (step == SB_STEP_NEEDS_REGISTER && stepper->snapshot->blocked)
+        return SB_WALK_NO_REGISTERS;
+    return step == SB_STEP_OTHER_STACK ? SB_WALK_OTHER_STACK : SB_WALK_UNKNOWN_CODE;
+}
+
+static enum sb_walk_end end_of(struct sb_cursor *cursor, enum sb_step step)
+{
+    if (step == SB_STEP_ROOT || step == SB_STEP_FIBER_ROOT)
+        return SB_WALK_COMPLETE;
+    return step == SB_STEP_STACK_CUT ? SB_WALK_STACK_CUT : explain_dead_end(cursor, step);
 }
 
 int sb_walker_walk_chain(struct sb_walker *walker, struct sb_address_space *space,
@@ -157,19 +174,13 @@ int sb_walker_walk_chain(struct sb_walker *walker, struct sb_address_space *spac
     if (!sb_cursor_record(cursor))
         return sb_fail_no_memory();
 
-    const enum sb_step step = walk(cursor, chain);
+    const enum sb_walk_end end = end_of(cursor, walk(cursor, chain));
 
     for (size_t i = 0; i < chain->count; i++)
         if (chain->items[i].end_walk)
             chain->items[i].end_walk(chain->items[i].context, cursor);
     if (cursor->out_of_memory)
         return sb_fail_no_memory();
-    *out = (struct sb_walk){ cursor->frames, cursor->count, end_of(step) };
+    *out = (struct sb_walk){ cursor->frames, cursor->count, end };
     return 0;
-}
-
-int sb_walker_walk(struct sb_walker *walker, struct sb_address_space *space,
-                   const struct sb_snapshot *snapshot, struct sb_walk *out)
-{
-    return sb_walker_walk_chain(walker, space, NULL, snapshot, out);
 }

@@ -4,6 +4,7 @@
 
 #include "capture/snapshot.h"
 #include "modules/module.h"
+#include "unwind/walk_end.h"
 
 struct sb_frame {
     /* The interrupted instruction, or for a caller the last byte of its call. A file address if
@@ -11,13 +12,6 @@ struct sb_frame {
     uint64_t address;
     struct sb_module *module; /* NULL if unknown */
     const char *name;         /* set by an auxiliary unwinder that knows it, otherwise NULL */
-};
-
-enum sb_walk_end {
-    SB_WALK_COMPLETE,     /* reached the entry of the thread or fiber */
-    SB_WALK_STACK_CUT,    /* needed memory beyond the copy */
-    SB_WALK_UNKNOWN_CODE, /* no unwinder could leave the last frame */
-    SB_WALK_BAD_RULES,    /* corrupt unwind data, or a frame that made no progress */
 };
 
 struct sb_walk {
@@ -32,13 +26,10 @@ struct sb_walker;
 int sb_walker_create(struct sb_walker **out);
 void sb_walker_destroy(struct sb_walker *walker);
 
-/* Reads only the snapshot and module files. Failure: -ENOMEM alone; bad data ends the walk. */
-int sb_walker_walk(struct sb_walker *walker, struct sb_address_space *space,
-                   const struct sb_snapshot *snapshot, struct sb_walk *out);
-
 struct sb_unwinder_chain; /* see unwinder.h */
 
-/* The same, with auxiliary unwinders ahead of the native one. `chain` may be NULL. */
+/* The auxiliary unwinders of `chain`, which may be NULL, go ahead of the native one. That reads
+ * only the snapshot and module files. Failure: -ENOMEM alone; bad data ends the walk. */
 int sb_walker_walk_chain(struct sb_walker *walker, struct sb_address_space *space,
                          const struct sb_unwinder_chain *chain, const struct sb_snapshot *snapshot,
                          struct sb_walk *out);

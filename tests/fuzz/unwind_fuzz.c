@@ -47,7 +47,8 @@ static void walk_around(struct sb_module_cache *cache, struct sb_module *module,
         snapshot.registers.value[SB_REG_SP] = STACK_START;
         snapshot.registers.known =
             i % 3 ? SB_REG_ALL : SB_REG_BIT(SB_REG_SP) | SB_REG_BIT(SB_REG_PC);
-        if (sb_walker_walk(walker, space, &snapshot, &walk) != 0 || walk.frame_count == 0)
+        if (sb_walker_walk_chain(walker, space, NULL, &snapshot, &walk) != 0 ||
+            walk.frame_count == 0)
             abort();
     }
     sb_walker_destroy(walker);

@@ -79,7 +79,7 @@ static void test_each_result(void **state)
     struct script script = { SB_UNWIND_UNRECOGNISED, 32, 0 };
 
     (void)state;
-    assert_walk(2, SB_WALK_UNKNOWN_CODE);
+    assert_walk(2, SB_WALK_GENERATED_CODE);
     add_script(&script, 0);
     assert_walk(4, SB_WALK_COMPLETE);
     assert_string_equal(made_up_walk(&process).frames[1].name, "generated");
@@ -88,7 +88,7 @@ static void test_each_result(void **state)
     script.result = SB_UNWIND_COMPLETED;
     assert_walk(3, SB_WALK_COMPLETE);
     script = (struct script){ SB_UNWIND_UNRECOGNISED, 0, 0 };
-    assert_walk(2, SB_WALK_UNKNOWN_CODE);
+    assert_walk(2, SB_WALK_GENERATED_CODE);
 }
 
 static void test_highest_then_newest_is_the_only_one_tried(void **state)
@@ -100,7 +100,7 @@ static void test_highest_then_newest_is_the_only_one_tried(void **state)
     add_script(&older, 5);
     add_script(&newer, 5);
     add_script(&lower, 1);
-    assert_walk(2, SB_WALK_UNKNOWN_CODE);
+    assert_walk(2, SB_WALK_GENERATED_CODE);
     assert_int_equal(newer.calls, 1);
     assert_int_equal(older.calls + lower.calls, 0);
 }
@@ -153,7 +153,7 @@ static void test_non_native_module_wins_inside_a_native_one(void **state)
     process.stack[3] = IN_FUNCTION(0, 4);
     assert_walk(3, SB_WALK_COMPLETE);
     assert_int_equal(sb_address_space_add(process.space, &inside), 0);
-    assert_walk(2, SB_WALK_UNKNOWN_CODE);
+    assert_walk(2, SB_WALK_GENERATED_CODE);
     assert_ptr_equal(made_up_walk(&process).frames[1].module, inside.module);
     assert_int_equal(sb_address_space_retire(process.space, inside.module), 0);
     assert_int_equal(sb_address_space_retire(process.space, inside.module), -ENOENT);

@@ -274,6 +274,47 @@ static void test_what_is_not_elf_is_refused(void **state)
     assert_int_equal(sb_module_cache_open(cache, "/no/such/file", &module), -ENOENT);
 }
 
+static void test_closed_once_unmapped_and_opened_again(void **state)
+{
+    struct sb_module *module = find_module();
+    const uint64_t file_address = function;
+    const bool has_build_id = sb_module_identity(module)->build_id_bytes > 0;
+
+    (void)state;
+    sb_module_cache_trim(cache);
+    sb_module_cache_trim(cache);
+    assert_true(has_function(module));
+
+    assert_int_equal(sb_address_space_replace(space, NULL, 0), 0);
+    sb_module_keep(module, SB_NEED_CONTENTS);
+    sb_module_cache_trim(cache);
+    assert_true(has_function(module));
+    sb_module_keep(module, SB_NEED_IDENTITY);
+    sb_module_cache_trim(cache);
+    assert_false(sb_module_has_contents(module));
+    assert_string_equal(sb_module_identity(module)->path, path);
+
+    struct sb_module_identity identity = *sb_module_identity(module);
+    struct sb_module *again;
+
+    assert_int_equal(sb_module_cache_get(cache, &identity, 0, 0, &again), 0);
+    assert_int_equal(again == module, has_build_id);
+    function = file_address;
+    assert_true(has_function(again));
+}
+
+static void test_the_indexes_of_freed_modules_are_used_again(void **state)
+{
+    struct sb_module *module;
+
+    (void)state;
+    for (int i = 0; i < 3000; i++) {
+        assert_int_equal(sb_module_cache_open(cache, path, &module), 0);
+        assert_in_range(sb_module_index(module), 0, 300);
+        sb_module_cache_trim(cache);
+    }
+}
+
 int main(void)
 {
     int failures = 0;
@@ -285,10 +326,16 @@ int main(void)
         struct variant each = { i & 1, i & 2 };
 #define TEST(name) cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, &each)
         const struct CMUnitTest tests[] = {
-            TEST(test_replaced_after_it_was_opened), TEST(test_replaced_before_it_was_opened),
-            TEST(test_loaded_from_a_memfd),          TEST(test_gone_before_it_was_opened),
-            TEST(test_overwritten_in_place),         TEST(test_truncated_while_out_of_reach),
-            TEST(test_a_host_keeps_its_descriptors), TEST(test_what_is_not_elf_is_refused),
+            TEST(test_replaced_after_it_was_opened),
+            TEST(test_replaced_before_it_was_opened),
+            TEST(test_loaded_from_a_memfd),
+            TEST(test_gone_before_it_was_opened),
+            TEST(test_overwritten_in_place),
+            TEST(test_truncated_while_out_of_reach),
+            TEST(test_a_host_keeps_its_descriptors),
+            TEST(test_what_is_not_elf_is_refused),
+            TEST(test_closed_once_unmapped_and_opened_again),
+            TEST(test_the_indexes_of_freed_modules_are_used_again),
         };
 
         failures += cmocka_run_group_tests(tests, NULL, NULL);

@@ -145,7 +145,7 @@ void sb_reader_process_stop(struct sb_reader_process *reader)
     *reader = (struct sb_reader_process){ 0 };
 }
 
-bool sb_reader_process_send(struct sb_reader_process *reader, const struct sb_request *request,
+bool sb_reader_process_send(struct sb_reader_process *reader, const struct sb_name_request *request,
                             int descriptor)
 {
     union sb_descriptor_message control = { .room = { 0 } };

@@ -21,7 +21,7 @@ int sb_reader_process_start(struct sb_reader_process *reader,
 void sb_reader_process_stop(struct sb_reader_process *reader);
 
 /* Returns false if there is no room for the request now. `descriptor` may be -1. */
-bool sb_reader_process_send(struct sb_reader_process *reader, const struct sb_request *request,
+bool sb_reader_process_send(struct sb_reader_process *reader, const struct sb_name_request *request,
                             int descriptor);
 
 /* Takes the next message, which is valid until the next call.

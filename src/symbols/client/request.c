@@ -30,7 +30,7 @@ static void copy_build_id(const char *id, char out[SB_BUILD_ID_TEXT_BYTES])
     out[length] = '\0';
 }
 
-void sb_request_locations(struct sb_request *request, const struct sb_profile *profile,
+void sb_request_locations(struct sb_name_request *request, const struct sb_profile *profile,
                           const uint32_t *locations, size_t count)
 {
     const struct sb_profile_mapping *mapping =
@@ -54,7 +54,7 @@ void sb_request_locations(struct sb_request *request, const struct sb_profile *p
 
 static int describe_if_libc(struct dl_phdr_info *info, size_t size, void *context)
 {
-    struct sb_request *request = context;
+    struct sb_name_request *request = context;
     struct sb_loaded_module module;
 
     (void)size;
@@ -68,7 +68,7 @@ static int describe_if_libc(struct dl_phdr_info *info, size_t size, void *contex
     return 1;
 }
 
-bool sb_request_own_libc(struct sb_request *request)
+bool sb_request_own_libc(struct sb_name_request *request)
 {
     return dl_iterate_phdr(describe_if_libc, request) != 0;
 }

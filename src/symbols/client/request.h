@@ -6,10 +6,10 @@
 #include "symbols/reader/protocol.h"
 
 /* About 1 to SB_REQUEST_MAX_PLACES locations of one mapping. */
-void sb_request_locations(struct sb_request *request, const struct sb_profile *profile,
+void sb_request_locations(struct sb_name_request *request, const struct sb_profile *profile,
                           const uint32_t *locations, size_t count);
 
 /* To load the C library that this process uses. Returns false if that cannot be identified. */
-bool sb_request_own_libc(struct sb_request *request);
+bool sb_request_own_libc(struct sb_name_request *request);
 
 #endif

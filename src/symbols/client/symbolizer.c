@@ -25,10 +25,11 @@
 enum { ADVANCE_MAX_LOCATIONS = 1 << 16 };
 
 /* A module, or in a profile that was read from a file, a mapping. */
-struct target {
+struct name_target {
     struct sb_module *module;
     struct sb_module_names *table_names; /* for what the reader leaves unnamed */
     SB_ARRAY(uint32_t) waiting;          /* locations not yet asked about */
+    uint32_t file_hash;                  /* tells when the number has passed to another module */
     bool breaks_reader, warned;
 };
 
@@ -43,12 +44,12 @@ struct sb_symbolizer {
     struct sb_symbolizer_options options;
     struct sb_reader_process reader; /* stopped only if it cannot be started */
     uint64_t heard_ns;               /* when it last spoke, or was given work while idle */
-    SB_ARRAY(struct target) targets;
+    SB_ARRAY(struct name_target) targets;
     size_t next_target, waiting_count;
     SB_ARRAY(struct batch) batches; /* oldest first */
     uint32_t locations_seen;
     SB_ARRAY(char *) warnings;
-    struct sb_request request; /* scratch */
+    struct sb_name_request request; /* scratch */
 };
 
 __attribute__((format(printf, 2, 3))) static void warn(struct sb_symbolizer *symbolizer,
@@ -66,7 +67,7 @@ __attribute__((format(printf, 2, 3))) static void warn(struct sb_symbolizer *sym
 static void warn_of_module(struct sb_symbolizer *symbolizer, const struct sb_profile *profile,
                            const struct batch *batch, const char *text)
 {
-    struct target *target = &symbolizer->targets.items[batch->target];
+    struct name_target *target = &symbolizer->targets.items[batch->target];
     uint32_t mapping = profile->locations.items[batch->locations[0]].mapping;
 
     if (!target->warned)
@@ -140,12 +141,13 @@ static void forget_profile(struct sb_symbolizer *symbolizer)
         symbolizer->batches.items[i].locations = NULL;
     }
     for (size_t i = 0; i < symbolizer->targets.count; i++) {
-        struct target *target = &symbolizer->targets.items[i];
+        struct name_target *target = &symbolizer->targets.items[i];
 
         sb_module_names_destroy(target->table_names);
         free(target->waiting.items);
-        *target =
-            (struct target){ .breaks_reader = target->breaks_reader, .warned = target->warned };
+        *target = (struct name_target){ .file_hash = target->file_hash,
+                                        .breaks_reader = target->breaks_reader,
+                                        .warned = target->warned };
     }
     symbolizer->waiting_count = symbolizer->locations_seen = 0;
 }
@@ -186,6 +188,20 @@ static bool needs_source(const struct sb_profile *profile, uint32_t id)
     return !mapping->module && !sb_location_has_source(profile, id);
 }
 
+static void set_module(struct name_target *target, struct sb_module *module)
+{
+    if (!module || target->module == module)
+        return;
+    const struct sb_module_identity *identity = sb_module_identity(module);
+    uint32_t hash = sb_hash_pair(sb_hash_bytes(identity->path, strlen(identity->path)),
+                                 sb_hash_bytes(identity->build_id, identity->build_id_bytes));
+
+    if (hash != target->file_hash)
+        target->breaks_reader = target->warned = false;
+    target->file_hash = hash;
+    target->module = module;
+}
+
 static int collect_new_locations(struct sb_symbolizer *symbolizer, const struct sb_profile *profile,
                                  size_t max_count)
 {
@@ -202,9 +218,9 @@ static int collect_new_locations(struct sb_symbolizer *symbolizer, const struct 
         if (!needs_source(profile, location))
             continue;
         while (result == 0 && symbolizer->targets.count <= target)
-            result = SB_ARRAY_PUSH(&symbolizer->targets, (struct target){ 0 });
+            result = SB_ARRAY_PUSH(&symbolizer->targets, (struct name_target){ 0 });
         if (result == 0) {
-            symbolizer->targets.items[target].module = module;
+            set_module(&symbolizer->targets.items[target], module);
             result = enqueue(symbolizer, target, location);
         }
     }
@@ -212,8 +228,8 @@ static int collect_new_locations(struct sb_symbolizer *symbolizer, const struct 
 }
 
 /* Names those of the locations that are still unnamed, and overwrites the list. */
-static int name_from_tables(struct target *target, struct sb_profile *profile, uint32_t *locations,
-                            size_t count)
+static int name_from_tables(struct name_target *target, struct sb_profile *profile,
+                            uint32_t *locations, size_t count)
 {
     size_t unnamed = 0;
 
@@ -230,7 +246,7 @@ static int name_from_tables(struct target *target, struct sb_profile *profile, u
 /* Deals with one batch of a target's waiting locations. Failure: -EAGAIN or -ENOMEM. */
 static int dispatch(struct sb_symbolizer *symbolizer, struct sb_profile *profile, size_t index)
 {
-    struct target *target = &symbolizer->targets.items[index];
+    struct name_target *target = &symbolizer->targets.items[index];
     size_t count = SB_MIN(target->waiting.count, (size_t)SB_REQUEST_MAX_PLACES);
     uint32_t *locations = target->waiting.items + target->waiting.count - count;
     int result = 0;
@@ -287,7 +303,7 @@ static int take_answer(struct sb_symbolizer *symbolizer, struct sb_profile *prof
     int result = 0;
 
     if (batch.locations) {
-        struct target *target = &symbolizer->targets.items[batch.target];
+        struct name_target *target = &symbolizer->targets.items[batch.target];
         const char *warning = "it was overwritten while in use, so some of its names are missing";
 
         if (!target->module || !sb_module_changed(target->module)) {
@@ -356,8 +372,22 @@ static int receive_all(struct sb_symbolizer *symbolizer, struct sb_profile *prof
     return result == -EAGAIN ? 0 : result;
 }
 
+/* A module's tables hold its file open. */
+static void follow_closed_modules(struct sb_symbolizer *symbolizer)
+{
+    for (size_t i = 0; i < symbolizer->targets.count; i++) {
+        struct name_target *target = &symbolizer->targets.items[i];
+
+        if (target->table_names && !sb_module_has_contents(target->module)) {
+            sb_module_names_destroy(target->table_names);
+            target->table_names = NULL;
+        }
+    }
+}
+
 int sb_symbolizer_advance(struct sb_symbolizer *symbolizer, struct sb_profile *profile)
 {
+    follow_closed_modules(symbolizer);
     return receive_all(symbolizer, profile, sb_now_ns() + ADVANCE_BUDGET_NS)
                ?: collect_new_locations(symbolizer, profile, ADVANCE_MAX_LOCATIONS)
                ?: dispatch_all(symbolizer, profile, sb_now_ns() + ADVANCE_BUDGET_NS);
@@ -393,7 +423,7 @@ static int compare_addresses(const void *a, const void *b, void *profile)
 static void sort_long_queues(struct sb_symbolizer *symbolizer, struct sb_profile *profile)
 {
     for (size_t i = 0; i < symbolizer->targets.count; i++) {
-        struct target *target = &symbolizer->targets.items[i];
+        struct name_target *target = &symbolizer->targets.items[i];
 
         if (target->waiting.count > SB_REQUEST_MAX_PLACES)
             qsort_r(target->waiting.items, target->waiting.count, sizeof(uint32_t),

@@ -11,7 +11,7 @@ struct sb_line_path {
     char *whole; /* made when first asked for */
 };
 
-struct header {
+struct line_header {
     const struct sb_debug_sections *sections;
     size_t offset_bytes;
     unsigned version, instruction_bytes, line_range, first_special_opcode;
@@ -19,7 +19,7 @@ struct header {
     const unsigned char *operand_counts; /* of the standard opcodes, from 1 */
 };
 
-static const char *string_at(const struct header *header, enum sb_debug_section section,
+static const char *string_at(const struct line_header *header, enum sb_debug_section section,
                              uint64_t offset)
 {
     struct sb_byte_reader strings = header->sections->bytes[section];
@@ -29,7 +29,7 @@ static const char *string_at(const struct header *header, enum sb_debug_section 
 }
 
 /* Reads one field of a DWARF 5 folder or file. Returns false for a form that cannot be skipped. */
-static bool read_field(const struct header *header, struct sb_byte_reader *in, uint64_t form,
+static bool read_field(const struct line_header *header, struct sb_byte_reader *in, uint64_t form,
                        const char **text, uint64_t *number)
 {
     switch (form) {
@@ -61,7 +61,7 @@ static bool read_field(const struct header *header, struct sb_byte_reader *in, u
     }
 }
 
-static bool read_paths_v5(const struct header *header, struct sb_byte_reader *in,
+static bool read_paths_v5(const struct line_header *header, struct sb_byte_reader *in,
                           struct sb_line_table *table, bool are_files)
 {
     uint64_t field_count = sb_read_unsigned(in, 1);
@@ -110,7 +110,7 @@ static void read_paths_v4(struct sb_byte_reader *in, struct sb_line_table *table
 }
 
 /* Leaves `unit` at the start of the program. */
-static bool read_header(struct sb_byte_reader *unit, struct header *header,
+static bool read_header(struct sb_byte_reader *unit, struct line_header *header,
                         struct sb_line_table *table)
 {
     header->version = (unsigned)sb_read_unsigned(unit, 2);
@@ -166,7 +166,7 @@ static void end_sequence(struct sb_line_table *table, uint64_t end, uint64_t cod
     SB_APPEND(&table->sequence_ends, table->rows.count);
 }
 
-static void run_program(const struct header *header, struct sb_byte_reader *in,
+static void run_program(const struct line_header *header, struct sb_byte_reader *in,
                         struct sb_line_table *table, uint64_t code_start)
 {
     const struct sb_line_row initial = { .file = 1, .line = 1 };
@@ -226,7 +226,7 @@ bool sb_line_table_init(struct sb_line_table *table, const struct sb_debug_secti
                         uint64_t offset, const char *base_folder, uint64_t code_start)
 {
     struct sb_byte_reader section = sections->bytes[SB_DEBUG_LINE];
-    struct header header = { .sections = sections, .offset_bytes = 4 };
+    struct line_header header = { .sections = sections, .offset_bytes = 4 };
 
     *table = (struct sb_line_table){ .base_folder = base_folder };
     sb_read_bytes(&section, offset);

@@ -17,7 +17,7 @@ struct sb_module_files {
 };
 
 struct sb_module_files *sb_module_files_create(const struct sb_search_options *options,
-                                               const struct sb_request *request,
+                                               const struct sb_name_request *request,
                                                struct sb_elf_file *binary)
 {
     struct sb_module_files *module = SB_NEW(struct sb_module_files);
@@ -98,7 +98,7 @@ static size_t find_frames(struct sb_module_files *module, struct sb_code_place p
     return named;
 }
 
-void sb_module_files_answer(struct sb_module_files *module, const struct sb_request *request,
+void sb_module_files_answer(struct sb_module_files *module, const struct sb_name_request *request,
                             struct sb_answer *answer)
 {
     const struct sb_elf_file *binary = module->files[BINARY];

@@ -28,7 +28,7 @@ enum {
 };
 
 /* Sent without its unused places. One with no places just has the module's files loaded. */
-struct sb_request {
+struct sb_name_request {
     uint32_t place_count;
     uint32_t pid;      /* a process whose root folder is searched too; 0 for none */
     bool file_offsets; /* the places are offsets in the file, not file addresses */
@@ -39,7 +39,7 @@ struct sb_request {
 
 static inline size_t sb_request_bytes(size_t place_count)
 {
-    return offsetof(struct sb_request, places) + place_count * sizeof(struct sb_code_place);
+    return offsetof(struct sb_name_request, places) + place_count * sizeof(struct sb_code_place);
 }
 
 union sb_descriptor_message {
