@@ -1,7 +1,10 @@
 #include "report/diff.h"
 
 #include "base/error.h"
-#include "report/terminal.h"
+#include "report/diff_names.h"
+#include "report/diff_notes.h"
+#include "report/diff_tally.h"
+#include "report/sample_grain.h"
 
 #include <errno.h>
 #include <math.h>
@@ -15,224 +18,211 @@ static const char *type_text(const struct sb_profile *profile, bool unit)
     return sb_profile_text(profile, unit ? type.unit : type.name);
 }
 
-static int check_types(const struct sb_profile *before, const struct sb_profile *after)
+static int check_types(const struct sb_profile *first, const struct sb_profile *other)
 {
-    if (!strcmp(type_text(before, false), type_text(after, false)) &&
-        !strcmp(type_text(before, true), type_text(after, true)))
+    if (!strcmp(type_text(first, false), type_text(other, false)) &&
+        !strcmp(type_text(first, true), type_text(other, true)))
         return 0;
     return sb_fail(EINVAL, "cannot compare %s/%s with %s/%s; --type chooses a type that both have",
-                   type_text(before, false), type_text(before, true), type_text(after, false),
-                   type_text(after, true));
+                   type_text(first, false), type_text(first, true), type_text(other, false),
+                   type_text(other, true));
 }
 
-static bool has_build(const struct sb_profile *profile, const char *build_id)
+static struct sb_diff_side side_of(const struct sb_runs *runs)
 {
-    uint32_t wanted = sb_profile_find_string(profile, build_id);
-
-    for (size_t id = 1; wanted && id < profile->mappings.count; id++)
-        if (profile->mappings.items[id].build_id == wanted)
-            return true;
-    return false;
+    return (struct sb_diff_side){ .path = runs->path,
+                                  .first_run = runs->profiles.items[0],
+                                  .run_count = runs->profiles.count,
+                                  .is_spool = runs->is_spool };
 }
 
-/* The length of "module" in "module+0x1234"; 0 for any other name. */
-static size_t stripped_module_length(const char *name)
-{
-    const char *plus = strrchr(name, '+');
-
-    if (!plus || strncmp(plus, "+0x", strlen("+0x")) != 0 ||
-        plus[1 + strspn(plus + 1, "x0123456789abcdef")])
-        return 0;
-    return (size_t)(plus - name);
-}
-
-static int pool_stripped_functions(struct sb_profile *profile, const struct sb_profile *other)
+static int add_runs(struct sb_diff *diff, int side, const struct sb_runs *runs,
+                    const struct sb_runs *others)
 {
     int error = 0;
 
-    for (uint32_t id = 1; !error && id < profile->locations.count; id++) {
-        uint32_t build_id = profile->mappings.items[profile->locations.items[id].mapping].build_id;
-        char buffer[SB_FRAME_NAME_BYTES], *pooled;
-        const char *name = sb_profile_frame_name(profile, id, 0, buffer);
-        size_t length = stripped_module_length(name);
-        struct sb_function function = { 0 };
-        struct sb_line line = { 0 };
+    for (size_t i = 0; !error && i < runs->profiles.count; i++) {
+        struct sb_profile *run = runs->profiles.items[i];
 
-        if (!length || has_build(other, sb_profile_text(profile, build_id)))
-            continue;
-        if (asprintf(&pooled, "%.*s [unnamed]", (int)length, name) < 0)
-            return sb_fail_no_memory();
-        error = sb_profile_intern_string(profile, pooled, &function.name)
-                    ?: sb_profile_intern_function(profile, &function, &line.function)
-                    ?: sb_profile_set_lines(profile, id, &line, 1);
-        free(pooled);
+        error = check_types(diff->before.first_run, run)
+                    ?: sb_pool_stripped_functions(run, others)
+                    ?: sb_diff_tally(diff, side, run);
     }
     return error;
 }
 
-static int match_functions(struct sb_diff *diff, const struct sb_frame_sum *before,
-                           const struct sb_frame_sum *after)
+struct ratio {
+    double value, weight;
+};
+
+static int by_value(const void *first, const void *second)
 {
-    int error = 0;
+    const struct ratio *a = first, *b = second;
 
-    for (size_t i = 0; !error && i < diff->after_frames.frames.count; i++)
-        error = SB_ARRAY_PUSH(&diff->rows,
-                              (struct sb_diff_row){ .frame = &diff->after_frames.frames.items[i],
-                                                    .after = after[i] });
-    for (size_t i = 0; !error && i < diff->before_frames.frames.count; i++) {
-        const struct sb_named_frame *frame = &diff->before_frames.frames.items[i];
-        int64_t row = sb_frames_find(&diff->after_frames, frame->name, "");
-
-        if (row >= 0)
-            diff->rows.items[row].before = before[i];
-        else
-            error = SB_ARRAY_PUSH(&diff->rows,
-                                  (struct sb_diff_row){ .frame = frame, .before = before[i] });
-    }
-    return error;
+    return (a->value > b->value) - (a->value < b->value);
 }
 
-static int sum_functions(struct sb_profile *profile, const struct sb_profile *other,
-                         struct sb_frames *frames, struct sb_frame_sum **sums)
+/* The median, by weight, of how the self weights of the functions changed. */
+static int find_typical_ratio(struct sb_diff *diff)
 {
-    return pool_stripped_functions(profile, other)
-               ?: sb_frames_init(frames, profile, SB_SAME_STABLE_NAME)
-               ?: sb_frames_sum(frames, profile, profile->weight_type, sums);
+    struct sb_experiment *experiment = &diff->experiment;
+    struct ratio *ratios = calloc(diff->rows.count + 1, sizeof *ratios);
+    double remaining = 0;
+    size_t count = 0;
+
+    if (!ratios)
+        return sb_fail_no_memory();
+    for (size_t i = 0; i < diff->rows.count; i++) {
+        const struct sb_run_sums *sums = diff->rows.items[i].self_sums;
+        double before = sb_mean_weight(experiment, SB_BEFORE, &sums[SB_BEFORE]);
+        double after = sb_mean_weight(experiment, SB_AFTER, &sums[SB_AFTER]);
+
+        if (before > 0 && after > 0) {
+            ratios[count++] = (struct ratio){ after / before, fmin(before, after) };
+            remaining += fmin(before, after) / 2;
+        }
+    }
+    qsort(ratios, count, sizeof *ratios, by_value);
+    experiment->typical_ratio = 1;
+    for (size_t i = 0; i < count && remaining > 0; i++) {
+        experiment->typical_ratio = ratios[i].value;
+        remaining -= ratios[i].weight;
+    }
+    free(ratios);
+    return 0;
+}
+
+static bool precedes(const struct sb_diff_side *first, const struct sb_diff_side *second)
+{
+    return first->last_unix_ns && first->last_unix_ns < second->first_unix_ns;
+}
+
+static int describe_experiment(struct sb_diff *diff, struct sb_diff_options options)
+{
+    struct sb_diff_side *sides[] = { &diff->before, &diff->after };
+    const struct sb_profile *run = diff->after.first_run;
+    struct sb_experiment *experiment = &diff->experiment;
+    double total[SB_SIDES];
+
+    for (int i = 0; i < SB_SIDES; i++) {
+        experiment->sides[i] = (struct sb_experiment_side){
+            .runs = (double)sides[i]->run_count,
+            .factor = 1,
+            .grain = sides[i]->grain_sum / fmax(sides[i]->grain_count, 1),
+            .total = diff->all.total_sums[i],
+        };
+        total[i] = sb_mean_weight(experiment, i, &diff->all.total_sums[i]);
+    }
+    experiment->compares_shares = options.normalize && total[SB_BEFORE] > 0 && total[SB_AFTER] > 0;
+    if (experiment->compares_shares)
+        experiment->sides[SB_BEFORE].factor = total[SB_AFTER] / total[SB_BEFORE];
+    for (int i = 0; i < SB_SIDES; i++)
+        sides[i]->scale = experiment->sides[i].factor / experiment->sides[i].runs;
+    experiment->unsampled_change = diff->after.scale * diff->after.unsampled_weight -
+                                   diff->before.scale * diff->before.unsampled_weight;
+    experiment->is_timed = !sb_sampling_of(run).is_of_heap;
+    experiment->is_total_measured =
+        run->clock && sb_profile_weighs_time(run) && !options.is_filtered;
+    experiment->is_one_after_the_other =
+        diff->before.run_count + diff->after.run_count > SB_SIDES &&
+        (precedes(&diff->before, &diff->after) || precedes(&diff->after, &diff->before));
+    return find_typical_ratio(diff);
+}
+
+/* Against the total, a pool of idle threads would hide any wait. A brief thread would make too much
+ * of a small one, so the base is at least the length of a run. */
+static double base_of(const struct sb_diff *diff, const struct sb_diff_row *row)
+{
+    double total = fabs(diff->before.scale * diff->all.total_sums[SB_BEFORE].weight);
+    double threads = diff->before.scale * row->thread_weight[SB_BEFORE];
+
+    if (threads <= 0)
+        threads = diff->after.scale * row->thread_weight[SB_AFTER];
+    if (threads <= 0 || !sb_profile_weighs_time(diff->before.first_run))
+        return total;
+    return fmin(total, fmax(threads, diff->before.scale * diff->before.duration_ns));
+}
+
+static void judge_row(struct sb_diff *diff, struct sb_diff_row *row)
+{
+    const struct sb_change *changes[] = { &row->self, &row->total };
+
+    row->base = base_of(diff, row);
+    row->self = sb_judge_change(&diff->experiment, row->self_sums);
+    row->total = sb_judge_change(&diff->experiment, row->total_sums);
+    /* What is known to have shrunk hides no growth. */
+    for (size_t i = 0; i < SB_COUNT_OF(changes); i++)
+        if (sb_diff_row_is_code(row) && changes[i]->limit.weight > 0 && changes[i]->proven >= 0)
+            diff->resolution_percent =
+                fmax(diff->resolution_percent, sb_diff_percent(row, changes[i]->resolution));
+}
+
+int sb_diff_init_runs(struct sb_diff *diff, const struct sb_runs *before,
+                      const struct sb_runs *after, struct sb_diff_options options)
+{
+    int error;
+
+    *diff =
+        (struct sb_diff){ .before = side_of(before), .after = side_of(after), .all.name = "[all]" };
+    error = sb_profile_create(&diff->names)
+                ?: add_runs(diff, SB_BEFORE, before, after)
+                ?: add_runs(diff, SB_AFTER, after, before)
+                ?: describe_experiment(diff, options);
+    if (error)
+        return error;
+    judge_row(diff, &diff->all);
+    for (size_t i = 0; i < diff->rows.count; i++)
+        judge_row(diff, &diff->rows.items[i]);
+    return sb_diff_add_notes(diff);
 }
 
 int sb_diff_init(struct sb_diff *diff, struct sb_profile *before, struct sb_profile *after,
                  bool normalize)
 {
-    struct sb_frame_sum *before_sums = NULL, *after_sums = NULL;
-    int error;
-
-    *diff = (struct sb_diff){ .after = after,
-                              .before_total = sb_total_weight(before),
-                              .after_total = sb_total_weight(after) };
-    error = check_types(before, after)
-                ?: sb_noise_init(&diff->noise, before, after, normalize)
-                ?: sum_functions(before, after, &diff->before_frames, &before_sums)
-                ?: sum_functions(after, before, &diff->after_frames, &after_sums)
-                ?: match_functions(diff, before_sums, after_sums);
-    free(before_sums);
-    free(after_sums);
-    return error;
+    return sb_diff_init_runs(diff, &(struct sb_runs){ .path = "", .profiles = { &before, 1, 1 } },
+                             &(struct sb_runs){ .path = "", .profiles = { &after, 1, 1 } },
+                             (struct sb_diff_options){ .normalize = normalize });
 }
 
 void sb_diff_deinit(struct sb_diff *diff)
 {
+    for (size_t i = 0; i < diff->notes.count; i++)
+        free(diff->notes.items[i]);
+    free(diff->notes.items);
     free(diff->rows.items);
-    sb_frames_deinit(&diff->before_frames);
-    sb_frames_deinit(&diff->after_frames);
+    sb_profile_destroy(diff->names);
 }
 
-/* A row in the light of one order. */
-struct change {
-    int64_t before, after;
-    double size;
-    bool is_noise;
-};
-
-struct view {
-    const struct sb_diff *diff;
-    enum sb_top_order order;
-};
-
-static struct change change_between(const struct sb_diff *diff, int64_t before, int64_t after)
+const struct sb_diff_row *sb_diff_find(const struct sb_diff *diff, const char *stable_name)
 {
-    return (struct change){ before, after, sb_noise_change(&diff->noise, before, after),
-                            sb_noise_explains(&diff->noise, before, after) };
+    uint32_t id = sb_profile_find_string(diff->names, stable_name);
+
+    return id ? &diff->rows.items[id] : &diff->all;
 }
 
-static struct change change_of(const struct view *view, const struct sb_diff_row *row)
+bool sb_diff_row_is_code(const struct sb_diff_row *row)
 {
-    return view->order == SB_TOP_BY_SELF
-               ? change_between(view->diff, row->before.self, row->after.self)
-               : change_between(view->diff, row->before.total, row->after.total);
+    return row->kind != SB_FRAME_UNSAMPLED && row->kind != SB_FRAME_TRUNCATED;
 }
 
-static int compare_rows(const void *first, const void *second, void *view)
+double sb_diff_percent(const struct sb_diff_row *row, double weight)
 {
-    const struct sb_diff_row *row_a = first, *row_b = second;
-    struct change a = change_of(view, row_a), b = change_of(view, row_b);
-
-    if (a.is_noise != b.is_noise)
-        return a.is_noise ? 1 : -1;
-    if (fabs(a.size) != fabs(b.size))
-        return fabs(a.size) > fabs(b.size) ? -1 : 1;
-    return strcmp(row_a->frame->name, row_b->frame->name);
-}
-
-static struct sb_weight_text weight_text(const struct sb_diff *diff, double weight)
-{
-    /* A change can be beyond int64_t; only its first digits are shown. */
-    return sb_weight_text(diff->after, llround(fmax(fmin(weight, 9e18), -9e18)));
-}
-
-static void print_change(const struct sb_diff *diff, struct change change,
-                         const struct sb_named_frame *frame, FILE *stream)
-{
-    double before = diff->noise.scale * (double)change.before;
-    char size[sizeof(struct sb_weight_text) + 1], ratio[32] = "new";
-    int used;
-
-    snprintf(size, sizeof size, "%s%s", change.size >= 0.5 ? "+" : "",
-             weight_text(diff, change.size).text);
-    if (change.before || !change.after)
-        snprintf(ratio, sizeof ratio, "%+.1f%%",
-                 change.before ? 100 * change.size / fabs(before) : 0);
-    used = fprintf(stream, "%10s %10s %11s %8s  %-6s  ", weight_text(diff, before).text,
-                   sb_weight_text(diff->after, change.after).text, size, ratio,
-                   change.is_noise   ? "noise"
-                   : change.size > 0 ? "grew"
-                                     : "shrank");
-    sb_print_frame_line(frame, (size_t)SB_MAX(used, 0), stream);
-}
-
-void sb_diff_print(struct sb_diff *diff, enum sb_top_order order, size_t rows, FILE *stream)
-{
-    struct view view = { diff, order };
-
-    qsort_r(diff->rows.items, diff->rows.count, sizeof *diff->rows.items, compare_rows, &view);
-    fprintf(stream, "%10s %10s %20s  %-6s  Function (%s)\n", "Before", "After", "Change", "",
-            order == SB_TOP_BY_SELF ? "self" : "total");
-    print_change(diff, change_between(diff, diff->before_total, diff->after_total),
-                 &(struct sb_named_frame){ .name = "[all]", .module = "" }, stream);
-    for (size_t i = 0; i < diff->rows.count && rows; i++) {
-        struct change change = change_of(&view, &diff->rows.items[i]);
-
-        if (change.before || change.after) {
-            print_change(diff, change, diff->rows.items[i].frame, stream);
-            rows--;
-        }
-    }
-}
-
-static double real_growth(const struct sb_diff *diff, int64_t before, int64_t after)
-{
-    struct change change = change_between(diff, before, after);
-
-    return change.is_noise ? 0 : change.size;
+    return weight == 0 ? 0 : 100 * weight / row->base;
 }
 
 double sb_diff_largest_growth(const struct sb_diff *diff, const char **name)
 {
-    double largest = 0, of_total = real_growth(diff, diff->before_total, diff->after_total);
+    double largest = fmax(sb_diff_percent(&diff->all, diff->all.total.proven), 0);
 
     *name = NULL;
     for (size_t i = 0; i < diff->rows.count; i++) {
         const struct sb_diff_row *row = &diff->rows.items[i];
-        double growth = fmax(real_growth(diff, row->before.self, row->after.self),
-                             real_growth(diff, row->before.total, row->after.total));
+        double growth = sb_diff_percent(row, fmax(row->self.proven, row->total.proven));
 
-        if (growth > largest) {
+        if (sb_diff_row_is_code(row) && growth > largest) {
             largest = growth;
-            *name = row->frame->name;
+            *name = row->name;
         }
     }
-    if (of_total >= largest) {
-        largest = of_total;
-        *name = NULL;
-    }
-    return largest > 0 ? 100 * largest / fabs(diff->noise.scale * (double)diff->before_total) : 0;
+    return largest;
 }

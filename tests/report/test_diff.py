@@ -47,7 +47,7 @@ def test_real_changes_come_first(pair):
 def test_the_threshold_sets_the_status(pair):
     assert "slower grew by 5.0%" in diff(*pair, "--threshold", "5", status=1).stderr
     diff(*pair, "--threshold", "5.1%")
-    diff(*pair, "--threshold", "0", "--focus", "steady|rare|gone")
+    diff(*pair, "--threshold", "4", "--focus", "steady|rare|gone")
 
 
 def test_a_filter_may_empty_one_side(pair):
@@ -60,14 +60,14 @@ def test_growth_that_is_spread_thin_counts(work):
     before = write(work / "a.pb.gz", {f"f{i}": 20 for i in range(200)})
     after = write(work / "b.pb.gz", {f"f{i}": 24 for i in range(200)})
     assert "whole profile grew by 20.0%" in diff(before, after, "--threshold=10", status=1).stderr
-    diff(before, after, "--threshold=0", "--normalize")
+    diff(before, after, "--threshold=1", "--normalize")
 
 
 def test_two_runs_of_one_program_are_noise(work):
     rng, names = random.Random(1), [f"f{i}" for i in range(500)]
     weights = [1 / rank for rank in range(1, 501)]
     runs = [write(work / name, Counter(rng.choices(names, weights, k=50_000))) for name in "ab"]
-    assert Counter(verdicts(*runs).values())["noise"] >= 495
+    assert set(verdicts(*runs).values()) == {"noise"}
 
 
 def test_functions_match_across_rebuilds(work):
@@ -101,5 +101,7 @@ def test_trouble_is_not_a_regression(pair, work):
     wall = write(work / "wall.pb.gz", {"f": 1}, types=WALL_TYPES)
     assert "cannot compare cpu/nanoseconds" in diff(pair[0], wall, status=2).stderr
     assert "absent" in diff(pair[0], work / "absent", status=2).stderr
+    (work / "empty").mkdir()
+    assert "has no .pb.gz" in diff(pair[0], work / "empty", status=2).stderr
     assert "two profiles" in diff(pair[0], status=2).stderr
     assert ".html or .svg" in diff(*pair, "-o", work / "d.folded", status=2).stderr

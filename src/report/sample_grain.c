@@ -1,0 +1,111 @@
+#include "report/sample_grain.h"
+
+#include "model/inspect.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Blocked time is read from the scheduler's clocks. However long a sleep is, only its two ends,
+ * which lie between looks, are uncertain. */
+enum { BLOCKED_GRAIN_PERIODS = 2 };
+
+static bool has_unit(const struct sb_profile *profile, size_t type, const char *unit)
+{
+    return !strcmp(sb_profile_text(profile, profile->types.items[type].unit), unit);
+}
+
+/* Heap types come in pairs, such as alloc_objects and alloc_space. */
+static int find_heap_type(const struct sb_profile *profile, const char *ending)
+{
+    const char *name = sb_profile_text(profile, profile->types.items[profile->weight_type].name);
+    const char *underscore = strrchr(name, '_');
+    char wanted[128];
+
+    snprintf(wanted, sizeof wanted, "%.*s%s", underscore ? (int)(underscore + 1 - name) : 0, name,
+             ending);
+    return sb_profile_find_type(profile, wanted);
+}
+
+/* Go's profiles of contention have no "samples", but count their events before the delay. */
+static int find_count_type(const struct sb_profile *profile, bool is_of_heap)
+{
+    int type = sb_profile_find_type(profile, "samples");
+
+    if (type < 0 && !is_of_heap && has_unit(profile, 0, "count"))
+        return 0;
+    return type;
+}
+
+static double smallest_value(const struct sb_profile *profile, size_t type)
+{
+    double smallest = INFINITY;
+
+    for (size_t i = 0; i < profile->samples.count; i++)
+        if (sb_profile_values(profile, i)[type])
+            smallest = fmin(smallest, fabs((double)sb_profile_values(profile, i)[type]));
+    return isinf(smallest) ? 1 : smallest;
+}
+
+struct sb_sampling sb_sampling_of(const struct sb_profile *profile)
+{
+    struct sb_sampling sampling = { .profile = profile,
+                                    .objects_type = find_heap_type(profile, "objects"),
+                                    .space_type = find_heap_type(profile, "space") };
+    int weight_type = (int)profile->weight_type;
+    size_t sampled_type;
+
+    sampling.is_of_heap = sampling.space_type >= 0 && (weight_type == sampling.space_type ||
+                                                       weight_type == sampling.objects_type);
+    sampling.count_type = find_count_type(profile, sampling.is_of_heap);
+    sampled_type = (size_t)(sampling.is_of_heap ? sampling.space_type : weight_type);
+    sampling.states_interval =
+        profile->period > 0 &&
+        has_unit(profile, sampled_type, sb_profile_text(profile, profile->period_type.unit));
+    /* Failing that, the lightest stored sample is the best guess at a single real one. */
+    sampling.interval =
+        sampling.states_interval ? (double)profile->period : smallest_value(profile, sampled_type);
+    return sampling;
+}
+
+static double value_of(const struct sb_sampling *sampling, size_t sample, int type)
+{
+    return type < 0 ? 0 : fabs((double)sb_profile_values(sampling->profile, sample)[type]);
+}
+
+double sb_sample_count(const struct sb_sampling *sampling, size_t sample)
+{
+    return fmax(value_of(sampling, sample, sampling->count_type), 1);
+}
+
+/* A block is picked with the chance p = 1 - exp(-size / interval) and then counted 1 / p times,
+ * which gives each object a variance of (1 - p) / p. So large blocks are counted exactly. */
+static double heap_grain(const struct sb_sampling *sampling, size_t sample)
+{
+    double objects = value_of(sampling, sample, sampling->objects_type);
+    double space = value_of(sampling, sample, sampling->space_type);
+    bool weighs_space = (int)sampling->profile->weight_type == sampling->space_type;
+
+    if (objects == 0 || space == 0)
+        return weighs_space ? sampling->interval : 1;
+    return (weighs_space ? space / objects : 1) / expm1(space / objects / sampling->interval);
+}
+
+double sb_sample_grain(const struct sb_sampling *sampling, size_t sample)
+{
+    const struct sb_profile *profile = sampling->profile;
+    const struct sb_sample *entry = &profile->samples.items[sample];
+    double count = value_of(sampling, sample, sampling->count_type);
+    double grain;
+
+    if (sampling->is_of_heap && (sampling->states_interval || count == 0))
+        return heap_grain(sampling, sample);
+    if (count == 0)
+        return sampling->interval;
+    /* Samples that were added up no longer have weights of their own. */
+    grain = fabs((double)sb_profile_weight(profile, sample)) / count;
+    if (sampling->states_interval && grain > BLOCKED_GRAIN_PERIODS * sampling->interval &&
+        sb_profile_is_blocked(profile, entry->label_set))
+        return BLOCKED_GRAIN_PERIODS * sampling->interval;
+    return grain;
+}
