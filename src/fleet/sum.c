@@ -5,7 +5,7 @@
 enum {
     /* Beyond this many samples, the sum gives up exact times to stay small. */
     EXACT_SAMPLES = 100 * 1000,
-    TIMELINE_STEPS = 100,
+    TIMELINE_STEPS = 128,
 };
 
 int sb_sum_add(struct sb_sum *sum, const struct sb_profile *slice, uint64_t start_ns)
@@ -13,18 +13,14 @@ int sb_sum_add(struct sb_sum *sum, const struct sb_profile *slice, uint64_t star
     int result = 0;
 
     if (!sum->profile) {
-        *sum = (struct sb_sum){ .start_ns = start_ns };
+        *sum = (struct sb_sum){ .start_ns = start_ns,
+                                .steps = { .exact_samples = EXACT_SAMPLES,
+                                           .step_count = TIMELINE_STEPS } };
         if ((result = sb_profile_create(&sum->profile)) < 0)
             return result;
     }
     struct sb_profile *profile = sum->profile;
     /* The wall clock may have been stepped since the earlier slices. */
     profile->start_unix_ns = slice->start_unix_ns - (int64_t)(start_ns - sum->start_ns);
-    result = sb_profile_merge(profile, slice, NULL);
-    if (result == 0 && profile->samples.count > SB_MAX(EXACT_SAMPLES, 2 * sum->coarsened_count)) {
-        result = sb_profile_coarsen(profile, profile->samples.count,
-                                    profile->duration_ns / TIMELINE_STEPS + 1);
-        sum->coarsened_count = profile->samples.count;
-    }
-    return result;
+    return sb_profile_merge(profile, slice, NULL) ?: sb_steps_apply(&sum->steps, profile);
 }

@@ -2,13 +2,13 @@
 #ifndef SB_FLEET_SUM_H
 #define SB_FLEET_SUM_H
 
-#include "model/profile.h"
+#include "report/steps.h"
 
 /* A zeroed one is empty. */
 struct sb_sum {
     struct sb_profile *profile; /* NULL until the first slice; the caller destroys it */
     uint64_t start_ns;
-    size_t coarsened_count;
+    struct sb_steps steps;
 };
 
 /* `start_ns` is the slice's start on the monotonic clock. The sum is dated by its newest slice. */

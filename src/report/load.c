@@ -6,6 +6,7 @@
 #include "model/merge.h"
 #include "model/read.h"
 #include "report/nearest.h"
+#include "report/steps.h"
 #include "report/terminal.h"
 #include "report/time_range.h"
 #include "spool/spool.h"
@@ -25,7 +26,7 @@ struct loader {
     const struct sb_load_options *options;
     struct sb_profile *merged;
     int64_t cutoff_unix_ns; /* 0 if there is none */
-    size_t sample_limit;
+    struct sb_steps steps;
 };
 
 static int choose_type(struct sb_profile *profile, const char *type, const char *path)
@@ -88,17 +89,7 @@ static int load_file(struct loader *loader, const char *path)
 
 static int bound_memory(struct loader *loader)
 {
-    struct sb_profile *merged = loader->merged;
-    int64_t resolution_ns = SB_NS_PER_MS;
-    int error;
-
-    if (loader->options->exact_times || merged->samples.count < loader->sample_limit)
-        return 0;
-    while (resolution_ns < merged->duration_ns / SPOOL_TIME_STEPS)
-        resolution_ns *= 2;
-    error = sb_profile_coarsen(merged, merged->samples.count, resolution_ns);
-    loader->sample_limit = SB_MAX(2 * merged->samples.count, SPOOL_EXACT_SAMPLES);
-    return error;
+    return loader->options->exact_times ? 0 : sb_steps_apply(&loader->steps, loader->merged);
 }
 
 struct spool_tally {
@@ -191,7 +182,9 @@ static int demangle_functions(struct sb_profile *profile)
 int sb_load_profiles(char *const *paths, size_t count, const struct sb_load_options *options,
                      struct sb_profile **out)
 {
-    struct loader loader = { .options = options, .sample_limit = SPOOL_EXACT_SAMPLES };
+    struct loader loader = { .options = options,
+                             .steps = { .exact_samples = SPOOL_EXACT_SAMPLES,
+                                        .step_count = SPOOL_TIME_STEPS } };
     uint64_t now_ns = sb_clock_ns(CLOCK_REALTIME);
     int error = 0;
 
