@@ -96,6 +96,11 @@ export class Branch {
     return total > this.total * 1e-12 ? { total, part } : { total: 0, part: 0 };
   }
 
+  /** @param {Uint8Array} marked by node */
+  touches(marked) {
+    return this.nodes.some((node) => marked[node]);
+  }
+
   /** The branches from the root to this one. */
   path() {
     /** @type {Branch[]} */

@@ -23,9 +23,11 @@ export function renderBreadcrumbs(model) {
 
   const below = state.root === ROOT ? path.slice(1) : path;
   const whole = () => model.go({ root: ROOT, zoom: [], selected: ROOT });
+  const hadFocus = byId("crumbs").contains(document.activeElement);
   fill(byId("crumb-root"), crumb("all", "Show the whole graph", whole));
   const crumbs = byId("crumb-path");
   fill(crumbs, ...below.slice(-MOST_CRUMBS).map(branchCrumb));
-  byId("crumb-weight").textContent = summarize(model, zoomed);
+  byId("crumb-weight").textContent = zoomed.total > 0 ? summarize(model, zoomed) : "";
+  if (hadFocus) [...byId("crumbs").querySelectorAll("button")].at(-1)?.focus();
   if (below.length) crumbs.scrollLeft = crumbs.scrollWidth;
 }

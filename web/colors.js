@@ -84,7 +84,8 @@ export function hueColor({ saturation, lightness }, hue, lighter = 0) {
  */
 export function functionColor(palette, profile, id, { inlined, faded } = {}) {
   const { kind, module, shortName } = profile.functions[id];
-  if (id === ROOT || kind === Kind.UNSAMPLED) return faded ? palette.narrow : palette.neutral;
+  if (id === ROOT || kind === Kind.UNSAMPLED || kind === Kind.HIDDEN)
+    return faded ? palette.narrow : palette.neutral;
   if (kind === Kind.TRUNCATED) return palette.truncated;
   const hash = hashText(shortName);
   const hue = module.hue + (hash % 13) - 6;

@@ -1,6 +1,5 @@
 // Words and figures about a function, shared by tooltips, lists and the side panel.
 
-import { functionColor, paletteFor } from "./colors.js";
 import { make } from "./dom.js";
 import { formatCount, formatShare, formatWeight } from "./format.js";
 import { Kind, ROOT } from "./profile.js";
@@ -16,6 +15,7 @@ import { Kind, ROOT } from "./profile.js";
 function explain(kind) {
   if (kind === Kind.TRUNCATED) return "The outer frames of these stacks could not be found.";
   if (kind === Kind.UNSAMPLED) return "Time that the kernel accounted for and no sample covers.";
+  if (kind === Kind.HIDDEN) return "Stacks whose frames are all hidden.";
   return null;
 }
 
@@ -24,7 +24,7 @@ function explain(kind) {
  * @param {number} weight
  */
 export function amount(model, weight) {
-  return formatWeight(weight, model.profile.summary.unit);
+  return formatWeight(weight, model.typed.type.unit);
 }
 
 /**
@@ -41,9 +41,9 @@ export function share(model, weight) {
  * @param {Pair} pair
  */
 export function summarize(model, pair) {
-  const { comparison, summary } = model.profile;
+  const { comparison, type } = model.profile;
   if (!comparison) return `${amount(model, pair.total)} · ${share(model, pair.total)}`;
-  return `${comparison.changeText(pair, summary.unit)} · ${comparison.relativeText(pair)}`;
+  return `${comparison.changeText(pair, type.unit)} · ${comparison.relativeText(pair)}`;
 }
 
 /**
@@ -51,40 +51,15 @@ export function summarize(model, pair) {
  * @param {Model} model
  * @param {Pair} pair
  */
-export function weightCells(model, pair) {
-  const { comparison, summary } = model.profile;
+export function weightCells(model, pair, whole = model.total) {
+  const { comparison, type } = model.profile;
   if (comparison) {
-    const change = make("span", "amount", comparison.changeText(pair, summary.unit));
+    const change = make("span", "amount", comparison.changeText(pair, type.unit));
     return [change, comparison.tinted(pair, comparison.relativeText(pair))];
   }
-  const meter = make("span", "meter", share(model, pair.total));
-  meter.style.setProperty("--share", `${(100 * pair.total) / model.total}%`);
+  const meter = make("span", "meter", formatShare(pair.total, whole));
+  meter.style.setProperty("--share", `${(100 * pair.total) / whole}%`);
   return [make("span", "amount", amount(model, pair.total)), meter];
-}
-
-/** @param {string} color */
-export function swatch(color) {
-  const element = make("span", "swatch");
-  element.style.background = color;
-  return element;
-}
-
-/**
- * A function's colour and short name.
- * @param {Model} model
- * @param {number} id
- */
-export function functionName(model, id) {
-  const { name, shortName } = model.profile.functions[id];
-  const color = functionColor(paletteFor(model.dark), model.profile, id);
-  const [, scope = "", base] = /^(.*::)?(.*)$/.exec(shortName) ?? [];
-  return make(
-    "span",
-    { className: "name qualified", title: name },
-    !model.profile.comparison && swatch(color),
-    scope !== "" && make("span", "note", scope),
-    make("span", "", base),
-  );
 }
 
 /**
@@ -123,13 +98,13 @@ export function figureTable(rows) {
  * @param {Pair | null} self
  */
 export function figures(model, pair, self) {
-  const { comparison, summary } = model.profile;
+  const { comparison, type } = model.profile;
   const { total, part } = pair;
   if (comparison) {
     /** @type {(heading: string, pair: Pair) => string[]} */
     const compared = (heading, pair) => {
       const { before, after } = comparison.judge(pair);
-      const change = [comparison.changeText(pair, summary.unit), comparison.relativeText(pair)];
+      const change = [comparison.changeText(pair, type.unit), comparison.relativeText(pair)];
       return [heading, `${amount(model, before)} → ${amount(model, after)}`, ...change];
     };
     return figureTable([compared("Total", pair), self !== null && compared("Self", self)]);

@@ -62,3 +62,16 @@ export function reveal(scroller, top, height) {
   const least = top + height - scroller.clientHeight;
   scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, least));
 }
+
+/**
+ * Makes a popover open below its button.
+ * @param {HTMLElement} button
+ * @param {HTMLElement} menu a popover
+ */
+export function dropFrom(button, menu) {
+  menu.addEventListener("beforetoggle", () => {
+    const { left, bottom } = button.getBoundingClientRect();
+    menu.style.setProperty("--left", `${left}px`);
+    menu.style.top = `${bottom + 4}px`;
+  });
+}

@@ -1,9 +1,10 @@
 // The menus that restrict the samples by process, thread, state or label.
 
-import { amount } from "./describe.js";
-import { byId, fill, make } from "./dom.js";
-import { hasChoice } from "./facets.js";
+import { amount, weightCells } from "./describe.js";
+import { byId, dropFrom, fill, make } from "./dom.js";
+import { UNSET, countChoices, sumPortions } from "./facets.js";
 import { formatCount, formatShare } from "./format.js";
+import { longName } from "./names.js";
 import { formatRange } from "./range_picker.js";
 
 /** @typedef {import("./model.js").Model} Model */
@@ -35,35 +36,38 @@ class FilterMenu {
       "Show all",
     );
     this.menu = make("div", { className: "menu", popover: "auto" }, this.finder, this.options, all);
-    this.menu.addEventListener("beforetoggle", () => this.place());
+    this.menu.addEventListener("beforetoggle", () => this.listOptions());
     this.button = make("button", {
       className: "chip menu-button",
       popoverTargetElement: this.menu,
     });
+    dropFrom(this.button, this.menu);
   }
 
-  place() {
-    const { left, bottom } = this.button.getBoundingClientRect();
-    this.menu.style.setProperty("--left", `${left}px`);
-    this.menu.style.top = `${bottom + 4}px`;
-    this.listOptions();
-  }
-
+  /** With their weights under the range and the other filters. Those that have none are left out. */
   listOptions() {
     const { model, facet } = this;
     const wanted = this.finder.value.toLowerCase();
-    const found = facet.options.filter(({ name, note }) =>
-      `${name} ${note}`.toLowerCase().includes(wanted),
-    );
+    const chosen = model.state.filters.get(facet.name);
+    const portions = model.portions(facet);
+    const whole = sumPortions(portions);
+    const found = portions
+      .filter(({ option, total }) => total > 0 || chosen?.has(option.key))
+      .filter(({ option }) => `${option.name} ${option.note}`.toLowerCase().includes(wanted))
+      .sort(
+        (a, b) =>
+          Number(a.option.key === UNSET) - Number(b.option.key === UNSET) || b.total - a.total,
+      );
     this.checkboxes.clear();
-    const rows = found.slice(0, MOST_OPTIONS).map(({ key, name, note, weight }) => {
+    const rows = found.slice(0, MOST_OPTIONS).map((portion) => {
+      const { key, name, note } = portion.option;
       const checkbox = make("input", {
         type: "checkbox",
         onchange: () => model.toggle(facet.name, key),
       });
       this.checkboxes.set(key, checkbox);
-      const texts = Object.entries({ name, note, amount: amount(model, weight) });
-      return make("label", "", checkbox, ...texts.map(([kind, text]) => make("span", kind, text)));
+      const cells = weightCells(model, portion, whole);
+      return make("label", "", checkbox, longName(name), make("span", "note", note), ...cells);
     });
     const unlisted = found.length - rows.length;
     fill(this.options, ...rows, unlisted > 0 && make("p", "hint", `${formatCount(unlisted)} more`));
@@ -86,7 +90,7 @@ export class Filters {
   constructor(model) {
     this.model = model;
     this.menus = [...model.facets.values()]
-      .filter(hasChoice)
+      .filter((facet) => countChoices(facet) > 1)
       .map((facet) => new FilterMenu(model, facet));
     fill(byId("menus"), ...this.menus.flatMap(({ button, menu }) => [button, menu]));
     byId("range-chip").onclick = () => model.go({ range: null });
@@ -98,9 +102,10 @@ export class Filters {
     const { range, filters } = model.state;
     for (const menu of this.menus) menu.render();
     byId("range-chip").hidden = !range;
-    byId("range-chip").textContent = range ? formatRange(range) : "";
+    byId("range-chip").textContent = range ? formatRange(model.recorded, range) : "";
     byId("shown").hidden = byId("clear").hidden = !range && !filters.size;
     const share = formatShare(model.total, model.wholeWeight);
-    byId("shown").textContent = `${amount(model, model.total)}, ${share} of the profile`;
+    const expired = range && range[0] < 0 ? "; the range's start is no longer kept" : "";
+    byId("shown").textContent = `${amount(model, model.total)}, ${share} of the profile${expired}`;
   }
 }

@@ -6,6 +6,7 @@ import { layOut } from "./flame_layout.js";
 import { FRAME_ROW_PX, FlamePainter } from "./flame_paint.js";
 import { memo } from "./memo.js";
 import { ROOT } from "./profile.js";
+import { findBranches } from "./search.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /**
@@ -15,6 +16,8 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** Deep recursion is laid out this many rows at a time, as it scrolls into view. */
 const ROWS_AHEAD = 256;
+/** The keyboard zooms to a frame that is too narrow to show its outline. */
+const FINDABLE_PX = 4;
 
 /**
  * @param {import("./model.js").Model} model
@@ -50,6 +53,9 @@ export class Flame {
   cursor = null;
   /** The function that the mouse is on in a list. */
   previewed = ROOT;
+  /** The frame in which matches are looked for. A zoom to one of them leaves it. @type {Branch | null} */
+  searched = null;
+  #findBranches = memo(findBranches);
 
   /** @param {import("./model.js").Model} model */
   constructor(model) {
@@ -60,6 +66,8 @@ export class Flame {
     canvas.addEventListener("pointermove", (event) => this.hover(event));
     canvas.addEventListener("pointerleave", () => this.hover(null));
     canvas.addEventListener("click", (event) => {
+      // The first click of a double click has zoomed, and moved another frame under the mouse.
+      if (event.detail > 1) return;
       const box = this.boxAt(event);
       scroller.classList.remove("keyed");
       if (box) zoomTo(model, box.narrow ? (box.branch.parent ?? box.branch) : box.branch);
@@ -75,7 +83,10 @@ export class Flame {
 
   render() {
     const { model, scroller, previewed } = this;
-    if (scroller.hidden) return;
+    if (scroller.hidden) {
+      this.zoomed = null;
+      return;
+    }
     const { zoomed, matches } = model;
     const width = scroller.clientWidth;
     const rowsInView = Math.ceil(scroller.clientHeight / FRAME_ROW_PX) + 1;
@@ -84,7 +95,7 @@ export class Flame {
     this.rows = zoomed.total > 0 ? this.#layOut(zoomed, width, rowLimit) : [];
     byId("flame-rows").style.height = `${this.rows.length * FRAME_ROW_PX}px`;
     if (zoomed !== this.zoomed) {
-      this.zoomed = this.cursor = zoomed;
+      this.zoomed = this.cursor = this.searched = zoomed;
       reveal(scroller, zoomed.depth * FRAME_ROW_PX, scroller.clientHeight / 2);
     }
 
@@ -92,11 +103,17 @@ export class Flame {
     let isMarked = matches && ((func) => matches[func] === 1);
     if (previewed !== ROOT) isMarked = (func) => func === previewed;
     const height = Math.min(scroller.clientHeight, this.rows.length * FRAME_ROW_PX);
-    const painter = new FlamePainter(resetCanvas(this.canvas, width, height), model, isMarked);
+    const towards = previewed === ROOT ? model.towardsMatches : null;
+    const painter = new FlamePainter(
+      resetCanvas(this.canvas, width, height),
+      model,
+      isMarked,
+      towards,
+    );
     const top = Math.round(scroller.scrollTop);
     const first = Math.floor(top / FRAME_ROW_PX);
     for (const row of this.rows.slice(first, first + rowsInView))
-      for (const box of row) painter.paint(box, box.branch.depth * FRAME_ROW_PX - top);
+      painter.paintRow(row, row[0].branch.depth * FRAME_ROW_PX - top);
 
     this.hover(null);
     placeOutline(byId("flame-cursor"), this.boxOf(this.cursor));
@@ -128,7 +145,7 @@ export class Flame {
     if (!branch) return;
     const { model } = this;
     const box = this.boxOf(branch);
-    if (!box || box.narrow) zoomTo(model, branch);
+    if (!box || box.narrow || box.width < FINDABLE_PX) zoomTo(model, branch);
     this.cursor = branch;
     this.scroller.classList.add("keyed");
     reveal(this.scroller, branch.depth * FRAME_ROW_PX, 2 * FRAME_ROW_PX);
@@ -138,14 +155,13 @@ export class Flame {
 
   /** @param {1 | -1} step */
   moveToMatch(step) {
-    const { matches } = this.model;
-    const found = this.rows
-      .flat()
-      .filter((box) => !box.narrow && matches?.[box.branch.func])
-      .map((box) => box.branch)
-      .sort((a, b) => b.total - a.total);
+    const { matches, towardsMatches, tree } = this.model;
+    if (!matches || !towardsMatches) return;
+    const top = this.searched?.touches(towardsMatches) ? this.searched : tree;
+    const found = this.#findBranches(top, matches, towardsMatches);
     const index = found.findIndex((branch) => branch === this.cursor);
     this.moveCursor(found.at(index < 0 ? 0 : (index + step) % found.length));
+    this.searched = top;
   }
 
   /** @param {KeyboardEvent} event */

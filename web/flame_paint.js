@@ -35,7 +35,7 @@ function fittingStart(context, text, room) {
 }
 
 /**
- * Gives up namespaces first, since the end of a name says the most.
+ * Gives up namespaces, or the module before an address, first, since the end of a name says the most.
  * @param {CanvasRenderingContext2D} context
  * @param {string} name
  * @param {number} room
@@ -44,7 +44,7 @@ function fitName(context, name, room) {
   const ellipsisPx = 9;
   let label = name;
   while (fittingStart(context, label, room) !== label) {
-    const qualifier = /^[\w$]+(<[^<>]*>)?::(?=\w|~)/.exec(label);
+    const qualifier = /^[\w$]+(<[^<>]*>)?::(?=\w|~)|^\S+\+(?=0x)/.exec(label);
     if (!qualifier) {
       const start = fittingStart(context, label, room - ellipsisPx);
       return start.length > 1 ? `${start}…` : "";
@@ -59,11 +59,14 @@ export class FlamePainter {
    * @param {CanvasRenderingContext2D} context
    * @param {Model} model
    * @param {((func: number) => boolean) | null} isMarked if set, all other functions fade
+   * @param {Uint8Array | null} towardsMarks by node: whether a marked function is at it or below it
    */
-  constructor(context, model, isMarked) {
+  constructor(context, model, isMarked, towardsMarks) {
     this.context = context;
     this.model = model;
     this.isMarked = isMarked;
+    this.towardsMarks = towardsMarks;
+    this.profile = model.profile;
     this.palette = paletteFor(model.dark);
     this.stripes = stripes(context, this.palette.stripe);
     this.zoomDepth = model.zoomed.depth;
@@ -84,6 +87,24 @@ export class FlamePainter {
   }
 
   /**
+   * @param {Box[]} row
+   * @param {number} y
+   */
+  paintRow(row, y) {
+    const { isMarked, towardsMarks } = this;
+    for (const box of row) this.paint(box, y);
+    if (!isMarked) return;
+    // These come last, as they are wider than the frames that they stand for.
+    for (const { narrow, x, width } of row)
+      if (
+        narrow?.some((branch) =>
+          towardsMarks ? branch.touches(towardsMarks) : isMarked(branch.func),
+        )
+      )
+        this.bar(this.palette.match, x, y + FRAME_PX / 2, Math.max(width, 2), FRAME_PX / 2);
+  }
+
+  /**
    * @param {Box} box
    * @param {number} y
    */
@@ -96,9 +117,7 @@ export class FlamePainter {
     const width = sharp ? Math.round(box.x + box.width) - x - 1 : box.width;
 
     if (narrow) {
-      const holdsMark = isMarked && narrow.some((sibling) => isMarked(sibling.func));
       this.bar(palette.narrow, x, y, width);
-      if (holdsMark) this.bar(palette.match, x, y + FRAME_PX - 4, Math.max(width, 1), 4);
       return;
     }
     const marked = isMarked?.(branch.func) ?? false;
@@ -113,7 +132,7 @@ export class FlamePainter {
    * @param {boolean} faded
    */
   color(branch, faded) {
-    const { profile } = this.model;
+    const { profile } = this;
     if (profile.comparison) return changeColor(this.palette, profile.comparison, branch, faded);
     return functionColor(this.palette, profile, branch.func, { inlined: branch.inlined, faded });
   }
@@ -126,9 +145,9 @@ export class FlamePainter {
    * @param {boolean} marked
    */
   decorate({ func, total, part }, x, y, width, marked) {
-    const { context, palette, model } = this;
-    const { kind } = model.profile.functions[func];
-    if (part > 0 && !model.profile.comparison) {
+    const { context, palette, profile, model } = this;
+    const { kind } = profile.functions[func];
+    if (part > 0 && !profile.comparison) {
       const blockedPx = (width * part) / total;
       if (!marked) this.bar(palette.blocked, x + width - blockedPx, y, blockedPx);
       this.bar(this.stripes, x + width - blockedPx, y, blockedPx);
@@ -154,7 +173,7 @@ export class FlamePainter {
     if (inlined !== this.italic) context.font = inlined ? `italic ${FONT}` : FONT;
     this.italic = inlined;
     context.fillStyle = faded ? palette.quietText : palette.text;
-    const name = fitName(context, this.model.profile.functions[func].shortName, room);
+    const name = fitName(context, this.profile.functions[func].shortName, room);
     context.fillText(name, x + PADDING_PX, y + FRAME_PX / 2 + 1, room);
   }
 }

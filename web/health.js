@@ -2,7 +2,7 @@
 
 import { amount } from "./describe.js";
 import { byId, fill, make } from "./dom.js";
-import { formatCount, formatDuration, formatShare } from "./format.js";
+import { formatClock, formatCount, formatDuration, formatShare } from "./format.js";
 import { ROOT } from "./profile.js";
 
 /** A fault that touches more of the profile than this is shown as a warning. */
@@ -28,8 +28,9 @@ function fact(value, label, title, warns = false) {
  * What only a profile that stackbeat recorded can tell.
  * @param {import("./model.js").Model} model
  */
-function recordingFacts({ profile, wholeWeight }) {
-  const { clock, samples, truncatedSamples, lostSamples, unsampledWeight } = profile.summary;
+function recordingFacts({ profile }) {
+  const { clock, samples, truncatedSamples, lostSamples, unsampledWeight, totalWeight } =
+    profile.summary;
   return [
     fact(clock, "clock", "What drove the sampling"),
     fact(
@@ -47,20 +48,29 @@ function recordingFacts({ profile, wholeWeight }) {
       ),
     unsampledWeight > 0 &&
       fact(
-        formatShare(unsampledWeight, wholeWeight),
+        formatShare(unsampledWeight, totalWeight),
         "unsampled",
         "Time that no sample covers, under [unsampled]",
-        unsampledWeight > 5 * TOLERATED_SHARE * wholeWeight,
+        unsampledWeight > 5 * TOLERATED_SHARE * totalWeight,
       ),
   ];
 }
 
 /** @param {import("./model.js").Model} model */
 function profileFacts(model) {
-  const { weightName, clock, samples, durationNs, realHz, requestedHz } = model.profile.summary;
+  const { isLive, startUnixUs, clock, samples, durationNs, realHz, requestedHz } =
+    model.profile.summary;
+  const weightName = model.profile.type.name;
+  const madeUs = startUnixUs + durationNs / 1000;
   const kind = WEIGHT_NAMES.get(weightName) ?? weightName;
   const requested = requestedHz ? `; ${formatCount(requestedHz)} Hz was asked for` : "";
   return [
+    isLive &&
+      fact(
+        "Live",
+        `as of ${formatClock(madeUs)}`,
+        `Made ${new Date(madeUs / 1000)}. Reload for newer samples.`,
+      ),
     fact(amount(model, model.wholeWeight), kind, "The sum over all threads"),
     durationNs > 0 && fact(formatDuration(durationNs), "elapsed", "From start to end"),
     samples > 0 &&
@@ -91,8 +101,8 @@ function comparisonFacts(model, comparison) {
 /** @param {import("./model.js").Model} model */
 export function renderHealth(model) {
   const { comparison } = model.profile;
-  const { title, startUnixMs, comments } = model.profile.summary;
-  const started = startUnixMs ? `Started ${new Date(startUnixMs)}` : "";
+  const { title, startUnixUs, comments } = model.profile.summary;
+  const started = startUnixUs ? `Started ${new Date(startUnixUs / 1000)}` : "";
 
   document.title = `${title} - stackbeat`;
   Object.assign(byId("title"), { textContent: title, title });

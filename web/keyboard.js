@@ -12,14 +12,41 @@ const BUTTON_KEYS = new Map([
   ["1", "show-flame"],
   ["2", "show-inverted"],
   ["3", "show-functions"],
+  ["4", "show-breakdown"],
+  ["5", "show-source"],
   ["d", "switch-theme"],
   ["p", "switch-panel"],
   ["t", "switch-timeline"],
   ["m", "magnify"],
   ["r", "fold"],
   ["i", "hide-inlined"],
+  ["s", "hide-system"],
+  ["h", "show-hiding"],
   ["?", "show-help"],
 ]);
+
+function focusView() {
+  ["flame", "table-rows", "source-lines"]
+    .map(byId)
+    .find((view) => view.checkVisibility())
+    ?.focus();
+}
+
+/**
+ * Redraws. If that takes away what had the focus, the part of the page around it gets the focus, or
+ * else the view, so that the keys go on working.
+ * @param {() => void} redraw
+ */
+export function keepingFocus(redraw) {
+  const around = document.activeElement?.parentElement?.closest("[tabindex]");
+  const isLost = () =>
+    document.activeElement === document.body || !document.activeElement?.checkVisibility();
+  const wasLost = isLost();
+  redraw();
+  if (wasLost || !isLost()) return;
+  if (around instanceof HTMLElement && around.checkVisibility()) around.focus();
+  else focusView();
+}
 
 /**
  * Undoes the narrowest choice that is in force.
@@ -39,7 +66,15 @@ function stepBack(model) {
  */
 export function listenToKeys(model, nextMatch) {
   const search = /** @type {HTMLInputElement} */ (byId("search"));
-  const focusView = () => byId(model.state.view === "functions" ? "table-rows" : "flame").focus();
+  /** @param {1 | -1} step */
+  const goToMatch = (step) => {
+    nextMatch(step);
+    focusView();
+  };
+  const leaveSearch = () => {
+    model.go({ search: "" });
+    focusView();
+  };
   const focusSearch = () => {
     search.focus();
     search.select();
@@ -47,13 +82,13 @@ export function listenToKeys(model, nextMatch) {
   /** @type {Record<string, () => void>} */
   const anywhere = {
     "/": focusSearch,
-    n: () => nextMatch(1),
-    N: () => nextMatch(-1),
-    Backspace: () => zoomTo(model, model.zoomed.parent ?? model.zoomed),
+    n: () => goToMatch(1),
+    N: () => goToMatch(-1),
+    Backspace: () => model.showsGraph && zoomTo(model, model.zoomed.parent ?? model.zoomed),
     Escape: () => stepBack(model),
   };
   /** @type {Record<string, () => void>} */
-  const inSearch = { Enter: () => nextMatch(1), Escape: () => model.go({ search: "" }) };
+  const inSearch = { Enter: () => goToMatch(1), Escape: leaveSearch };
 
   /**
    * @param {KeyboardEvent} event
@@ -64,7 +99,7 @@ export function listenToKeys(model, nextMatch) {
     if (target === search) return inSearch[key];
     if (document.querySelector(":popover-open")) return undefined;
     const button = BUTTON_KEYS.get(key);
-    return button ? () => byId(button).click() : anywhere[key];
+    return button && !byId(button).hidden ? () => byId(button).click() : anywhere[key];
   };
 
   document.addEventListener("keydown", (event) => {
@@ -72,7 +107,6 @@ export function listenToKeys(model, nextMatch) {
     if (!action) return;
     event.preventDefault();
     action();
-    if (action !== focusSearch) focusView();
   });
   for (const view of VIEWS) byId(`show-${view}`).addEventListener("click", focusView);
   focusView();

@@ -1,15 +1,19 @@
 // Starts the page, and redraws it after every change.
 
 import { renderBreadcrumbs } from "./breadcrumbs.js";
+import { SplitButtons } from "./breakdown.js";
 import { byId } from "./dom.js";
 import { Filters } from "./filters.js";
 import { Flame } from "./flame.js";
-import { FunctionTable } from "./function_table.js";
 import { renderHealth } from "./health.js";
-import { listenToKeys } from "./keyboard.js";
+import { keepingFocus, listenToKeys } from "./keyboard.js";
+import { whenChanged } from "./memo.js";
 import { Model } from "./model.js";
+import { renderNotice } from "./notice.js";
 import { Panel } from "./panel.js";
 import { readProfile } from "./profile.js";
+import { SourceView } from "./source.js";
+import { Table } from "./table.js";
 import { Timeline } from "./timeline.js";
 import { Toolbar } from "./toolbar.js";
 
@@ -24,19 +28,29 @@ function start() {
   const toolbar = new Toolbar(model);
   const filters = new Filters(model);
   const flame = new Flame(model);
-  const table = new FunctionTable(model);
+  const splits = new SplitButtons(model);
+  const table = new Table(model);
+  const source = new SourceView(model);
   const panel = new Panel(model, (func) => flame.preview(func));
   const timeline = new Timeline(model);
+  const renderHeading = whenChanged(() => renderHealth(model));
   let pendingFrame = 0;
   let pendingTimer = 0;
 
-  function render() {
+  function renderView() {
+    renderHeading(model.typed);
     toolbar.render();
     filters.render();
-    if (model.state.view !== "functions") renderBreadcrumbs(model);
+    renderNotice(model);
+    if (model.showsGraph) renderBreadcrumbs(model);
     flame.render();
+    splits.render();
     table.render();
+    source.render();
+  }
 
+  function render() {
+    keepingFocus(renderView);
     const { nodes, samples } = model.recorded;
     if (nodes.count + samples.count < LARGE_PROFILE) {
       renderSurroundings();
@@ -49,15 +63,16 @@ function start() {
   }
 
   function renderSurroundings() {
-    panel.render();
-    timeline.render();
+    keepingFocus(() => {
+      panel.render();
+      timeline.render();
+    });
     document.body.ariaBusy = "false";
   }
 
-  renderHealth(model);
   render();
   listenToKeys(model, (step) =>
-    model.state.view === "functions" ? table.moveSelection(step) : flame.moveToMatch(step),
+    model.showsGraph ? flame.moveToMatch(step) : table.moveCursor(step),
   );
   addEventListener("resize", render);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);

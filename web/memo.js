@@ -14,3 +14,13 @@ export function memo(compute) {
     return last.result;
   };
 }
+
+/**
+ * The same for a function without arguments. The wrapper's are only there to be compared.
+ * @template Result
+ * @param {() => Result} compute
+ * @returns {(...inputs: unknown[]) => Result}
+ */
+export function whenChanged(compute) {
+  return memo(compute);
+}

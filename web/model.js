@@ -2,14 +2,15 @@
 // and change it only through update().
 
 import { growTree } from "./branch.js";
-import { allowedLabelSets, findFacets } from "./facets.js";
+import { allowedLabelSets, findFacets, weighOptions } from "./facets.js";
 import { memo } from "./memo.js";
-import { ROOT } from "./profile.js";
-import { matchFunctions, stacksThrough } from "./search.js";
-import { simplify } from "./simplify.js";
+import { matchFunctions } from "./pattern.js";
+import { ROOT, withType } from "./profile.js";
+import { stacksThrough, subtreesHolding } from "./search.js";
+import { framesToHide, simplify } from "./simplify.js";
 import { formatFragment, parseFragment } from "./state.js";
-import { tallyFunctions } from "./tally.js";
-import { weigh } from "./weights.js";
+import { tallyAround, tallyFunctions } from "./tally.js";
+import { weigh, weighLabelSets } from "./weights.js";
 
 /** @typedef {import("./state.js").State} State */
 
@@ -17,13 +18,21 @@ import { weigh } from "./weights.js";
 const URL_DELAY_MS = 150;
 
 export class Model {
+  #typed = memo(withType);
+  #hiddenFunctions = memo(matchFunctions);
+  #hiddenFrames = memo(framesToHide);
   #profile = memo(simplify);
   #allowed = memo(allowedLabelSets);
   #weights = memo(weigh);
+  #labelSetWeights = memo(weighLabelSets);
   #tree = memo(growTree);
   #functions = memo(tallyFunctions);
+  #around = memo(tallyAround);
   #matches = memo(matchFunctions);
   #matchedStacks = memo(stacksThrough);
+  #matchedSubtrees = memo(subtreesHolding);
+  /** Where the reader was in each view that was left. @type {Map<string, Partial<State>>} */
+  #places = new Map();
   #urlTimer = 0;
 
   /**
@@ -34,12 +43,12 @@ export class Model {
     this.recorded = profile;
     this.onChange = onChange;
     this.facets = findFacets(profile);
-    this.wholeWeight = this.threads.options.reduce((sum, option) => sum + option.weight, 0);
     this.state = parseFragment(profile, this.facets, location.hash);
     addEventListener("hashchange", () => {
-      clearTimeout(this.#urlTimer);
+      // How the page looks is not a step that Back undoes.
+      const { theme, panel, timeline } = this.state;
       this.state = parseFragment(profile, this.facets, location.hash);
-      onChange();
+      this.update({ theme: theme || this.state.theme, panel, timeline });
     });
   }
 
@@ -66,7 +75,7 @@ export class Model {
 
   /** @param {"pushState" | "replaceState"} method */
   #writeUrl(method) {
-    const fragment = formatFragment(this.profile, this.state);
+    const fragment = formatFragment(this.recorded, this.state);
     try {
       if (fragment !== (location.hash || "#")) history[method](null, "", fragment);
     } catch {
@@ -74,9 +83,16 @@ export class Model {
     }
   }
 
-  /** @param {string} view */
-  show(view, root = ROOT) {
-    this.go({ view, root, zoom: [] });
+  /**
+   * Returns to a view as it was left, or to the top of the one that is showing.
+   * @param {string} view
+   * @param {Partial<State>} change
+   */
+  show(view, change = {}) {
+    const { view: left, root, zoom } = this.state;
+    const place = view === left ? undefined : this.#places.get(view);
+    this.#places.set(left, { root, zoom });
+    this.go({ view, root: ROOT, zoom: [], ...place, ...change });
   }
 
   /**
@@ -102,8 +118,35 @@ export class Model {
     this.restrict(facet, keys);
   }
 
+  /** Whether the view is one of the two flame graphs. */
+  get showsGraph() {
+    return this.state.view === "flame" || this.state.view === "inverted";
+  }
+
+  /** With the chosen type's weights, and all its frames. */
+  get typed() {
+    return this.#typed(this.recorded, this.state.type);
+  }
+
+  /** The functions that the pattern for hiding names. */
+  get hiding() {
+    return this.#hiddenFunctions(this.recorded, this.state.hide);
+  }
+
   get profile() {
-    return this.#profile(this.recorded, this.state.recursion !== "", this.state.inlined !== "");
+    const { recursion, inlined, system } = this.state;
+    const hidden = this.#hiddenFrames(
+      this.recorded,
+      inlined !== "",
+      system !== "",
+      this.hiding.functions,
+    );
+    return this.#profile(this.typed, recursion !== "", hidden);
+  }
+
+  /** Before any filter. */
+  get wholeWeight() {
+    return this.typed.samples.total;
   }
 
   get threads() {
@@ -124,6 +167,16 @@ export class Model {
     return this.#weights(this.profile, this.allowed, this.state.range);
   }
 
+  /**
+   * What each option of a facet weighs under the range and all the other filters.
+   * @param {import("./facets.js").Facet} facet
+   * @param {Float64Array} weights by label set
+   */
+  portions(facet, weights = this.#labelSetWeights(this.typed, this.state.range, null)) {
+    const allowed = allowedLabelSets(this.recorded, this.facets, this.state.filters, facet);
+    return weighOptions(this.recorded, facet, allowed, weights);
+  }
+
   /** What passes the filters: the whole of which every percentage is a share. */
   get total() {
     return this.weights.total[ROOT];
@@ -141,13 +194,32 @@ export class Model {
     return this.#functions(this.profile, this.weights);
   }
 
+  /**
+   * A function's callers, callees and lines.
+   * @param {number} func
+   */
+  around(func) {
+    return this.#around(this.profile, this.weights, func);
+  }
+
+  get search() {
+    return this.#matches(this.recorded, this.state.search);
+  }
+
   /** By function; null without a search. */
   get matches() {
-    return this.#matches(this.recorded, this.state.search);
+    return this.search.functions;
   }
 
   /** By node; null without a search. */
   get matchedStacks() {
     return this.matches && this.#matchedStacks(this.profile, this.matches);
+  }
+
+  /** By node: whether the graph has a match at it or further from the root. Null without a search. */
+  get towardsMatches() {
+    const { matches } = this;
+    if (!matches || this.state.view === "inverted") return this.matchedStacks;
+    return this.#matchedSubtrees(this.profile, this.weights, matches);
   }
 }

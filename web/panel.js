@@ -2,15 +2,15 @@
 
 import { hueColor, paletteFor } from "./colors.js";
 import { selfPair } from "./comparison.js";
-import { figures, functionHeading, functionName, swatch, weightCells } from "./describe.js";
+import { figures, functionHeading, weightCells } from "./describe.js";
 import { byId, fill, make } from "./dom.js";
-import { formatCount } from "./format.js";
-
-import { memo } from "./memo.js";
+import { fileName, formatCount } from "./format.js";
+import { whenChanged } from "./memo.js";
+import { functionName, longName, swatch } from "./names.js";
+import { whyAbsent } from "./notice.js";
+import { searchForModule } from "./pattern.js";
 import { ROOT } from "./profile.js";
-import { searchForModule } from "./search.js";
-import { sourceListings } from "./source.js";
-import { tallyAround } from "./tally.js";
+import { newerSourceWarning } from "./source.js";
 
 /**
  * @typedef {import("./model.js").Model} Model
@@ -37,7 +37,9 @@ function section(title, items, firstRows, makeRow, aside = null) {
   let shown = 0;
   /** @param {number} count */
   const extend = (count) => {
-    more.before(...items.slice(shown, (shown += count)).map(makeRow));
+    const rows = items.slice(shown, (shown += count)).map(makeRow);
+    more.before(...rows);
+    if (document.activeElement === more) rows[0].focus();
     more.textContent = `${formatCount(items.length - shown)} more`;
     if (shown >= items.length) more.remove();
   };
@@ -48,7 +50,7 @@ function section(title, items, firstRows, makeRow, aside = null) {
 
 export class Panel {
   element = byId("panel");
-  #render = memo(/** @type {(...inputs: unknown[]) => void} */ (() => this.rebuild()));
+  #render = whenChanged(() => this.rebuild());
 
   /**
    * @param {Model} model
@@ -66,11 +68,9 @@ export class Panel {
 
   rebuild() {
     const { selected } = this.model.state;
-    const hadFocus = this.element.contains(document.activeElement);
     this.preview(ROOT);
     fill(this.element, ...(selected === ROOT ? this.overview() : this.details(selected)));
     this.element.scrollTop = 0;
-    if (hadFocus) this.element.focus();
   }
 
   /**
@@ -155,6 +155,25 @@ export class Panel {
     ];
   }
 
+  /** @param {import("./source.js").HotLine[]} lines heaviest first */
+  lines(lines) {
+    const known = lines.filter(({ line }) => line > 0);
+    const onclick = () => this.model.show("source");
+    /** @type {(entry: (typeof lines)[number]) => HTMLElement} */
+    const makeRow = (entry) => {
+      const { path, lines } = entry.file;
+      const place = longName(`${fileName(path)}:${entry.line}`);
+      const row = this.row(entry, place, { onclick });
+      const text = lines.get(entry.line)?.trim();
+      if (text) row.append(make("span", "code", text));
+      return row;
+    };
+    const link = make("button", { className: "link", onclick }, "Source");
+    const element = section("Hottest lines", known, 3, makeRow, link);
+    if (known.some(({ file }) => file.isNewer)) element?.firstChild?.after(newerSourceWarning());
+    return element;
+  }
+
   /**
    * @param {number} func
    * @returns {Content[]}
@@ -162,17 +181,13 @@ export class Panel {
   details(func) {
     const { model } = this;
     const entry = model.functions.entry(func);
-    const { callers, callees, lines, alwaysInlined } = tallyAround(
-      model.profile,
-      model.weights,
-      func,
-    );
+    const { callers, callees, lines, alwaysInlined } = model.around(func);
     const onclick = () => model.go({ selected: ROOT });
     /** @type {(title: string, entries: Entry[], view: string) => Content} */
     const neighbours = (title, entries, view) => {
       const graph = make("button", "link", "Graph");
       graph.title = `Merge all ${title.toLowerCase()} of this function into one flame graph`;
-      graph.onclick = () => model.show(view, func);
+      graph.onclick = () => model.show(view, { root: func, zoom: [] });
       return section(title, entries, 5, (entry) => this.functionRow(entry, "total"), graph);
     };
     return [
@@ -181,11 +196,13 @@ export class Panel {
         { ariaLabel: "Selected function" },
         make("button", { className: "icon close", ariaLabel: "Deselect", onclick }, "×"),
         ...functionHeading(model, func, alwaysInlined),
-        figures(model, entry, selfPair(entry)),
+        entry.total > 0
+          ? figures(model, entry, selfPair(entry))
+          : make("p", "origin", whyAbsent(model, func)),
       ),
+      model.state.view !== "source" && this.lines(lines),
       neighbours("Callers", callers, "inverted"),
       neighbours("Callees", callees, "flame"),
-      ...sourceListings(model, lines),
     ];
   }
 }

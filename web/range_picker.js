@@ -11,10 +11,13 @@ const EDGE_GRIP_PX = 5;
 const KEY_STEPS = 20;
 const SHORTEST_RANGE_NS = 10_000;
 
-/** @param {Span} range */
-export function formatRange([from, to]) {
+/**
+ * @param {import("./profile.js").Profile} profile
+ * @param {Span} range
+ */
+export function formatRange(profile, [from, to]) {
   const step = (to - from) / 20;
-  return `${formatInstant(from, step)} to ${formatInstant(to, step)}`;
+  return `${formatInstant(profile, from, step)} to ${formatInstant(profile, to, step)}`;
 }
 
 export class RangePicker {
@@ -98,15 +101,18 @@ export class RangePicker {
   /** @param {PointerEvent} event */
   onMove(event) {
     const { anchor, span } = this;
+    const { recorded } = this.model;
     const ns = this.timeAt(event.clientX);
     if (anchor) {
       const range = this.between(anchor.ns, ns);
       this.render(range);
-      showTooltip(event, [`${formatRange(range)} (${formatDuration(range[1] - range[0])})`]);
+      showTooltip(event, [
+        `${formatRange(recorded, range)} (${formatDuration(range[1] - range[0])})`,
+      ]);
     } else if (this.isOverTracks(event)) {
       this.element.style.cursor = this.oppositeEdge(event) === undefined ? "" : "ew-resize";
       const hint = this.model.state.range ? "" : " · drag to choose a range";
-      showTooltip(event, [formatInstant(ns, (span[1] - span[0]) / 200) + hint]);
+      showTooltip(event, [formatInstant(recorded, ns, (span[1] - span[0]) / 200) + hint]);
     } else {
       hideTooltip();
     }

@@ -28,12 +28,30 @@ export class Reader {
     return value % 2 ? -(value + 1) / 2 : value / 2;
   }
 
-  text() {
+  /** All up to the next newline, as it stands. */
+  line() {
     const end = this.data.indexOf("\n", this.position);
     if (end < 0) throw new Error("the file is cut short");
-    const text = this.data.slice(this.position, end);
+    const line = this.data.slice(this.position, end);
     this.position = end + 1;
+    return line;
+  }
+
+  text() {
+    const text = this.line();
     return text.includes("&") ? text.replace(/&\w+;/g, (entity) => ENTITIES[entity]) : text;
+  }
+
+  /**
+   * Items that each follow their key, up to a key of 0.
+   * @template T
+   * @param {() => T} readItem
+   */
+  keyed(readItem) {
+    /** @type {Map<number, T>} */
+    const items = new Map();
+    for (let key = this.number(); key; key = this.number()) items.set(key, readItem());
+    return items;
   }
 
   /**

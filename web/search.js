@@ -1,4 +1,4 @@
-// Finds the functions that a search names, and the stacks that hold them.
+// Finds the stacks and the branches that hold the functions of a search.
 
 import { ROOT } from "./profile.js";
 
@@ -7,54 +7,7 @@ import { ROOT } from "./profile.js";
  * @typedef {import("./branch.js").Branch} Branch
  */
 
-const MODULE_PREFIX = /^module:(?!:)/;
-
-/** @param {string} text */
-function escapePattern(text) {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-}
-
-/** @param {string} name */
-export function searchForModule(name) {
-  return `module:^${escapePattern(name)}$`;
-}
-
-/**
- * A search is a regular expression, and minds case only if it has a capital. Names such as
- * `operator[]` and `f(int)` also match as plain text.
- * @param {string} search
- * @returns {(name: string) => boolean}
- */
-function compileSearch(search) {
-  const flags = /[A-Z]/.test(search.replace(/\\./g, "")) ? "" : "i";
-  const plain = new RegExp(escapePattern(search), flags);
-  try {
-    const pattern = new RegExp(search, flags);
-    return (name) => pattern.test(name) || plain.test(name);
-  } catch {
-    return (name) => plain.test(name);
-  }
-}
-
-/**
- * Marks functions. An empty search gives null.
- * @param {Profile} profile
- * @param {string} search
- */
-export function matchFunctions({ functions }, search) {
-  if (!search) return null;
-  const byModule = MODULE_PREFIX.test(search);
-  // Otherwise "alloc" would find every template that has std::allocator among its arguments.
-  const inArguments = /<|\w\(/.test(search);
-  const test = compileSearch(search.replace(MODULE_PREFIX, ""));
-  const matched = new Uint8Array(functions.length);
-  for (let id = ROOT + 1; id < functions.length; id++) {
-    const { name, shortName, module } = functions[id];
-    const found = byModule ? test(module.name) : test(shortName) || (inArguments && test(name));
-    matched[id] = Number(found);
-  }
-  return matched;
-}
+const ENOUGH_BRANCHES = 200;
 
 /**
  * Marks the nodes whose stacks hold a marked function.
@@ -67,6 +20,46 @@ export function stacksThrough({ nodes }, functions) {
   for (let node = 1; node < count; node++)
     stacks[node] = stacks[parent[node]] | functions[func[node]];
   return stacks;
+}
+
+/**
+ * Marks the nodes that are, or that call, a marked function with weight.
+ * @param {Profile} profile
+ * @param {import("./weights.js").Weights} weights
+ * @param {Uint8Array} functions
+ */
+export function subtreesHolding({ nodes }, { total }, functions) {
+  const { count, func, parent } = nodes;
+  const subtrees = new Uint8Array(count);
+  for (let node = count - 1; node > ROOT; node--)
+    if (subtrees[node] || (functions[func[node]] && total[node] > 0))
+      subtrees[node] = subtrees[parent[node]] = 1;
+  return subtrees;
+}
+
+/**
+ * The heaviest branches of marked functions at or below `top`, however narrow, heaviest first.
+ * @param {Branch} top
+ * @param {Uint8Array} functions
+ * @param {Uint8Array} towards by node: whether a marked function can be reached through it
+ */
+export function findBranches(top, functions, towards) {
+  /** @type {Branch[]} */
+  const found = [];
+  let pending = [top];
+  // Light branches wait for a later round, so that a large tree is not unfolded all at once.
+  for (let least = top.total; pending.length && found.length < ENOUGH_BRANCHES; least /= 4) {
+    const round = pending;
+    pending = [];
+    for (const branch of round) {
+      if (branch.total < least) pending.push(branch);
+      else if (branch.touches(towards)) {
+        if (functions[branch.func]) found.push(branch);
+        for (const child of branch.children) round.push(child);
+      }
+    }
+  }
+  return found.sort((a, b) => b.total - a.total);
 }
 
 /**

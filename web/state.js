@@ -1,5 +1,6 @@
 // What the reader has chosen, and its form in the URL's fragment.
 
+import { resolveKey } from "./facets.js";
 import { hashText } from "./format.js";
 import { ROOT } from "./profile.js";
 
@@ -8,29 +9,37 @@ import { ROOT } from "./profile.js";
  * @typedef {import("./weights.js").Span} Span
  * @typedef {object} State
  * @property {string} view one of VIEWS
+ * @property {string} type the name of a sample type, or "" for the profile's own choice
+ * @property {string} by what the breakdown splits by, or "" for the first that it offers
  * @property {string} search
+ * @property {string} hide a pattern for functions to leave out
  * @property {number} root the function that the graph grows from
  * @property {number[]} zoom the functions that lead from the root to the widest frame
  * @property {number} selected the function in the side panel, or ROOT for none
  * @property {Span | null} range the time that counts
  * @property {Span | null} visible the time that the timeline shows
- * @property {Map<string, Set<string>>} filters the chosen keys of each restricted facet
+ * @property {import("./facets.js").Filters} filters
  * @property {string} sort a column of the table, after "-" if in reverse
  * @property {string} theme "light", "dark", or "" to follow the system
  * @property {string} recursion "folded" or ""
  * @property {string} inlined "hidden" or ""
+ * @property {string} system "hidden" or ""
  * @property {string} panel "hidden" or ""
  * @property {string} timeline "hidden" or ""
  */
 
-export const VIEWS = ["flame", "inverted", "functions"];
+export const VIEWS = ["flame", "inverted", "functions", "breakdown", "source"];
 
 const TEXT_DEFAULTS = {
   view: "flame",
+  type: "",
+  by: "",
   search: "",
+  hide: "",
   sort: "",
   recursion: "",
   inlined: "",
+  system: "",
   theme: "",
   panel: "",
   timeline: "",
@@ -38,7 +47,14 @@ const TEXT_DEFAULTS = {
 const TEXT_KEYS = /** @type {(keyof typeof TEXT_DEFAULTS)[]} */ (Object.keys(TEXT_DEFAULTS));
 const SPAN_KEYS = /** @type {const} */ (["range", "visible"]);
 const FILTER_PREFIX = "only.";
-const NS_PER_MS = 1e6;
+
+/**
+ * A live page starts later at every reload, so its links count time from 1970.
+ * @param {Profile} profile
+ */
+function linkOriginUs({ summary }) {
+  return summary.isLive ? summary.startUnixUs : 0;
+}
 
 /**
  * Made from names, so that a link also opens in another recording of the same program.
@@ -52,7 +68,8 @@ function functionKey({ name, module }) {
  * @param {Profile} profile
  * @param {State} state
  */
-export function formatFragment({ functions }, state) {
+export function formatFragment(profile, state) {
+  const { functions } = profile;
   const fields = new URLSearchParams();
   /** @type {(name: string, ids: number[]) => void} */
   const setFunctions = (name, ids) => {
@@ -63,7 +80,8 @@ export function formatFragment({ functions }, state) {
   for (const key of TEXT_KEYS) if (state[key] !== TEXT_DEFAULTS[key]) fields.set(key, state[key]);
   for (const key of SPAN_KEYS) {
     const span = state[key];
-    if (span) fields.set(key, span.map((ns) => (ns / NS_PER_MS).toFixed(3)).join("-"));
+    const ms = span?.map((ns) => (linkOriginUs(profile) + ns / 1000) / 1000);
+    if (ms) fields.set(key, ms.map((time) => time.toFixed(3)).join("-"));
   }
   for (const [name, keys] of state.filters)
     for (const key of keys) fields.append(FILTER_PREFIX + name, key);
@@ -79,7 +97,9 @@ export function formatFragment({ functions }, state) {
  * @returns {Span | null}
  */
 function parseSpan(profile, text) {
-  const [from, to] = (text ?? "").split("-").map((ms) => Math.round(Number(ms) * NS_PER_MS));
+  const [from, to] = (text ?? "")
+    .split("-")
+    .map((ms) => (Math.round(Number(ms) * 1000) - linkOriginUs(profile)) * 1000);
   const end = Math.min(to, profile.samples.endNs);
   return profile.samples.timed && from < end ? [from, end] : null;
 }
@@ -87,7 +107,7 @@ function parseSpan(profile, text) {
 /**
  * Whatever the fragment gets wrong keeps its default.
  * @param {Profile} profile
- * @param {Map<string, unknown>} facets
+ * @param {Map<string, import("./facets.js").Facet>} facets
  * @param {string} fragment
  * @returns {State}
  */
@@ -107,8 +127,8 @@ export function parseFragment(profile, facets, fragment) {
   if (!VIEWS.includes(texts.view)) texts.view = TEXT_DEFAULTS.view;
 
   const filters = new Map();
-  for (const name of facets.keys()) {
-    const keys = fields.getAll(FILTER_PREFIX + name);
+  for (const [name, facet] of facets) {
+    const keys = fields.getAll(FILTER_PREFIX + name).flatMap((key) => resolveKey(facet, key));
     if (keys.length) filters.set(name, new Set(keys));
   }
   return {

@@ -77,18 +77,29 @@ class Tally {
 }
 
 /**
+ * Keyed by whatever frames have in common, such as their file.
+ * @param {Profile} profile
+ * @param {Weights} weights
+ * @param {Uint32Array} keyOfFrame
+ * @param {number} keyCount
+ */
+export function tallyFrames(profile, weights, keyOfFrame, keyCount) {
+  const { count, frame, end } = profile.nodes;
+  const tally = new Tally(profile, weights, keyCount);
+  for (let node = 1; node < count;) {
+    if (weights.total[node] > 0) tally.add(keyOfFrame[frame[node]], node++);
+    else node = end[node];
+  }
+  return tally;
+}
+
+/**
  * Keyed by function.
  * @param {Profile} profile
  * @param {Weights} weights
  */
 export function tallyFunctions(profile, weights) {
-  const { count, func, end } = profile.nodes;
-  const tally = new Tally(profile, weights, profile.functions.length);
-  for (let node = 1; node < count;) {
-    if (weights.total[node] > 0) tally.add(func[node], node++);
-    else node = end[node];
-  }
-  return tally;
+  return tallyFrames(profile, weights, profile.frames.func, profile.functions.length);
 }
 
 /**
@@ -99,7 +110,7 @@ export function tallyFunctions(profile, weights) {
 function findLines({ frames, files }, func) {
   /** @type {Map<string, number>} */
   const keys = new Map();
-  const unknownFile = { path: "", lines: new Map() };
+  const unknownFile = { path: "", isNewer: false, lines: new Map() };
   const keyOfFrame = new Uint32Array(frames.func.length);
   /** @type {{ file: import("./profile.js").SourceFile, line: number }[]} */
   const places = [];

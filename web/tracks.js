@@ -1,8 +1,7 @@
 // What the timeline shows: the weight of each thread over time, in columns.
 
 import { resetCanvas } from "./dom.js";
-
-import { Kind } from "./profile.js";
+import { Kind, ROOT } from "./profile.js";
 import { shareWithin } from "./weights.js";
 
 /**
@@ -23,6 +22,16 @@ const [MARKED, RUNNING, UNSAMPLED, BLOCKED, EXCLUDED] = LAYERS.keys();
 const COLUMN_PX = 2;
 
 /**
+ * The first and the end of the nodes of [unsampled] and its causes.
+ * @param {Profile} profile
+ */
+function unsampledNodes({ nodes, functions }) {
+  for (let node = ROOT + 1; node < nodes.count; node = nodes.end[node])
+    if (functions[nodes.func[node]].kind === Kind.UNSAMPLED) return [node, nodes.end[node]];
+  return [0, 0];
+}
+
+/**
  * Goes through the samples once.
  * @param {Scene} scene
  * @param {Uint32Array} trackOf by label set
@@ -34,8 +43,7 @@ export function fillTracks({ profile, span, width, allowed, marked }, trackOf, t
   const layerOf = profile.blocked.map((blocked, id) =>
     !allowed[id] ? EXCLUDED : blocked ? BLOCKED : RUNNING,
   );
-  const unsampled = profile.functions.findIndex(({ kind }) => kind === Kind.UNSAMPLED);
-  const unsampledNode = unsampled < 0 ? -1 : profile.nodes.func.indexOf(unsampled);
+  const [firstUnsampled, endUnsampled] = unsampledNodes(profile);
   const columns = Math.ceil(width / COLUMN_PX);
   const [start, end] = span;
   const columnsPerNs = width / COLUMN_PX / (end - start);
@@ -45,7 +53,7 @@ export function fillTracks({ profile, span, width, allowed, marked }, trackOf, t
 
   for (let i = 0; i < count; i++) {
     let layer = layerOf[labelSet[i]];
-    if (layer === RUNNING && node[i] === unsampledNode) layer = UNSAMPLED;
+    if (layer === RUNNING && node[i] >= firstUnsampled && node[i] < endUnsampled) layer = UNSAMPLED;
     if (marked !== null && layer !== EXCLUDED && marked[node[i]]) layer = MARKED;
     const base = trackOf[labelSet[i]] * size + layer;
     const from = (fromNs[i] - start) * columnsPerNs;
@@ -80,7 +88,7 @@ export function sumTracks(tracks) {
  * @param {boolean} isThread
  */
 function fullWeight({ profile, span, width }, track, isThread) {
-  let full = profile.summary.unit === "nanoseconds" ? ((span[1] - span[0]) * COLUMN_PX) / width : 0;
+  let full = profile.type.unit === "nanoseconds" ? ((span[1] - span[0]) * COLUMN_PX) / width : 0;
   if (isThread && full) return full;
   for (let at = 0; at < track.length; at += LAYERS.length)
     full = Math.max(full, track[at + MARKED] + track[at + RUNNING] + track[at + EXCLUDED]);

@@ -22,10 +22,15 @@ export class VirtualList {
    * @param {(index: number) => HTMLElement} makeRow
    */
   show(count, makeRow) {
-    this.count = count;
+    this.resize(count);
     this.makeRow = makeRow;
-    this.body.style.height = `${count * this.rowHeight}px`;
     this.render();
+  }
+
+  /** @param {number} count */
+  resize(count) {
+    this.count = count;
+    this.body.style.height = `${count * this.rowHeight}px`;
   }
 
   render() {
@@ -40,6 +45,12 @@ export class VirtualList {
       rows.push(row);
     }
     fill(this.body, ...rows);
+  }
+
+  /** @param {number} index */
+  isInView(index) {
+    const middle = (index + 0.5) * this.rowHeight - this.scroller.scrollTop;
+    return middle > 0 && middle < this.scroller.clientHeight;
   }
 
   /** @param {number} index */

@@ -55,3 +55,38 @@ export function weigh(profile, allowed, range) {
   }
   return { ...withTotals(profile, self), part: part && withTotals(profile, part) };
 }
+
+/**
+ * The weight of each label set within the range, before any filter.
+ * @param {Profile} profile
+ * @param {Span | null} range
+ * @param {Uint8Array | null} stacks by node; if set, only the marked ones count
+ */
+export function weighLabelSets(profile, range, stacks) {
+  const { count, node, labelSet, weight, fromNs, toNs } = profile.samples;
+  const sums = new Float64Array(profile.labelSets.length);
+  for (let i = 0; i < count; i++) {
+    if (stacks && !stacks[node[i]]) continue;
+    const share = range ? shareWithin(fromNs[i], toNs[i], range[0], range[1]) : 1;
+    sums[labelSet[i]] += weight[i] * share;
+  }
+  return sums;
+}
+
+/**
+ * Only the weights of the marked stacks, if there are marks.
+ * @param {Profile} profile
+ * @param {Weights} weights
+ * @param {Uint8Array | null} stacks by node
+ * @returns {Weights}
+ */
+export function narrowWeights(profile, weights, stacks) {
+  if (!stacks) return weights;
+  /** @type {(all: NodeWeights) => NodeWeights} */
+  const narrow = ({ self }) =>
+    withTotals(
+      profile,
+      self.map((weight, node) => weight * stacks[node]),
+    );
+  return { ...narrow(weights), part: weights.part && narrow(weights.part) };
+}

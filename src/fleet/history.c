@@ -5,6 +5,7 @@
 #include "fleet/sum.h"
 #include "model/merge.h"
 #include "model/read.h"
+#include "report/formats/html.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -264,7 +265,11 @@ int sb_history_recent(struct sb_history *history, struct sb_profile **out)
     uint64_t now_ns = sb_now_ns();
     int result = catch_up(history, now_ns);
 
-    if (result < 0)
-        return result;
-    return merge_period(history, now_ns - SB_MIN(now_ns, SPAN_NS), now_ns, true, out);
+    if (result == 0)
+        result = merge_period(history, now_ns - SB_MIN(now_ns, SPAN_NS), now_ns, true, out);
+    if (result == 0 && (result = sb_profile_add_comment(*out, SB_COMMENT_LIVE)) < 0) {
+        sb_profile_destroy(*out);
+        *out = NULL;
+    }
+    return result;
 }

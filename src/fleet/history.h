@@ -40,7 +40,7 @@ void sb_history_close(struct sb_history *history);
 int sb_history_capture(struct sb_history *history, uint64_t duration_ns, int socket,
                        struct sb_profile **out);
 
-/* What is kept of the last SB_HISTORY_SPAN_S, up to now. */
+/* What is kept of the last SB_HISTORY_SPAN_S, up to now, with SB_COMMENT_LIVE. */
 int sb_history_recent(struct sb_history *history, struct sb_profile **out);
 
 #endif

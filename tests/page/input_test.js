@@ -80,16 +80,20 @@ test("the security policy stops requests and foreign scripts", async () => {
   await open(output("html", "report", hostile));
   // Each would succeed without the policy, and none names a host.
   const outcomes = await page.evaluate(async () => {
+    const violation = new Promise((resolve) =>
+      addEventListener("securitypolicyviolation", resolve),
+    );
     const script = Object.assign(document.createElement("script"), { text: "window.ran = true" });
     document.body.append(script);
     const fetched = await fetch("data:,x").then(
       () => true,
       () => false,
     );
+    await violation;
     return { fetched, ran: "ran" in window };
   });
   assert.deepEqual(outcomes, { fetched: false, ran: false });
-  assert.match(viewer.mishaps.splice(0).join(), /Content Security Policy/);
+  for (const message of viewer.mishaps.splice(0)) assert.match(message, /Content.Security.Policy/);
 });
 
 test("a profile without times, labels or samples has none of their controls", async () => {

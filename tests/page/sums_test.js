@@ -2,26 +2,22 @@
 // equal the one found by going through the samples one by one.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { growTree } from "../../web/branch.js";
 import { allowedLabelSets, findFacets } from "../../web/facets.js";
-import { formatShare, formatWeight } from "../../web/format.js";
-import { ROOT, readProfile } from "../../web/profile.js";
-import { markedWeightIn, matchFunctions, stacksThrough } from "../../web/search.js";
-import { simplify } from "../../web/simplify.js";
+import { formatShare } from "../../web/format.js";
+import { matchFunctions } from "../../web/pattern.js";
+import { ROOT } from "../../web/profile.js";
+import { findBranches, markedWeightIn, stacksThrough, subtreesHolding } from "../../web/search.js";
+import { framesToHide, simplify } from "../../web/simplify.js";
 import { tallyAround, tallyFunctions } from "../../web/tally.js";
 import { weigh } from "../../web/weights.js";
-import { MS, output, pprofFile } from "./files.js";
-
-function load(samples, options) {
-  const html = readFileSync(output("html", "report", pprofFile(samples, options)), "utf8");
-  return readProfile(/type="text\/plain">([^<]*)</.exec(html)[1]);
-}
+import { MS, pageOf, profileIn } from "./files.js";
+import { seeded } from "./random.js";
 
 /** Few names, so that recursion is common. */
 function randomSamples(seed) {
-  const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+  const below = seeded(seed);
   const frame = () => `${"abcde"[below(5)]}@${1 + below(3)}`;
   const location = () => Array.from({ length: below(4) ? 1 : 3 }, frame).join(" > ");
   return Array.from({ length: 150 }, () => ({
@@ -55,15 +51,21 @@ for (let seed = 1; seed <= 24; seed++) {
   test(`sums of random profile ${seed}`, () => {
     const all = randomSamples(seed);
     const [folds, hides] = [seed % 2 === 0, seed % 4 >= 2];
-    const profile = simplify(load(all), folds, hides);
-    const filters = new Map([["thread", new Set([":1", ":3"])]]);
+    const hidden = seed % 3 ? "" : "c|d";
+    const recorded = profileIn(pageOf(all));
+    const named = matchFunctions(recorded, hidden).functions;
+    const profile = simplify(recorded, folds, framesToHide(recorded, hides, false, named));
+    const filters = new Map([["thread", new Set(["/#.1", "/#.3"])]]);
     const allowed = allowedLabelSets(profile, findFacets(profile), filters);
     const weights = weigh(profile, allowed, [202 * MS, 802 * MS]);
     const samples = all
       .filter(({ tid, at }) => tid !== 2 && at > 200 && at <= 800)
       .map(({ stack, ms }) => {
-        const calls = stack.flatMap((location) => location.split(" > ", hides ? 1 : 3));
-        const frames = stack.length === 0 ? ["[unknown]"] : folds ? withoutCycles(calls) : calls;
+        const calls = stack
+          .flatMap((location) => location.split(" > ", hides ? 1 : 3))
+          .filter((frame) => !hidden.includes(frame[0]));
+        const nothing = stack.length ? "[hidden]" : "[unknown]";
+        const frames = calls.length === 0 ? [nothing] : folds ? withoutCycles(calls) : calls;
         return { ms, frames, names: frames.map((frame) => frame.split("@")[0]) };
       });
 
@@ -84,7 +86,8 @@ for (let seed = 1; seed <= 24; seed++) {
       frames.filter((frame) => frame.startsWith("a@")),
     );
 
-    const matched = stacksThrough(profile, matchFunctions(profile, "^e$"));
+    const matches = matchFunctions(profile, "^e$").functions;
+    const matched = stacksThrough(profile, matches);
     const checkTree = (root, upward, pathOf) => {
       const [totals, marked] = [{}, {}];
       const pending = [growTree(profile, weights, root, upward)];
@@ -98,6 +101,12 @@ for (let seed = 1; seed <= 24; seed++) {
         if (path.length) totals[path] = branch.total;
         if (path.length && weight) marked[path] = weight;
       }
+      const towards = upward ? matched : subtreesHolding(profile, weights, matches);
+      const weightsOf = (branches) => branches.map(({ total }) => total).sort((a, b) => b - a);
+      assert.deepEqual(
+        findBranches(pending[0], matches, towards).map(({ total }) => total),
+        weightsOf(pending.filter(({ func }) => matches[func])),
+      );
       check(totals, (names) => prefixes(pathOf(names)));
       check(marked, (names) => (names.includes("e") ? prefixes(pathOf(names)) : []));
     };
@@ -109,19 +118,7 @@ for (let seed = 1; seed <= 24; seed++) {
   });
 }
 
-test("a coarsened sample covers the step that starts at its time", () => {
-  const comments = [`stackbeat: time_resolution_ns=${100 * MS}`];
-  const profile = load([{ stack: ["a"], ms: 40, at: 200 }], { comments });
-  const allowed = Uint8Array.from(profile.labelSets, () => 1);
-  assert.equal(weigh(profile, allowed, [0, 225 * MS]).total[ROOT], 10 * MS);
-});
-
-test("numbers round without claiming all or nothing", () => {
+test("shares round without claiming all or nothing", () => {
   const shares = [0, 1, 500, 99_999, 100_000].map((part) => formatShare(part, 100_000));
   assert.deepEqual(shares, ["0%", "<0.1%", "0.5%", ">99.9%", "100%"]);
-  const times = [0, 999, 9_996_000, 999_700_000, 7_200e9].map((ns) =>
-    formatWeight(ns, "nanoseconds"),
-  );
-  assert.deepEqual(times, ["0", "999 ns", "10.0 ms", "1.00 s", "7,200 s"]);
-  assert.equal(formatWeight(1536, "bytes"), "1.50 KiB");
 });

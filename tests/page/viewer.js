@@ -6,10 +6,14 @@ import { after } from "node:test";
 import { pathToFileURL } from "node:url";
 import { FRAME_ROW_PX } from "../../web/flame_paint.js";
 import { launchChromium } from "./chromium.js";
+import { launchFirefox } from "./firefox.js";
 
-const browser = await launchChromium("--disable-gpu");
+const WINDOW = { width: 1300, height: 800 };
+
+export const inFirefox = process.env.PAGE_BROWSER === "firefox";
+const browser = await (inFirefox ? launchFirefox() : launchChromium("--disable-gpu"));
 // One tab serves all tests, as starting a renderer costs more than any of them.
-export const page = await browser.newPage({ viewport: { width: 1300, height: 800 } });
+export const page = await browser.newPage({ viewport: WINDOW });
 page.setDefaultTimeout(20_000);
 after(() => browser.close());
 
@@ -59,6 +63,48 @@ export function list(title) {
   return texts(`section[aria-label="${title}"] .row`);
 }
 
+/** The rows of the table. */
+export function rows() {
+  return texts("#table-rows .table-row");
+}
+
+/** The rows of a filter's menu. */
+export async function menu(facet) {
+  await page.click(`.menu-button:text-matches("^${facet}")`);
+  const options = await texts(".menu:visible label");
+  await press("Escape");
+  return options;
+}
+
+/** Ticks an option in a filter's menu. */
+export async function choose(facet, option) {
+  await page.click(`.menu-button:text-matches("^${facet}")`);
+  await page.click(`.menu:visible .name[title="${option}"]`);
+  await press("Escape");
+  return text("#shown");
+}
+
+/** Whether the middle of an element shows, so that a click there would reach it. */
+export async function isInView(selector) {
+  await settled();
+  return page.locator(selector).evaluate((element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  });
+}
+
+/** The URL's fragment, once it has this in it. */
+export async function fragmentWith(part) {
+  await page.waitForFunction((part) => location.hash.includes(part), part);
+  return page.evaluate(() => location.hash);
+}
+
+/** For one test. */
+export async function resize(test, width, height) {
+  test.after(() => page.setViewportSize(WINDOW));
+  await page.setViewportSize({ width, height });
+}
+
 export async function press(...keys) {
   for (const key of keys) await page.keyboard.press(key);
 }
@@ -76,6 +122,14 @@ export async function hover(depth, fraction) {
 
 export async function click(depth, fraction) {
   await page.mouse.click(...(await pointAt(depth, fraction)));
+}
+
+export async function doubleClick(depth, fraction) {
+  const [clientX, clientY] = await pointAt(depth, fraction);
+  if (!inFirefox) return page.mouse.dblclick(clientX, clientY);
+  // Firefox's driver counts every click as a first one.
+  await page.mouse.click(clientX, clientY);
+  await page.dispatchEvent("#flame-canvas", "click", { clientX, clientY, detail: 2 });
 }
 
 /** Red, green, blue and alpha at a fraction of a canvas's width, so many pixels from its top. */

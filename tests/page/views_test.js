@@ -2,17 +2,17 @@
 
 import assert from "node:assert/strict";
 import { afterEach, test } from "node:test";
-import { output, pprofFile, scratch } from "./files.js";
+import { output, pageOf, pprofFile } from "./files.js";
 import * as viewer from "./viewer.js";
 
-const { click, drag, frameColor, hover, list, open, page, pixel, press, text, texts } = viewer;
+const { choose, click, drag, frameColor, hover, list, open, page, pixel, press, rows, text } =
+  viewer;
 afterEach(viewer.assertNoMishap);
 
 const main = { process: "app", pid: 1, thread: "app", tid: 1 };
 const worker = { ...main, thread: "worker", tid: 2 };
 const helper = { process: "helper", pid: 9, thread: "helper", tid: 9 };
 const LONG_NAME = "std::vector<Row, std::allocator<Row> >::render";
-const SOURCE = Array.from({ length: 50 }, (_, i) => `\tstatement_${i + 1}();\r\n`).join("");
 
 const profile = pprofFile(
   [
@@ -25,7 +25,6 @@ const profile = pprofFile(
   ],
   {
     durationMs: 1000,
-    file: scratch("c", SOURCE),
     comments: ["stackbeat: clock=timer", "stackbeat: lost_samples=7"],
   },
 );
@@ -85,7 +84,10 @@ test("search gives the share of stacks that match, each counted once", async () 
     row: "no match",
     "<row": "20.0% matched (200 ms)",
     WALK: "no match",
-    "[truncated]": "100% matched (1.00 s)",
+    "[truncated]": "5.0% matched (50.0 ms)",
+    "vector::render": "20.0% matched (200 ms)",
+    "walk|(parse": "Bad pattern: a ( is not closed",
+    "(\\w+_?)+cpy": "55.0% matched (550 ms)",
     "[trunc": "5.0% matched (50.0 ms)",
     "module:libc": "55.0% matched (550 ms)",
   };
@@ -111,7 +113,7 @@ test("recursion folds into one frame, and inlined frames into their caller", asy
   assert.match(await hover(3, 0.7), /^walk /);
   await page.click("#fold");
   assert.match(await hover(3, 0.7), /^memcpy libc.so.6 Total 250 ms/);
-  await page.click("#hide-inlined");
+  await press("i");
   assert.equal(await hover(3, 0.5), "");
   assert.match(await hover(2, 0.5), /Self 200 ms 20\.0%$/);
 });
@@ -119,7 +121,6 @@ test("recursion folds into one frame, and inlined frames into their caller", asy
 test("the table sorts, and a row shows its callers and callees", async () => {
   await open(report);
   await page.click("#show-functions");
-  const rows = () => texts("#table-rows .table-row");
   assert.equal((await rows())[0], "550 ms 55.0% 550 ms 55.0% memcpy libc.so.6");
   await page.click("#table-headings :text('Total')");
   assert.equal((await rows())[0], "0 0% 600 ms 60.0% main app");
@@ -134,24 +135,6 @@ test("the table sorts, and a row shows its callers and callees", async () => {
   await page.click("[aria-label=Callers] :text('Graph')");
   assert.equal(await text("#crumbs span button"), "all | callers of walk");
   assert.equal(await hover(1, 0.8), "run app Total 250 ms 25.0%");
-});
-
-test("hot lines have their text only with --source, and only nearby lines", async () => {
-  await open(report);
-  await click(2, 0.1);
-  assert.deepEqual(await texts(".listing tr:has(td)"), ["30.0% 10", "10.0% 10.0% 12"]);
-  assert.doesNotMatch(viewer.read(report), /statement_/);
-
-  const withSource = output("html", "report", "--source", profile);
-  await open(withSource);
-  await click(2, 0.1);
-  assert.deepEqual((await texts(".listing tr:has(td)")).slice(1, 5), [
-    "9 statement_9();",
-    "30.0% 10 statement_10();",
-    "11 statement_11();",
-    "10.0% 10.0% 12 statement_12();",
-  ]);
-  assert.doesNotMatch(viewer.read(withSource), /statement_(7|15|37)\(/);
 });
 
 test("each thread has a track, and a dragged range filters everything", async () => {
@@ -169,25 +152,19 @@ test("each thread has a track, and a dragged range filters everything", async ()
   assert.match(await hover(1, 0.8), /^run app Total 250 ms 83\.3%/);
   assert.deepEqual(await list("Functions by self"), ["83.3% memcpy 250 ms", "16.7% walk 50.0 ms"]);
   await page.click("#magnify");
-  assert.equal((await pixel(workerTrack, 0.5, 1))[3], 255);
+  assert.equal((await pixel("#threads canvas", 0.5, 1))[3], 255);
   await page.click("#clear");
   assert.equal(await text("#crumb-weight"), "1.00 s · 100%");
 });
 
 test("filters by process, thread and label combine", async () => {
   await open(report);
-  const choose = async (facet, option) => {
-    await page.click(`.menu-button:text-matches("^${facet}")`);
-    await page.click(`.menu:visible .name:text-is("${option}")`);
-    await press("Escape");
-    return text("#shown");
-  };
   assert.equal(await choose("process", "app"), "900 ms, 90.0% of the profile");
   assert.equal(await choose("user", "bo"), "100 ms, 10.0% of the profile");
   assert.equal(await choose("user", "(not set)"), "600 ms, 60.0% of the profile");
   await page.click(".track-label:has-text('worker')");
   assert.equal(await text("#shown"), "300 ms, 30.0% of the profile");
-  await page.click(".track-label:has-text('helper')");
+  await open(report, "#only.process=helper&only.user=bo");
   assert.equal(await text("#notice:visible"), "No samples pass these filters.");
 });
 
@@ -231,9 +208,9 @@ test("the URL holds the view", async () => {
   await page.click(".track-label:has-text('worker')");
   await click(2, 0.1);
   await page.fill("#search", "a&b=#%|run");
-  await page.waitForURL(/search=/);
+  const fragment = await viewer.fragmentWith("search=");
   const before = await text("body");
-  await open(report, new URL(page.url()).hash);
+  await open(report, fragment);
   assert.equal(await text("body"), before);
   assert.equal(await page.inputValue("#search"), "a&b=#%|run");
   assert.equal(await page.getAttribute("html", "data-theme"), "dark");
@@ -242,14 +219,105 @@ test("the URL holds the view", async () => {
   assert.equal(await text("#crumb-weight"), "1.00 s · 100%");
 });
 
-test("the theme follows the system, and a narrow window needs no sideways scrolling", async (t) => {
+// Firefox's driver cannot pretend that the system is dark.
+test("the theme follows the system", { skip: viewer.inFirefox }, async (t) => {
   t.after(() => page.emulateMedia({ colorScheme: "light" }));
-  t.after(() => page.setViewportSize({ width: 1300, height: 800 }));
   await page.emulateMedia({ colorScheme: "dark" });
-  await page.setViewportSize({ width: 380, height: 700 });
   await open(report);
   assert.ok(Math.max(...(await frameColor(1, 0.5)).slice(0, 3)) < 170);
+});
+
+test("a narrow window needs no sideways scrolling", async (t) => {
+  await viewer.resize(t, 380, 700);
+  await open(report);
   assert.equal(await page.evaluate(() => document.body.scrollWidth), 380);
+});
+
+test("a zoom outlives a visit to the table, and the theme outlives Back", async () => {
+  await open(report);
+  await click(2, 0.1);
+  await press("3", "2", "1");
+  assert.equal(await text("#crumb-path button"), "main | parse");
+  await click(1, 0.1);
+  await press("d");
+  await page.goBack();
+  await page.locator("#crumb-weight", { hasText: "400 ms" }).waitFor();
+  assert.equal(await page.getAttribute("html", "data-theme"), "dark");
+});
+
+test("frames are hidden by pattern or as the system's, and their samples stay", async () => {
+  await open(report);
+  await press("s");
+  assert.equal((await list("Functions by self"))[0], "40.0% parse 400 ms");
+  await press("h");
+  await page.fill("#hide", "(");
+  assert.equal(await text("#hide-error"), "Bad pattern: an alternative is empty");
+  await page.fill("#hide", "run|walk|parse");
+  assert.deepEqual(await list("Functions by self"), [
+    "40.0% main 400 ms",
+    "25.0% [hidden] 250 ms",
+    "20.0% blend 200 ms",
+    "10.0% script 100 ms",
+    "5.0% [truncated] 50.0 ms",
+  ]);
+  assert.equal(await text("#show-hiding"), "Hide: system, run|walk|parse");
+});
+
+test("an empty view says why", async () => {
+  const notice = () => text("#notice:visible");
+  await open(report, "#range=955-990");
+  assert.equal(await notice(), "Nothing was sampled from 0.955 s to 0.990 s: no thread ran.");
+  assert.equal(await text("#crumb-weight"), "");
+  await open(report, "#only.thread=app/reader%231.7");
+  assert.equal(await notice(), "This profile has no thread “app/reader”.");
+
+  await open(report);
+  await click(3, 0.5);
+  await page.click("[aria-label=Callers] :text('Graph')");
+  await press("i");
+  assert.equal(await notice(), "blend is hidden or folded away. Show all frames to see it.");
+  await press("i");
+  await page.click(".track-label:has-text('worker')");
+  assert.equal(await notice(), "No sample that passes these filters is in blend.");
+  await press("3");
+  await page.fill("#search", "blend");
+  assert.equal(await notice(), "Nothing that is shown matches the search.");
+
+  const windows = [10, 900].map((at) => ({ stack: ["main"], ms: 10, at, trigger: "periodic" }));
+  await open(pageOf(windows), "#range=100-500");
+  assert.match(await notice(), /between two windows of --duty/);
+});
+
+test("the frame that gives a gap's cause looks like the gap", async () => {
+  await open(
+    pageOf([
+      { stack: ["![unsampled]", "![exec and dynamic linking]"], ms: 60, at: 60, ...main },
+      { stack: ["![truncated]", "![stack too deep]", "walk"], ms: 40, at: 100, ...main },
+    ]),
+  );
+  assert.match(await hover(2, 0.5), /^\[exec and dynamic linking\] Time that the kernel/);
+  assert.match(await hover(2, 0.9), /^\[stack too deep\] The outer frames/);
+  assert.match(await hover(3, 0.9), /^walk app/);
+  assert.deepEqual(await pixel("#top-track canvas", 0.3, 10), [0xc9, 0xcb, 0xcf, 255]);
+});
+
+test("the page switches between sample types", async () => {
+  const types = ["objects/count", "change/bytes", "space/bytes"];
+  const samples = [
+    { stack: ["main", "many"], values: [900, -1, 1024] },
+    { stack: ["main", "large"], values: [100, 1, 3072] },
+  ];
+  await open(pageOf(samples, { types }));
+  assert.equal(await text(".fact"), "4.00 KiB space");
+  assert.deepEqual(await list("Functions by self"), [
+    "75.0% large 3.00 KiB",
+    "25.0% many 1.00 KiB",
+  ]);
+  assert.deepEqual(await page.locator("#type option").allTextContents(), ["objects", "space"]);
+  await page.selectOption("#type", "objects");
+  assert.equal(await text(".fact"), "1,000 objects");
+  assert.equal(await hover(2, 0.8), "many app Total 900 90.0% Self 900 90.0%");
+  assert.equal(await viewer.fragmentWith("type"), "#type=objects");
 });
 
 test("a comparison shows what grew, shrank, vanished, or is only noise", async () => {

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "report/formats/flame_input.h"
+#include "report/formats/html_assembly.h"
 #include "report/formats/html_frames.h"
 #include "report/formats/html_samples.h"
 #include "report/formats/markup.h"
@@ -31,6 +32,7 @@ static void put_health(struct sb_html_stream *stream, const struct sb_health *he
     sb_html_put_signed(stream, health->truncated_samples);
     sb_html_put_number(stream, health->lost_samples);
     sb_html_put_signed(stream, health->unsampled_weight);
+    sb_html_put_signed(stream, health->total_weight);
     put_real(stream, health->requested_hz);
     put_real(stream, health->real_hz);
 }
@@ -38,22 +40,18 @@ static void put_health(struct sb_html_stream *stream, const struct sb_health *he
 static int put_summary(struct sb_html_stream *stream, const struct sb_profile *profile,
                        const char *title)
 {
-    struct sb_value_type type = { 0 };
     struct sb_health health;
     int error = sb_profile_health(profile, &health);
 
     if (error)
         return error;
-    if (profile->types.count)
-        type = profile->types.items[profile->weight_type];
     /* Otherwise the count is of entries in the file, which says nothing. */
     if (sb_profile_find_type(profile, "samples") < 0)
         health.samples = 0;
 
     sb_html_put_text(stream, title);
-    sb_html_put_text(stream, sb_profile_text(profile, type.name));
-    sb_html_put_text(stream, sb_profile_text(profile, type.unit));
-    sb_html_put_signed(stream, profile->start_unix_ns / (int64_t)SB_NS_PER_MS);
+    sb_html_put_number(stream, sb_profile_find_string(profile, SB_COMMENT_LIVE) != 0);
+    sb_html_put_signed(stream, profile->start_unix_ns / (int64_t)SB_NS_PER_US);
     sb_html_put_signed(stream, profile->duration_ns);
     sb_html_put_signed(stream, profile->time_resolution_ns);
     put_health(stream, &health);
@@ -84,6 +82,7 @@ static int put_profile(struct sb_html_stream *stream, const struct sb_flame_inpu
     put_comparison(stream, input);
     error = error ?: put_summary(stream, profile, input->title);
     error = error ?: sb_html_put_frames(stream, profile, &frames, options);
+    error = error ?: sb_html_put_assembly(stream, profile, &frames, options);
     error = error ?: sb_html_put_samples(stream, profile, &frames);
     sb_frames_deinit(&frames);
     if (!error && stream->least_bytes / 1000000 >= MAX_MEGABYTES)

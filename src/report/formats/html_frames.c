@@ -10,6 +10,7 @@
 
 /* Only so much source leaves the machine: these lines either side of each line in a stack. */
 enum { CONTEXT_LINES = 2, LINE_COLUMNS = 240, TAB_COLUMNS = 8 };
+#define CUT_MARK "..."
 
 struct place {
     uint32_t path; /* a string of the profile */
@@ -71,7 +72,7 @@ static int put_modules_and_functions(struct sb_html_stream *stream,
 
 static void put_source_line(struct sb_html_stream *stream, size_t number, const char *text)
 {
-    char line[LINE_COLUMNS + TAB_COLUMNS];
+    char line[LINE_COLUMNS + TAB_COLUMNS + sizeof CUT_MARK];
     size_t length = 0;
 
     for (; *text && length < LINE_COLUMNS; text++) {
@@ -79,19 +80,20 @@ static void put_source_line(struct sb_html_stream *stream, size_t number, const 
             line[length++] = *text == '\t' ? ' ' : *text;
         while (*text == '\t' && length % TAB_COLUMNS);
     }
-    line[length] = '\0';
+    snprintf(line + length, sizeof line - length, "%s", *text ? CUT_MARK : "");
     sb_html_put_number(stream, number);
     sb_html_put_text(stream, line);
 }
 
 /* `places` are those of one file, in order. A file that cannot be found gets no lines. */
-static int put_source(struct sb_html_stream *stream, const char *path, const char *folder,
-                      const struct place *places, size_t count)
+static int put_source(struct sb_html_stream *stream, const struct sb_profile *profile,
+                      const char *folder, const struct place *places, size_t count)
 {
     struct sb_source source;
     size_t next = 1;
-    int error = sb_source_read(&source, path, folder);
+    int error = sb_source_read(&source, sb_profile_text(profile, places->path), folder);
 
+    sb_html_put_number(stream, sb_source_is_newer(&source, profile));
     for (size_t i = 0; !error && i < count; i++) {
         size_t line = places[i].line, last = SB_MIN(line + CONTEXT_LINES, source.lines.count);
 
@@ -113,7 +115,8 @@ static int by_path_and_line(const void *first, const void *second)
     return (a->line > b->line) - (a->line < b->line);
 }
 
-/* Each file is the id of its path, the path, numbered lines of text, and 0. Another 0 ends them. */
+/* Each file is the id of its path, the path, whether it is newer than the profile, numbered lines
+ * of text, and 0. Another 0 ends them. */
 static int put_files(struct sb_html_stream *stream, const struct sb_profile *profile,
                      const struct sb_output_options *options)
 {
@@ -130,14 +133,15 @@ static int put_files(struct sb_html_stream *stream, const struct sb_profile *pro
     qsort(places, count, sizeof *places, by_path_and_line);
 
     for (size_t first = 0, end = 0; !error && first < count; first = end) {
-        const char *path = sb_profile_text(profile, places[first].path);
-
         while (end < count && places[end].path == places[first].path)
             end++;
         sb_html_put_number(stream, places[first].path);
-        sb_html_put_text(stream, path);
+        sb_html_put_text(stream, sb_profile_text(profile, places[first].path));
         if (options->embed_source)
-            error = put_source(stream, path, options->source_folder, places + first, end - first);
+            error =
+                put_source(stream, profile, options->source_folder, places + first, end - first);
+        else
+            sb_html_put_number(stream, false);
         sb_html_put_number(stream, 0);
     }
     sb_html_put_number(stream, 0);
@@ -153,14 +157,16 @@ static void put_frame_list(struct sb_html_stream *stream, const struct sb_profil
         const struct sb_location *location = &profile->locations.items[id];
 
         for (uint32_t i = 0; i < sb_location_frame_count(location); i++) {
+            uint32_t function = frames->ids.items[frames->first[id] + i];
+            bool inlined = i + 1 < location->line_count;
             struct place place = { 0 };
 
             if (i < location->line_count)
                 place = place_of(profile, profile->lines.items[location->first_line + i]);
-            sb_html_put_number(stream, 1 + frames->ids.items[frames->first[id] + i]);
+            sb_html_put_number(stream, 1 + function);
             sb_html_put_number(stream, place.path);
             sb_html_put_number(stream, place.line);
-            sb_html_put_number(stream, i + 1 < location->line_count); /* inlined */
+            sb_html_put_number(stream, inlined | frames->frames.items[function].is_system << 1);
         }
     }
 }

@@ -106,28 +106,48 @@ static bool is_timed(const struct sb_profile *profile)
     return profile->samples.count > 0;
 }
 
-/* Weights and times are differences from the sample before, which are small. */
+/* Times are differences from the sample before, which are small. */
 static void put_sample_list(struct sb_html_stream *stream, const struct tree *tree)
 {
     const struct sb_profile *profile = tree->profile;
     bool timed = is_timed(profile);
-    int64_t last_weight = 0, last_us = 0;
+    int64_t last_us = 0;
 
     sb_html_put_number(stream, profile->samples.count);
     sb_html_put_number(stream, timed);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sb_sample *sample = &profile->samples.items[i];
-        int64_t weight = sb_profile_weight(profile, i);
         int64_t time_us = sample->time_ns / (int64_t)SB_NS_PER_US;
 
         sb_html_put_number(stream, tree->node_of_stack[sample->stack]);
         sb_html_put_number(stream, sample->label_set);
-        sb_html_put_signed(stream, weight - last_weight);
         if (timed)
             sb_html_put_signed(stream, time_us - last_us);
-        last_weight = weight;
         last_us = time_us;
     }
+}
+
+/* Values are differences too. A type's are one line, which the page skips until it is chosen. */
+static void put_types(struct sb_html_stream *stream, const struct sb_profile *profile)
+{
+    sb_html_put_number(stream, profile->types.count);
+    for (size_t type = 0; type < profile->types.count; type++) {
+        int64_t last = 0;
+        bool negative = false;
+
+        sb_html_put_text(stream, sb_profile_text(profile, profile->types.items[type].name));
+        sb_html_put_text(stream, sb_profile_text(profile, profile->types.items[type].unit));
+        for (size_t i = 0; i < profile->samples.count; i++) {
+            int64_t value = sb_profile_values(profile, i)[type];
+
+            sb_html_put_signed(stream, value - last);
+            negative |= value < 0;
+            last = value;
+        }
+        sb_html_put_text(stream, "");
+        sb_html_put_number(stream, negative);
+    }
+    sb_html_put_number(stream, profile->weight_type);
 }
 
 int sb_html_put_samples(struct sb_html_stream *stream, const struct sb_profile *profile,
@@ -145,6 +165,7 @@ int sb_html_put_samples(struct sb_html_stream *stream, const struct sb_profile *
     if (tree.links && tree.node_of_stack) {
         put_label_sets(stream, profile);
         put_tree(stream, &tree);
+        put_types(stream, profile);
         put_sample_list(stream, &tree);
     } else {
         error = sb_fail_no_memory();

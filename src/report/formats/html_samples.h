@@ -1,4 +1,4 @@
-/* The bulk of the page's profile: the labels, the tree of stacks, and the samples. */
+/* The bulk of the page's profile: the labels, the tree of stacks, the types and the samples. */
 #ifndef SB_REPORT_FORMATS_HTML_SAMPLES_H
 #define SB_REPORT_FORMATS_HTML_SAMPLES_H
 
