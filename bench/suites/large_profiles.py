@@ -86,5 +86,30 @@ def bench_growth() -> Iterator[Row]:
         usual=lambda: run([stackbeat(), "report", usual]).wall_s,
         large=lambda: run([stackbeat(), "report", large]).wall_s,
     )
-    # The larger tables miss the caches more often, which the goal allows for.
-    yield Row("report, 10M samples", times["large"], "1M samples", times["usual"], "s", at_most=15)
+    yield Row("report, 10M samples", times["large"], "1M samples", times["usual"], "s", at_most=11)
+
+
+VIEWS = [
+    "--summary",
+    "--by thread",
+    "--by module",
+    "--by file",
+    "--callers method_77",
+    "--hide space_1[0-9]::",
+    "--hide-inlined --hide-system",
+    "--label tid=101..104",
+    "--label thread!~worker-[12]",
+    "--from 10s --to 100s",
+    "--json -n0",
+]
+
+
+def bench_views() -> Iterator[Row]:
+    path = profile(SAMPLES, timed=True)
+
+    def seconds(view: str) -> float:
+        return run([stackbeat(), "report", path, *view.split()]).wall_s
+
+    times = side_by_side(5, **{view: functools.partial(seconds, view) for view in ["", *VIEWS]})
+    for view in VIEWS:
+        yield Row(f"report {view}", times[view], "plain report", times[""], "s", at_most=1.2)

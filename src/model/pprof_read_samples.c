@@ -22,6 +22,17 @@ struct known_stack {
     uint32_t stack;
 };
 
+/* A sample whose stack is yet to be looked up. */
+struct pending_stack {
+    size_t sample;
+    struct sb_field locations;
+    XXH128_hash_t hash;
+};
+
+/* A large profile's tables outgrow the caches. Looking up many stacks together lets their misses
+ * overlap. */
+enum { BATCH_STACKS = 64 };
+
 struct known_label {
     struct sb_span message;
     struct sb_label label;
@@ -34,6 +45,8 @@ struct sample_reader {
     SB_ARRAY(struct known_stack) stacks;
     struct sb_hash_index stack_index;
     SB_ARRAY(struct known_label) previous_labels; /* by their place in the sample */
+    struct pending_stack pending[BATCH_STACKS];
+    size_t pending_count;
 
     /* The parts of one sample. */
     SB_ARRAY(struct sb_field) location_fields;
@@ -47,13 +60,14 @@ static bool spans_equal(struct sb_span a, struct sb_span b)
            (a.start == a.end || !memcmp(a.start, b.start, sb_span_size(a)));
 }
 
-static int decode_stack(struct sample_reader *reader, uint32_t *out)
+static int decode_stack(struct sample_reader *reader, const struct sb_field *fields, size_t count,
+                        uint32_t *out)
 {
     int error = 0;
 
     reader->locations.count = 0;
-    for (size_t i = 0; !error && i < reader->location_fields.count; i++)
-        error = sb_wire_append_numbers(&reader->location_fields.items[i], &reader->locations);
+    for (size_t i = 0; !error && i < count; i++)
+        error = sb_wire_append_numbers(&fields[i], &reader->locations);
     *out = 0;
     for (size_t i = reader->locations.count; !error && i-- > 0;) {
         uint32_t location;
@@ -64,25 +78,52 @@ static int decode_stack(struct sample_reader *reader, uint32_t *out)
     return error;
 }
 
-static int read_stack(struct sample_reader *reader, uint32_t *out)
+static int look_up_stack(struct sample_reader *reader, const struct pending_stack *pending)
 {
-    struct sb_span packed;
-    XXH128_hash_t hash;
-    uint32_t place;
+    uint32_t *out = &reader->profile->samples.items[pending->sample].stack;
+    uint32_t hash = (uint32_t)pending->hash.low64, place;
 
-    if (reader->location_fields.count != 1 || !reader->location_fields.items[0].span.start)
-        return decode_stack(reader, out);
-    packed = reader->location_fields.items[0].span;
-    hash = XXH3_128bits(packed.start, sb_span_size(packed));
-    SB_HASH_INDEX_FOR_EACH (id, &reader->stack_index, (uint32_t)hash.low64) {
-        if (reader->stacks.items[id].digest == hash.high64) {
+    SB_HASH_INDEX_FOR_EACH (id, &reader->stack_index, hash) {
+        if (reader->stacks.items[id].digest == pending->hash.high64) {
             *out = reader->stacks.items[id].stack;
             return 0;
         }
     }
-    return decode_stack(reader, out)
-               ?: SB_HASH_INDEX_APPEND(&reader->stack_index, (uint32_t)hash.low64, &reader->stacks,
-                                       ((struct known_stack){ hash.high64, *out }), &place);
+    return decode_stack(reader, &pending->locations, 1, out)
+               ?: SB_HASH_INDEX_APPEND(&reader->stack_index, hash, &reader->stacks,
+                                       ((struct known_stack){ pending->hash.high64, *out }),
+                                       &place);
+}
+
+static int look_up_pending(struct sample_reader *reader)
+{
+    int error = 0;
+
+    for (size_t i = 0; i < reader->pending_count; i++)
+        SB_HASH_INDEX_FOR_EACH (id, &reader->stack_index, (uint32_t)reader->pending[i].hash.low64)
+            __builtin_prefetch(&reader->stacks.items[id]);
+    for (size_t i = 0; !error && i < reader->pending_count; i++)
+        error = look_up_stack(reader, &reader->pending[i]);
+    reader->pending_count = 0;
+    return error;
+}
+
+/* Gives the last sample its stack, now or with the rest of its batch. */
+static int read_stack(struct sample_reader *reader)
+{
+    const struct sb_field *fields = reader->location_fields.items;
+    const struct sb_hash_index *index = &reader->stack_index;
+    struct pending_stack pending = { .sample = reader->profile->samples.count - 1 };
+
+    if (reader->location_fields.count != 1 || !fields->span.start)
+        return decode_stack(reader, fields, reader->location_fields.count,
+                            &reader->profile->samples.items[pending.sample].stack);
+    pending.locations = *fields;
+    pending.hash = XXH3_128bits(fields->span.start, sb_span_size(fields->span));
+    if (index->capacity)
+        __builtin_prefetch(&index->slots[(uint32_t)pending.hash.low64 & (index->capacity - 1)]);
+    reader->pending[reader->pending_count++] = pending;
+    return reader->pending_count == BATCH_STACKS ? look_up_pending(reader) : 0;
 }
 
 static int decode_label(const struct sb_pprof_tables *tables, struct sb_span message,
@@ -150,10 +191,9 @@ static int read_sample(struct sample_reader *reader, struct sb_span message)
     if (reader->values.count != profile->types.count)
         return sb_fail(EINVAL, "sample %zu has %zu values, but there are %zu sample types",
                        profile->samples.count + 1, reader->values.count, profile->types.count);
-    return read_stack(reader, &sample.stack)
-               ?: sb_profile_intern_label_set(profile, reader->labels.items, reader->labels.count,
+    return sb_profile_intern_label_set(profile, reader->labels.items, reader->labels.count,
                                               &sample.label_set)
-               ?: sb_profile_add_sample(profile, &sample, (const int64_t *)reader->values.items);
+               ?: sb_profile_add_sample(profile, &sample, (const int64_t *)reader->values.items) ?: read_stack(reader);
 }
 
 int sb_pprof_read_samples(const struct sb_pprof_tables *tables, struct sb_span fields)
@@ -173,6 +213,7 @@ int sb_pprof_read_samples(const struct sb_pprof_tables *tables, struct sb_span f
         if (!error && field.id == PROFILE_SAMPLE)
             error = read_sample(&reader, field.span);
     }
+    error = error ?: look_up_pending(&reader);
     free(reader.stacks.items);
     sb_hash_index_deinit(&reader.stack_index);
     free(reader.previous_labels.items);

@@ -199,6 +199,10 @@ static void walk_stacks(struct stack_walk *walk, const struct sb_profile *profil
     enter(walk, 0, by_stack[0]);
     leave(walk, 0);
     for (uint32_t id = links[0].first_callee, next; id; id = next) {
+        /* Callees usually follow their caller in the table, but siblings lie far apart. */
+        __builtin_prefetch(&stacks[links[id].next_sibling]);
+        __builtin_prefetch(&links[links[id].next_sibling]);
+        __builtin_prefetch(&by_stack[links[id].next_sibling]);
         enter(walk, stacks[id].location, by_stack[id]);
         for (next = links[id].first_callee; id && !next; id = stacks[id].caller) {
             leave(walk, stacks[id].location);
