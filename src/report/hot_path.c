@@ -153,7 +153,8 @@ static int print_chosen(const struct sb_printer *printer, const struct path_find
 {
     const struct sb_tally_row *rows = finder->nodes.rows.items;
     struct sb_call_node nodes[MAX_ROWS + 1] = { 0 };
-    struct sb_call_tree tree = { *finder->frames, .nodes = { nodes, chosen->count + 1 } };
+    struct sb_call_tree tree = { *finder->frames,
+                                 .nodes = { .items = nodes, .count = chosen->count + 1 } };
 
     for (uint32_t id = (uint32_t)chosen->count; id > 0; id--) {
         const struct sb_tally_row *row = &rows[chosen->items[id - 1].node];

@@ -98,7 +98,7 @@ static int add_weights(struct sb_assembly *assembly, const struct sb_profile *pr
     size_t location_count = profile->locations.count;
     struct sb_frames frames = { .frames.count = assembly->instructions.count + 1,
                                 .first = calloc(location_count + 1, sizeof(uint32_t)),
-                                .ids = { number_of_location, location_count } };
+                                .ids = { .items = number_of_location, .count = location_count } };
     struct sb_frame_sum *sums = NULL;
     int error;
 
