@@ -116,12 +116,12 @@ static bool asks_for_a_view(const struct report *report)
            report->lines_of || report->assembly_of;
 }
 
-static int print_summary(const struct sb_printer *printer)
+static int print_summary(const struct sb_printer *printer, bool has_rows)
 {
     struct sb_printer brief = *printer;
     int error;
 
-    if (printer->rows == SB_DEFAULT_ROWS)
+    if (!has_rows)
         brief.rows = SB_OVERVIEW_ROWS;
     if (printer->json)
         sb_json_open_object(printer->json, "summary");
@@ -151,7 +151,7 @@ static int print_tables(const struct report *report, const struct sb_printer *pr
 {
     if (!asks_for_a_view(report))
         return sb_top_functions_print(printer);
-    return (report->summary ? print_summary(printer) : 0)
+    return (report->summary ? print_summary(printer, report->view.has_rows) : 0)
                ?: (report->breakdowns.count ? print_breakdowns(printer, &report->breakdowns) : 0)
                ?: (report->tree ? sb_tree_print(printer, report->min_percent) : 0)
                ?: (report->callers_of ? sb_callers_print(printer, report->callers_of) : 0)

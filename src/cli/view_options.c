@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { DEFAULT_ROWS = 25 };
+
 enum {
     FOCUS = SB_FIRST_SHARED_OPTION,
     IGNORE,
@@ -81,7 +83,7 @@ void sb_view_options_print_help(FILE *stream)
         "  --hide PATTERN       matching functions\n"
         "  --hide-inlined       inlined functions\n"
         "  --hide-system        the C library, and the standard libraries of C++, Rust and Go\n",
-        SB_DEFAULT_ROWS);
+        DEFAULT_ROWS);
 }
 
 int sb_parse_percent(const char *option, const char *text, double *out)
@@ -136,6 +138,7 @@ static int apply(struct sb_view_options *view, const struct sb_own_options *own,
     case 'o':
         return SB_ARRAY_PUSH(&view->outputs, argument);
     case 'n':
+        view->has_rows = true;
         return parse_rows(argument, &view->rows);
     case FOCUS ... TO:
         return apply_filter(&view->filter, option, argument);
@@ -197,7 +200,7 @@ int sb_view_options_parse(struct sb_view_options *view, const struct sb_own_opti
     struct option options[SB_COUNT_OF(shared_options) + SB_MAX_OWN_OPTIONS + 1] = { 0 };
     int error = 0, option;
 
-    *view = (struct sb_view_options){ .load.warn = sb_complain, .rows = SB_DEFAULT_ROWS };
+    *view = (struct sb_view_options){ .load.warn = sb_complain, .rows = DEFAULT_ROWS };
     memcpy(mempcpy(options, shared_options, sizeof shared_options), own->options,
            sizeof own->options);
     while (!error && (option = getopt_long(argc, argv, ":ho:n:", options, NULL)) != -1) {

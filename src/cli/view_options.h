@@ -10,8 +10,6 @@
 
 #include <getopt.h>
 
-enum { SB_DEFAULT_ROWS = 25 };
-
 struct sb_view_options {
     struct sb_load_options load;
     struct sb_filter filter;
@@ -20,6 +18,7 @@ struct sb_view_options {
     struct sb_output_options output;
     enum sb_top_order order;
     size_t rows;
+    bool has_rows; /* it was given */
     bool json, help;
     /* The caller does not mind table entries that no sample uses, so loading need not drop them. */
     bool allow_unused;

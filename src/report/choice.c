@@ -20,14 +20,10 @@ static bool is_or_ends_in(const char *name, const char *wanted)
 static bool loosely_fits(const char *name, const char *wanted)
 {
     char *stable = sb_name_stable(name), *plain = stable ? sb_name_plain(stable) : NULL;
-    char *parameters = plain ? strrchr(plain, '(') : NULL;
-    bool fits = is_or_ends_in(name, wanted) || (plain && is_or_ends_in(plain, wanted));
+    bool fits = is_or_ends_in(name, wanted) ||
+                (plain && (is_or_ends_in(plain, wanted) ||
+                           (sb_name_drop_qualifier(plain) && is_or_ends_in(plain, wanted))));
 
-    /* "Table::find() const" is "Table::find". */
-    if (!fits && parameters && parameters[1] == ')' && !strchr(parameters, ':')) {
-        *parameters = '\0';
-        fits = is_or_ends_in(plain, wanted);
-    }
     free(stable);
     free(plain);
     return fits;

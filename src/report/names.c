@@ -90,6 +90,20 @@ char *sb_name_plain(const char *name)
     return plain;
 }
 
+bool sb_name_drop_qualifier(char *plain)
+{
+    char *open = strrchr(plain, '(');
+    size_t before = open ? (size_t)(open - plain) : 0, length = strlen("operator");
+
+    if (before && open[-1] == ' ' && !strcmp(open + strcspn(open, ")"), ")"))
+        open--;
+    else if (!before || open[1] != ')' || strpbrk(open + 2, "):") ||
+             (before >= length && starts_with(open - length, "operator")))
+        return false;
+    *open = '\0';
+    return true;
+}
+
 /* The length of a part that changes between builds, or 0. */
 static size_t unstable_length(const char *text)
 {

@@ -77,7 +77,8 @@ static int matches_frame(const struct sb_pattern *pattern, const struct sb_named
         return sb_fail_no_memory();
     matches = sb_pattern_matches(pattern, plain) || !strcmp(pattern->given, frame->name) ||
               (wants_arguments ? sb_pattern_matches(pattern, frame->name)
-                               : strchr(pattern->text, '(') && occurs_in(pattern, frame->name));
+                               : strchr(pattern->text, '(') && occurs_in(pattern, frame->name)) ||
+              (sb_name_drop_qualifier(plain) && sb_pattern_matches(pattern, plain));
     free(plain);
     return matches;
 }

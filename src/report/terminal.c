@@ -90,12 +90,30 @@ static size_t columns_left(size_t used_columns, FILE *stream)
     return SB_MAX(size.ws_col, used_columns + MIN_NAME_COLUMNS) - used_columns;
 }
 
+/* A name has parameters only where they tell overloads apart, so they stay. */
+static char *shorten(const char *name)
+{
+    char *shortened = sb_name_short(name), *joined;
+    const char *emptied = shortened ? strrchr(shortened, '(') : NULL, *list = strrchr(name, ')');
+
+    if (!emptied || emptied[1] != ')' || !list || strcmp(emptied + 1, list) != 0)
+        return shortened;
+    for (int depth = 1; depth && list > name;) {
+        list--;
+        depth += (*list == ')') - (*list == '(');
+    }
+    if (asprintf(&joined, "%.*s%s", (int)(emptied - shortened), shortened, list) < 0)
+        return shortened;
+    free(shortened);
+    return joined;
+}
+
 void sb_print_frame_line(const struct sb_named_frame *frame, size_t used_columns, FILE *stream)
 {
     size_t columns = columns_left(used_columns, stream), module_length = strlen(frame->module);
     size_t module_columns = module_length + strlen("  ()");
     bool too_long = strlen(frame->name) + module_columns > columns;
-    char *shortened = too_long ? sb_name_short(frame->name) : NULL;
+    char *shortened = too_long ? shorten(frame->name) : NULL;
     /* A stripped function is named after its module already. */
     bool names_module = !module_length || (!strncmp(frame->name, frame->module, module_length) &&
                                            frame->name[module_length] == '+');

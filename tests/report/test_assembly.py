@@ -160,6 +160,11 @@ def test_without_a_build_id_a_newer_file_is_refused(work):
     assert "may have changed" in refusal(profile, "--asm", "churn")
 
 
-def test_what_has_no_instructions(recorded, work):
+def test_what_has_no_instructions(recorded):
     assert "the nearest is 'churn'" in refusal(recorded[1], "--asm", "chrun")
     assert "in no file" in refusal("-", "--asm", "a", stdin="a 1\n")
+
+
+def test_hiding_does_not_rename_code(recorded):
+    found = tables(recorded[1], "--hide", "churn", "--asm", "mix")["assembly"]
+    assert [listing["name"] for listing in found] == ["churn"]

@@ -145,3 +145,14 @@ def test_what_is_left_out_is_not_in_an_output(layers, work):
     report(layers, "--hide", "load", "--ignore", "compare", "-o", work / "part.pb.gz")
     written = gzip.decompress((work / "part.pb.gz").read_bytes())
     assert b"push_back" in written and b"compare" not in written and b"\x04load" not in written
+
+
+def test_what_tells_namesakes_apart_need_not_be_typed(work):
+    names = "helper (a.c)", "helper2", "T<int>::find(int) const", "T::finder", "Less::operator()"
+    file = PprofFile()
+    for name in names:
+        file.add([name], 1)
+    path = file.write(work / "a.pb.gz")
+    assert list(stacks(path, "--focus", "^(helper|T::find|Less::operator)$")) == [names[2], names[0]]
+    for short, whole in ("helper", names[0]), ("find", names[2]):
+        assert [row["name"] for row in tables(path, "--callers", short)["calls"]] == [whole]

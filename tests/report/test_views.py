@@ -103,7 +103,8 @@ def test_merging_keeps_samples_in_place(work):
 
 
 def test_a_terminal_gets_names_that_fit(work):
-    name = "ns::Table<" + "Argument, " * 30 + "int>::find"
+    name = "ns::Table<" + "Argument, " * 30 + "int>::find(A<int>, void (*)())"
+    shortened = "ns::Table<>::find(A<int>, void (*)())"
     path = PprofFile().add([name], 2).add(["x" * 200], 1).write(work / "a.pb.gz")
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
@@ -112,5 +113,5 @@ def test_a_terminal_gets_names_that_fit(work):
     text = ""
     while not text.endswith("end"):
         text += os.read(ours, 4096).decode().replace("\r", "")
-    assert [row[2] for row in rows(text)] == ["ns::Table<>::find", "x" * 40 + "..."]
+    assert [row[2] for row in rows(text)] == [shortened, "x" * 40 + "..."]
     assert rows(report(path).stdout)[0][2] == name

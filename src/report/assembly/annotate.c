@@ -5,6 +5,7 @@
 #include "symbols/client/symbolizer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int32_t sb_assembly_find(const struct sb_assembly *assembly, uint64_t address)
 {
@@ -58,6 +59,18 @@ static const char *outermost_name(const struct sb_profile *profile, uint32_t id)
                            profile->functions.items[profile->lines.items[last].function].name);
 }
 
+/* With its holder hidden, an inlined function is a location's outermost frame. But the code is the
+ * holder's, and must go by its name. */
+static void restore_holder(struct sb_assembly *assembly, uint32_t id)
+{
+    const struct sb_profile *scratch = assembly->scratch;
+    char buffer[SB_FRAME_NAME_BYTES];
+
+    for (uint32_t i = 0; i + 1 < scratch->locations.items[id].line_count; i++)
+        if (!strcmp(sb_profile_frame_name(scratch, id, i, buffer), assembly->function))
+            assembly->function = outermost_name(scratch, id);
+}
+
 /* The addresses become locations of a profile without samples, which is what the symbolizer names.
  */
 int sb_assembly_add_source(struct sb_assembly *assembly, const struct sb_branch *branches,
@@ -87,6 +100,8 @@ int sb_assembly_add_source(struct sb_assembly *assembly, const struct sb_branch 
         if (locations[i].target)
             instructions[i].callee = outermost_name(scratch, locations[i].target);
     }
+    if (!error)
+        restore_holder(assembly, locations[assembly->sampled.items[0].instruction].own);
     free(locations);
     return error;
 }

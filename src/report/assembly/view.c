@@ -1,5 +1,6 @@
 #include "report/assembly/view.h"
 
+#include "base/complain.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "report/choice.h"
@@ -263,6 +264,7 @@ int sb_assembly_print(const struct sb_printer *printer, const char *name,
     struct sb_disassembler *disassembler = NULL;
     struct sb_tally holders = { 0 };
     struct sb_choice choice;
+    size_t count, shown = 0;
     int error = sb_choice_init(&choice, printer, name)
                     ?: sb_disassembler_create(printer->profile, options, &disassembler);
 
@@ -271,9 +273,17 @@ int sb_assembly_print(const struct sb_printer *printer, const char *name,
     if (!error && !holders.rows.count)
         error = sb_fail(ENOENT, "'%s' is not code", name);
     sb_tally_sort(&holders);
+    count = SB_MIN(holders.rows.count, printer->rows);
     sb_printer_open_list(printer, "assembly");
-    for (size_t i = 0; !error && i < holders.rows.count && i < printer->rows; i++)
+    for (size_t i = 0; !error && i < count; i++) {
         error = print_function(printer, disassembler, &choice, holders.rows.items[i].note);
+        shown += !error;
+        /* One function without a binary does not cost the others. */
+        if (error && error != -ENOMEM && (shown || i + 1 < count)) {
+            sb_complain("%s", sb_last_error());
+            error = 0;
+        }
+    }
     sb_printer_close_list(printer);
     if (!error) {
         sb_printer_note_rest(printer, holders.rows.count);

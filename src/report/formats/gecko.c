@@ -15,8 +15,9 @@
 
 enum { GECKO_VERSION = 24, NS_TO_MS_DECIMALS = 6, US_TO_MS_DECIMALS = 3 };
 
-/* The interval is lengthened if the rows would outnumber both this and the samples. */
-enum { ROW_BUDGET = 2000000 };
+/* The interval is lengthened if the rows would outnumber both this and the samples. A weight such
+ * as bytes would always fill the budget, so it gets a smaller one. */
+enum { ROW_BUDGET = 2000000, FINE_WEIGHT_ROW_BUDGET = 100000 };
 
 enum category { OTHER, NATIVE, JIT, IDLE };
 
@@ -264,7 +265,11 @@ static void write_meta(struct writer *writer, const char *title)
 static void choose_interval(struct writer *writer)
 {
     const struct sb_profile *profile = writer->profile;
-    int64_t budget = SB_MAX(ROW_BUDGET, (int64_t)profile->samples.count);
+    const char *unit_name =
+        sb_profile_text(profile, profile->types.items[profile->weight_type].unit);
+    bool is_fine = !sb_weighs_sampled_time(profile) && strcmp(unit_name, "count") != 0;
+    int64_t budget =
+        SB_MAX(is_fine ? FINE_WEIGHT_ROW_BUDGET : ROW_BUDGET, (int64_t)profile->samples.count);
     int64_t unit = sb_rounding_to_periods(profile).unit;
     int64_t units = sb_total_weight(profile) / unit;
 
