@@ -102,7 +102,7 @@ def bench_cost() -> Iterator[Row]:
         yield Row(measure, found[way].pause_us, "perf record", peer.pause_us, "us")
 
 
-def bench_stacks_and_totals() -> Iterator[Row]:
+def bench_whole_and_sampled() -> Iterator[Row]:
     for way in WAYS:
         for name in ("sqlite3", "python3", "gcc", "zstd"):
             directory = open_directory()
@@ -119,5 +119,6 @@ def bench_stacks_and_totals() -> Iterator[Row]:
                 fitting *= 1 - int(too_deep[1]) / int(too_deep[2])
             measure = f"{name} by {way}: whole, of those that fit"
             yield Row(measure, whole, "sampled", fitting, "ms", at_least=0.995)
-            measure = f"{name} by {way}: total"
-            yield Row(measure, profile.total, "getrusage", kernel_ms, "ms", 1.03, 0.97)
+            # The total is padded with [unsampled] to agree with the kernel, so it proves nothing.
+            measure = f"{name} by {way}: sampled"
+            yield Row(measure, sampled, "getrusage", kernel_ms, "ms", 1.03, 0.97)

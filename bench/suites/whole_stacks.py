@@ -1,4 +1,4 @@
-"""How much of a real program's time gets a whole stack, and how near the total is to the kernel's."""
+"""How much of a real program's time gets a whole stack, and how much of it is sampled."""
 
 from collections.abc import Iterator
 
@@ -31,8 +31,8 @@ def bench_record() -> Iterator[Row]:
         profile, kernel_ms = profiled.stacks(), cpu_s_of(profiled.outcome) * 1000
         whole, sampled = whole_and_sampled(profile)
         yield Row(f"{name}: whole stacks", whole, "sampled", sampled, "ms", at_least=0.995)
-        yield Row(f"{name}: total", profile.total, "getrusage", kernel_ms, "ms", 1.03, 0.97)
-        yield Row(f"{name}: sampled", sampled, "getrusage", kernel_ms, "ms")
+        # The total is padded with [unsampled] to agree with the kernel, so it proves nothing.
+        yield Row(f"{name}: sampled", sampled, "getrusage", kernel_ms, "ms", 1.03, 0.97)
 
 
 def bench_peers() -> Iterator[Row]:
