@@ -23,7 +23,8 @@ from support import (
 
 HERE = Path(__file__).parent
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")
-needs_mending = pytest.mark.skipif(platform.machine() != "x86_64", reason="calls are not mended")
+MENDS_CALLS = platform.machine() == "x86_64"
+needs_mending = pytest.mark.skipif(not MENDS_CALLS, reason="calls are not mended")
 
 
 def target(*flags):
@@ -47,10 +48,16 @@ def verdict(subject, setting=Setting.PLAIN):
     return finding(subject, setting)[:10]
 
 
+@functools.cache
+def is_permitted(way, setting=Setting.PLAIN):
+    outcome = run([compile_program(HERE / "permitted.c"), way], setting=setting, status=None)
+    assert outcome.status in (0, 77), outcome
+    return outcome.status == 0
+
+
 def need(way, setting=Setting.PLAIN):
-    """Skips the test on a machine that refuses this way of attaching, even when asked for it."""
-    line = finding("perf ring" if way == "perf" else way, setting)
-    if "no" in line[:10] and "on this CPU" not in line:
+    """Skips the test on a machine whose kernel refuses this way of attaching."""
+    if not is_permitted(way, setting):
         pytest.skip(f"{way} is refused here")
 
 
@@ -69,6 +76,13 @@ def wait_until(condition, what):
 def status_of(pid, key):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(line.split()[1] for line in lines if line.startswith(f"{key}:"))
+
+
+def has_ended(pid):
+    try:
+        return status_of(pid, "State") == "Z"
+    except OSError:
+        return True
 
 
 def children_of(pid):

@@ -1,48 +1,17 @@
-/* The program that the tests look at from outside: target SCENARIO [ARG]...
- *
- * With GATE set, it prints "ready" and waits for SIGUSR1 first. It reports as "NAME VALUE" lines.
- */
-#include "burn.h"
+/* The program that most tests look at from outside. */
+#include "scenario.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static char **arguments;
-
-static double now_ms(void)
-{
-    return clock_ms(CLOCK_MONOTONIC);
-}
-
-static void report(const char *name, double value)
-{
-    printf("%s %.1f\n", name, value);
-    fflush(stdout);
-}
-
-static pthread_t start(void *(*function)(void *), void *argument)
-{
-    pthread_t thread;
-
-    if (pthread_create(&thread, NULL, function, argument) != 0)
-        abort();
-    return thread;
-}
 
 FRAME static void heavy(void)
 {
@@ -307,48 +276,27 @@ FRAME static void idle_threads(void)
     report("woken", wakeups);
 }
 
-static void wait_at_gate(void)
-{
-    sigset_t go;
-    int number;
-
-    sigemptyset(&go);
-    sigaddset(&go, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &go, NULL);
-    puts("ready");
-    fflush(stdout);
-    sigwait(&go, &number);
-    unsetenv("GATE");
-}
-
 int main(int count, char **words)
 {
-#define SCENARIO(name) \
-    {                  \
-#name, name    \
-    }
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {
-        SCENARIO(split),           SCENARIO(system_time),         SCENARIO(under_large_frame),
-        SCENARIO(forever),         SCENARIO(exec_at_once),        SCENARIO(exec_among_threads),
-        SCENARIO(fork_then_exec),  SCENARIO(without_main_thread), SCENARIO(brief_waits),
-        SCENARIO(large_transfers), SCENARIO(own_signals),         SCENARIO(phases),
-        SCENARIO(crowded_cpu),     SCENARIO(brief_threads),       SCENARIO(idle_threads),
+    const struct scenario scenarios[] = {
+        SCENARIO(split),
+        SCENARIO(system_time),
+        SCENARIO(under_large_frame),
+        SCENARIO(forever),
+        SCENARIO(exec_at_once),
+        SCENARIO(exec_among_threads),
+        SCENARIO(fork_then_exec),
+        SCENARIO(without_main_thread),
+        SCENARIO(brief_waits),
+        SCENARIO(large_transfers),
+        SCENARIO(own_signals),
+        SCENARIO(phases),
+        SCENARIO(crowded_cpu),
+        SCENARIO(brief_threads),
+        SCENARIO(idle_threads),
+        { 0 },
     };
 
-    arguments = words + 2;
-    /* Where Yama is on, only an ancestor could look at this process otherwise. */
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    if (getenv("GATE"))
-        wait_at_gate();
-    for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
-        if (strcmp(words[1], scenarios[i].name) == 0) {
-            scenarios[i].run();
-            report("cpu", clock_ms(CLOCK_PROCESS_CPUTIME_ID));
-            return 0;
-        }
-    }
-    return 2;
+    (void)count;
+    return run_scenario(scenarios, words);
 }

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from outside_support import doctor, verdict
+from outside_support import MENDS_CALLS, doctor, is_permitted, verdict
 from support import Setting, run, stackbeat
 
 
@@ -19,6 +19,13 @@ def test_a_container_has_the_timer_and_is_told_how_to_get_the_rest(setting):
         assert "no" in verdict(subject, setting)
     assert "--cap-add PERFMON" in text and "--cap-add SYS_PTRACE" in text
     assert 0 < hz(text, "highest rate") <= hz(text, "timer clock")
+
+
+@pytest.mark.parametrize("setting", [Setting.PLAIN, Setting.USER], ids=str)
+def test_the_verdicts_agree_with_the_kernel(setting):
+    assert ("no" not in verdict("perf ring", setting)) == is_permitted("perf", setting)
+    is_usable = MENDS_CALLS and is_permitted("ptrace", setting)
+    assert ("no" not in verdict("ptrace", setting)) == is_usable
 
 
 def test_the_measured_rate_agrees_with_the_clocks():

@@ -13,6 +13,7 @@ from outside_support import (
     children_of,
     gated,
     go,
+    has_ended,
     need,
     needs_mending,
     reported,
@@ -62,13 +63,6 @@ def test_job_control_works():
             wait_until(lambda: status_of(process.pid, "State") == "T", "it stopped")
             os.kill(process.pid, signal.SIGCONT)
             wait_until(lambda: status_of(process.pid, "State") == "R", "it ran again")
-
-
-def has_ended(pid):
-    try:
-        return status_of(pid, "State") == "Z"
-    except OSError:
-        return True
 
 
 @needs_mending

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from pytest import approx
 
-from outside_support import HERE, finding, need, reported, target, without_perf
+from outside_support import HERE, MENDS_CALLS, need, reported, target, without_perf
 from support import Recording, Setting, open_directory, read_folded, record, run, stackbeat
 
 WAYS = pytest.mark.parametrize("way", ["perf", "ptrace"])
@@ -30,7 +30,7 @@ def record_by(way, command, *options):
     need(way, Setting.USER)
     path = open_directory() / "profile.folded"
     prefix = [without_perf()] if way == "ptrace" else []
-    if way == "ptrace" and "on this CPU" in finding("ptrace"):
+    if way == "ptrace" and not MENDS_CALLS:
         options += ("--via", "ptrace")
     words = [*prefix, stackbeat(), "record", "-o", path, *options, "--", *command]
     outcome = run(words, setting=Setting.USER)

@@ -1,4 +1,5 @@
-/* Runs a command as Docker's default profile does: perf_event_open fails, and ptrace is allowed. */
+/* Runs a command as Docker's default profile does: perf_event_open and pidfd_getfd fail, and ptrace
+ * is allowed. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -8,17 +9,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { PIDFD_GETFD = 438 };
+
 int main(int count, char **words)
 {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PIDFD_GETFD, 1, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
 
     if (count > 1 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, rules }) == 0)
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 5, rules }) == 0)
         execvp(words[1], words + 1);
     perror("without_perf");
     return 125;

@@ -21,7 +21,7 @@ expect_stacks() {
     share=$(awk '{ all += $NF } /(^|;)_start;.*;main;split;heavy[; ]/ { heavy += $NF }
         END { print int(100 * heavy / all) }' "$work/profile.folded")
     echo "record $*: heavy has $share%" | sed "s|$work/||"
-    [ "$share" -ge 35 ] && [ "$share" -le 65 ] || { cat "$work/log" && exit 1; }
+    [ $((share >= 35 && share <= 65)) = 1 ] || { cat "$work/log" && exit 1; }
 }
 
 compile -o "$work/dynamic" tests/outside/target.c

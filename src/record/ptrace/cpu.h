@@ -16,6 +16,12 @@ struct sb_ptrace_call {
 /* Whether a call that a stop has cut short can be resumed on this CPU. */
 extern const bool sb_ptrace_cpu_mends_calls;
 
+/* The instruction that makes a system call. */
+extern const struct sb_ptrace_instruction {
+    unsigned char bytes[4];
+    size_t size_bytes;
+} sb_ptrace_cpu_call_instruction;
+
 void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb_registers *out);
 
 /* Returns false if the thread was stopped outside a call, or if this CPU does not tell. */

@@ -5,6 +5,7 @@
 /* A call's result replaces its first argument in x0. The kernel keeps the argument, but shows it to
  * no tracer, so the call cannot be made again. */
 const bool sb_ptrace_cpu_mends_calls = false;
+const struct sb_ptrace_instruction sb_ptrace_cpu_call_instruction = { { 0x01, 0, 0, 0xd4 }, 4 };
 
 void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb_registers *out)
 {
@@ -28,6 +29,7 @@ void sb_ptrace_cpu_set_result(struct user_regs_struct *state, int64_t result)
 
 void sb_ptrace_cpu_call_again(struct user_regs_struct *state, const struct sb_ptrace_call *call)
 {
-    (void)state;
-    (void)call;
+    state->pc -= sb_ptrace_cpu_call_instruction.size_bytes;
+    memcpy(state->regs, call->arguments, sizeof call->arguments);
+    state->regs[8] = (uint64_t)call->number;
 }

@@ -1,6 +1,7 @@
 #include "record/ptrace/cpu.h"
 
 const bool sb_ptrace_cpu_mends_calls = true;
+const struct sb_ptrace_instruction sb_ptrace_cpu_call_instruction = { { 0x0f, 0x05 }, 2 };
 
 void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb_registers *out)
 {
@@ -19,7 +20,9 @@ bool sb_ptrace_cpu_get_call(const struct user_regs_struct *state, struct sb_ptra
         .arguments = { state->rdi, state->rsi, state->rdx, state->r10, state->r8, state->r9 },
         .result = (int64_t)state->rax,
     };
-    return out->number >= 0;
+    /* The instruction leaves its end in rcx. That rules out a call which is about to restart, and
+     * `int 0x80`, whose numbers mean other calls. */
+    return out->number >= 0 && state->rcx == state->rip;
 }
 
 void sb_ptrace_cpu_set_result(struct user_regs_struct *state, int64_t result)
@@ -29,9 +32,7 @@ void sb_ptrace_cpu_set_result(struct user_regs_struct *state, int64_t result)
 
 void sb_ptrace_cpu_call_again(struct user_regs_struct *state, const struct sb_ptrace_call *call)
 {
-    enum { SYSCALL_INSTRUCTION_BYTES = 2 };
-
-    state->rip -= SYSCALL_INSTRUCTION_BYTES;
+    state->rip -= sb_ptrace_cpu_call_instruction.size_bytes;
     state->rax = (uint64_t)call->number;
     state->rdi = call->arguments[0];
     state->rsi = call->arguments[1];

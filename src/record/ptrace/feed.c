@@ -6,6 +6,7 @@
 #include "record/ring_bell.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -95,14 +96,28 @@ static void set_paused(struct sb_feed *feed, bool paused)
     send_command(feed, command, 0);
 }
 
+/* A helper that is finishing a thread's call outlives the recording, for as long as that takes. */
+static void end_helper(struct ptrace_feed *self)
+{
+    enum { PATIENCE_MS = 250 };
+    struct pollfd hang_up = { .fd = self->socket };
+    int ready;
+
+    shutdown(self->socket, SHUT_WR);
+    while ((ready = poll(&hang_up, 1, PATIENCE_MS)) < 0 && errno == EINTR)
+        continue;
+    if (ready > 0)
+        waitpid(self->feed.helper_pid, NULL, 0);
+}
+
 static void destroy(struct sb_feed *feed)
 {
     struct ptrace_feed *self = (struct ptrace_feed *)feed;
 
+    if (feed->helper_pid > 0)
+        end_helper(self);
     if (self->socket >= 0)
         close(self->socket);
-    if (feed->helper_pid > 0)
-        waitpid(feed->helper_pid, NULL, 0);
     sb_ring_bell_deinit(&self->bell);
     sb_ring_deinit(&self->setup.ring);
     free(self);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/schedule.h"
+#include "record/ptrace/setuid.h"
 #include "record/ptrace/target.h"
 
 #include <errno.h>
@@ -13,7 +14,8 @@
 
 #define CHILDREN_INTERVAL_NS (4 * SB_NS_PER_MS)
 #define DROPPED_INTERVAL_NS (100 * SB_NS_PER_MS)
-#define PATIENCE_AT_END_NS SB_NS_PER_S
+/* A second exec must be over before the process is traced again, or it would need a third. */
+#define REST_FOR_EXEC_NS (200 * SB_NS_PER_MS)
 
 /* A static, because the handler of SIGCHLD needs it. The process does nothing else. */
 static struct {
@@ -23,6 +25,22 @@ static struct {
     uint64_t next_sweep_ns;
     bool paused;
 } helper;
+
+static struct sb_ptrace_target *find_target(int pid)
+{
+    for (size_t i = 0; i < helper.targets.count; i++)
+        if (helper.targets.items[i]->roster.pid == pid)
+            return helper.targets.items[i];
+    return NULL;
+}
+
+static void serve_exec(int pid)
+{
+    struct sb_ptrace_target *target = find_target(pid);
+
+    if (sb_setuid_arrange_second_exec(pid) && target)
+        target->resting_until_ns = sb_now_ns() + REST_FOR_EXEC_NS;
+}
 
 /* SIGCHLD is unblocked only around single system calls, so its handler may do anything. */
 static void serve_reports(int signal_number)
@@ -36,21 +54,14 @@ static void serve_reports(int signal_number)
 
         if (waitid(P_ALL, 0, &report, WEXITED | WNOHANG | __WALL) < 0 || report.si_pid == 0)
             break;
+        if (sb_report_is_exec(&report))
+            serve_exec(report.si_pid);
         for (size_t i = 0; !is_served && i < helper.targets.count; i++)
-            is_served = helper.targets.items[i]->held_count &&
-                        sb_ptrace_target_serve(helper.targets.items[i], &report);
+            is_served = sb_ptrace_target_serve(helper.targets.items[i], &report);
         if (!is_served)
             sb_hold_release_stray(&report);
     }
     errno = saved_errno;
-}
-
-static struct sb_ptrace_target *find_target(int pid)
-{
-    for (size_t i = 0; i < helper.targets.count; i++)
-        if (helper.targets.items[i]->roster.pid == pid)
-            return helper.targets.items[i];
-    return NULL;
 }
 
 static struct sb_ptrace_target *add_target(int pid)
@@ -64,9 +75,10 @@ static struct sb_ptrace_target *add_target(int pid)
 }
 
 /* A new target's first look tells the recorder of its program, as if it had just called exec. */
-static void add_children(int pid, uint32_t tid, bool as_dropped)
+static void add_children(struct sb_ptrace_target *parent, uint32_t tid, bool as_dropped)
 {
-    sb_procfs_list_children(pid, tid, &helper.children);
+    sb_procfs_list_children(parent->roster.pid, tid, &helper.children);
+    parent->escorts.has_had_children |= helper.children.count > 0;
     for (size_t i = 0; i < helper.children.count; i++) {
         int child_pid = (int)helper.children.items[i];
         struct sb_ptrace_target *child = find_target(child_pid) ? NULL : add_target(child_pid);
@@ -85,7 +97,7 @@ static void add_new_children(struct sb_ptrace_target *target, uint64_t now_ns)
         struct sb_target_thread *thread = sb_ptrace_target_thread(target, i);
 
         if (thread->may_have_children)
-            add_children(target->roster.pid, thread->watched.tid, false);
+            add_children(target, thread->watched.tid, false);
         thread->may_have_children = false;
     }
 }
@@ -148,7 +160,7 @@ static int follow(int pid, uint32_t tid)
     /* Only children born from now on are sampled, as with the perf ring. */
     sb_procfs_list_threads(pid, &tids);
     for (size_t i = 0; i < tids.count; i++)
-        add_children(pid, tids.items[i], true);
+        add_children(target, tids.items[i], true);
     free(tids.items);
     return 0;
 }
@@ -177,37 +189,31 @@ static bool wait_for(int socket, uint64_t until_ns)
 {
     struct pollfd input = { .fd = socket, .events = POLLIN };
     uint64_t now_ns = sb_now_ns();
-    struct timespec timeout = sb_timespec_from_ns(until_ns - SB_MIN(until_ns, now_ns));
     sigset_t all_but_reports;
 
+    for (size_t i = 0; i < helper.targets.count; i++) {
+        uint64_t deadline_ns = sb_ptrace_target_keep_deadlines(helper.targets.items[i], now_ns);
+
+        until_ns = SB_MIN(until_ns, deadline_ns);
+    }
+    struct timespec timeout = sb_timespec_from_ns(until_ns - SB_MIN(until_ns, now_ns));
     sigfillset(&all_but_reports);
     sigdelset(&all_but_reports, SIGCHLD);
     return ppoll(&input, 1, &timeout, &all_but_reports) > 0;
 }
 
-static bool holds_any_thread(void)
-{
-    for (size_t i = 0; i < helper.targets.count; i++)
-        if (helper.targets.items[i]->held_count)
-            return true;
-    return false;
-}
-
-/* A thread that has not stopped after the first wait is in an uninterruptible call, which the
- * request does not disturb. A transfer, though, must get its registers back. */
+/* It takes as long as the calls that are being mended do. The helper's end frees the threads that
+ * are left, without waking them. */
 static void let_all_go(void)
 {
-    for (int round = 0; round < 2; round++) {
-        uint64_t until_ns = sb_now_ns() + PATIENCE_AT_END_NS;
+    for (;;) {
+        bool is_needed = false;
 
-        while (holds_any_thread() && sb_now_ns() < until_ns)
-            wait_for(-1, until_ns);
-        for (size_t i = 0; i < helper.targets.count; i++) {
-            struct sb_ptrace_target *target = helper.targets.items[i];
-
-            for (size_t j = 0; j < target->roster.threads.count; j++)
-                sb_hold_hurry(&sb_ptrace_target_thread(target, j)->hold);
-        }
+        for (size_t i = 0; i < helper.targets.count; i++)
+            is_needed |= sb_ptrace_target_wind_down(helper.targets.items[i]);
+        if (!is_needed)
+            return;
+        wait_for(-1, sb_now_ns() + SB_NS_PER_S);
     }
 }
 

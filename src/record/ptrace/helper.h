@@ -32,7 +32,8 @@ struct sb_helper_setup {
     bool takes_samples; /* otherwise it only reads /proc */
 };
 
-/* Serves until the socket closes. Requires: the process has one thread, with signals blocked. */
+/* Serves until the socket closes, and then until no thread needs it.
+ * Requires: the process has one thread, with signals blocked. */
 void sb_ptrace_helper_run(int socket, const struct sb_helper_setup *setup);
 
 #endif

@@ -24,16 +24,15 @@ static struct sb_blocked_thread *admit(void *context, uint32_t tid)
     if (!thread)
         return NULL;
     sb_blocked_thread_init(&thread->watched, tid, 0);
-    thread->hold = (struct sb_hold){ .pid = target->roster.pid, .tid = tid };
+    thread->hold = (struct sb_hold){ .tracee = { target->roster.pid, tid } };
+    thread->escorted.looked_ns = target->counts_from_now ? 0 : target->ticked_ns;
     thread->window.size_bytes = FIRST_COPY_BYTES;
     return &thread->watched;
 }
 
 static void dismiss(void *context, struct sb_blocked_thread *watched)
 {
-    struct sb_ptrace_target *target = context;
-
-    target->held_count -= ((struct sb_target_thread *)watched)->hold.state != SB_HOLD_FREE;
+    (void)context;
     sb_blocked_thread_deinit(watched);
     free(watched);
 }
@@ -71,44 +70,36 @@ static bool update_program(struct sb_ptrace_target *target, uint32_t tid,
                                   stat);
 }
 
-/* A seize waits for an exec, which waits until the helper has reaped the threads that it holds. The
- * handler of SIGCHLD does that. */
-static int begin_hold(struct sb_hold *hold)
+static bool is_alive(const struct sb_target_thread *thread)
 {
-    sigset_t reports;
-
-    sigemptyset(&reports);
-    sigaddset(&reports, SIGCHLD);
-    sigprocmask(SIG_UNBLOCK, &reports, NULL);
-    int result = sb_hold_begin(hold);
-    sigprocmask(SIG_BLOCK, &reports, NULL);
-    return result;
-}
-
-static void ask_to_stop(struct sb_ptrace_target *target, struct sb_target_thread *thread)
-{
-    int pid = target->roster.pid;
     struct sb_procfs_stat stat;
 
-    target->held_count++;
-    int result = begin_hold(&thread->hold);
-    if (result == 0)
-        return;
-    target->held_count--;
+    return sb_procfs_read_stat(thread->hold.tracee.pid, thread->watched.tid, &stat) == 0 &&
+           stat.state != 'Z' && stat.state != 'X';
+}
+
+bool sb_ptrace_target_seize(struct sb_ptrace_target *target, struct sb_target_thread *thread)
+{
+    if (sb_now_ns() < target->resting_until_ns)
+        return false;
+    int result = thread->hold.state == SB_HOLD_FREE ? sb_hold_seize(&thread->hold) : 0;
+
     /* A thread that is ending is refused too. */
-    if (target->refusal_is_told || sb_procfs_read_stat(pid, thread->hold.tid, &stat) < 0 ||
-        stat.state == 'Z' || stat.state == 'X')
-        return;
-    struct sb_feed_event event = { .kind = SB_FEED_REFUSAL, .pid = pid, .refusal = -result };
-    target->refusal_is_told = sb_helper_tell(&target->setup->ring, &event);
+    if (result < 0 && !target->refusal_is_told && is_alive(thread)) {
+        struct sb_feed_event event = { .kind = SB_FEED_REFUSAL, .pid = target->roster.pid };
+
+        event.refusal = -result;
+        target->refusal_is_told = sb_helper_tell(&target->setup->ring, &event);
+    }
+    return thread->hold.state != SB_HOLD_FREE;
 }
 
 static bool is_due(const struct sb_target_thread *thread)
 {
     const struct sb_thread_times *times = &thread->watched.times;
 
-    /* A new process is often about to exec, and a setuid program must not start out traced. */
-    if (times->running_ns < FIRST_SAMPLE_AFTER_NS)
+    /* A new process is often about to exec, and may be about to go back to the agent. */
+    if (times->running_ns < FIRST_SAMPLE_AFTER_NS || thread->hold.mend.is_open)
         return false;
     /* One that has waited for a CPU ever since its latest sample would never get to run. */
     return sb_thread_has_run(&thread->sampled, times);
@@ -125,7 +116,9 @@ static void look(struct sb_ptrace_target *target, struct sb_target_thread *threa
         target->roster.next_listing_ns = 0;
         return;
     }
-    if (thread->is_asleep && !sb_thread_has_run(&thread->watched.times, &times))
+    bool sleeps_on = thread->is_asleep && !sb_thread_has_run(&thread->watched.times, &times);
+    sb_escort_note_look(&thread->escorted, !sleeps_on, now_ns);
+    if (sleeps_on)
         return;
     thread->watched.times = times;
     thread->may_have_children = true;
@@ -133,8 +126,10 @@ static void look(struct sb_ptrace_target *target, struct sb_target_thread *threa
         thread->sampled = (struct sb_thread_times){ .running_ns = times.running_ns };
     if (sb_procfs_read_stat(pid, tid, &stat) < 0)
         return;
-    if (now_ns >= target->program.next_check_ns ||
-        !sb_told_program_matches(&target->program, &stat)) {
+    bool has_execed = !sb_told_program_matches(&target->program, &stat);
+    if (has_execed && thread->hold.state != SB_HOLD_FREE)
+        sb_hold_interrupt(&thread->hold);
+    if (now_ns >= target->program.next_check_ns || has_execed) {
         update_program(target, tid, &stat);
         /* A thread that has gone to sleep meanwhile must not be woken. */
         if (stat.state == 'R' && sb_procfs_read_stat(pid, tid, &stat) < 0)
@@ -142,9 +137,17 @@ static void look(struct sb_ptrace_target *target, struct sb_target_thread *threa
     }
     thread->is_asleep = stat.state != 'R';
     /* The calls of a 32-bit program cannot be mended, nor its stack walked. */
-    if (target->setup->takes_samples && !thread->is_asleep && stat.stack_start > UINT32_MAX &&
-        is_due(thread))
-        ask_to_stop(target, thread);
+    thread->is_due = target->setup->takes_samples && !thread->is_asleep &&
+                     stat.stack_start > UINT32_MAX && is_due(thread);
+}
+
+static void ask_to_stop(struct sb_ptrace_target *target, struct sb_target_thread *thread)
+{
+    if (!sb_ptrace_target_seize(target, thread) || thread->hold.mend.is_open)
+        return;
+    thread->awaits_sample = true;
+    thread->escorted.has_old_timeout = false;
+    sb_hold_interrupt(&thread->hold);
 }
 
 void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns)
@@ -156,14 +159,53 @@ void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns)
         struct sb_target_thread *thread = sb_ptrace_target_thread(target, i);
         bool has_its_turn = (i + count - target->next_sleeper % count) % count < SLEEPERS_PER_TICK;
 
-        if (thread->hold.state == SB_HOLD_FREE &&
+        thread->is_due = false;
+        thread->awaits_sample &= thread->hold.stop_is_asked;
+        if (!thread->awaits_sample &&
             (!thread->is_asleep || has_its_turn || target->counts_from_now)) {
             thread->is_asleep &= !target->counts_from_now;
             look(target, thread, now_ns);
         }
     }
+    sb_escort_prepare(target, now_ns);
+    for (size_t i = 0; i < count; i++)
+        if (sb_ptrace_target_thread(target, i)->is_due)
+            ask_to_stop(target, sb_ptrace_target_thread(target, i));
     target->next_sleeper += SLEEPERS_PER_TICK;
     target->counts_from_now = false;
+    target->ticked_ns = now_ns;
+}
+
+uint64_t sb_ptrace_target_keep_deadlines(struct sb_ptrace_target *target, uint64_t now_ns)
+{
+    uint64_t next_ns = UINT64_MAX;
+
+    for (size_t i = 0; i < target->roster.threads.count; i++) {
+        struct sb_hold *hold = &sb_ptrace_target_thread(target, i)->hold;
+
+        if (hold->mend.deadline_ns > now_ns)
+            next_ns = SB_MIN(next_ns, hold->mend.deadline_ns);
+        else if (hold->mend.deadline_ns && !hold->stop_is_asked)
+            sb_hold_interrupt(hold);
+    }
+    return next_ns;
+}
+
+/* A thread between calls could be stopped at the start of one when the helper ends. */
+bool sb_ptrace_target_wind_down(struct sb_ptrace_target *target)
+{
+    bool is_needed = false;
+
+    target->is_ending = true;
+    for (size_t i = 0; i < target->roster.threads.count; i++) {
+        struct sb_target_thread *thread = sb_ptrace_target_thread(target, i);
+        struct sb_hold *hold = &thread->hold;
+
+        if (hold->stop_is_asked || (hold->state == SB_HOLD_OUTSIDE_CALL && !hold->mend.is_open))
+            sb_hold_interrupt(hold);
+        is_needed |= sb_hold_needs_helper(hold) && is_alive(thread);
+    }
+    return is_needed;
 }
 
 /* A thread that was not on a CPU when asked to stop had been either preempted or just woken. In the
@@ -173,7 +215,7 @@ static bool had_just_woken(struct sb_target_thread *thread, const struct sb_thre
     uint64_t preemptions_before = thread->preemptions;
 
     return times->turns != thread->watched.times.turns &&
-           sb_procfs_read_number(thread->hold.pid, thread->hold.tid, "status",
+           sb_procfs_read_number(thread->hold.tracee.pid, thread->watched.tid, "status",
                                  "nonvoluntary_ctxt_switches", 10, &thread->preemptions) == 0 &&
            thread->preemptions == preemptions_before;
 }
@@ -229,10 +271,14 @@ bool sb_ptrace_target_serve(struct sb_ptrace_target *target, const siginfo_t *re
 
     if (!thread || thread->hold.state == SB_HOLD_FREE)
         return false;
-    if (sb_hold_read(&thread->hold, report) && !target->is_dropped)
+    bool is_stopped = sb_hold_read(&thread->hold, report);
+    if (is_stopped && thread->awaits_sample && !target->is_dropped)
         take_sample(target, thread);
-    sb_hold_proceed(&thread->hold, report);
-    target->held_count -= thread->hold.state == SB_HOLD_FREE;
+    thread->awaits_sample = false;
+    bool stays = is_stopped && sb_escort_note_stop(target, thread) && !target->is_ending;
+    sb_hold_proceed(&thread->hold, report, stays);
+    if (thread->hold.state == SB_HOLD_FREE)
+        thread->escorted.stops_left = 0;
     return true;
 }
 

@@ -1,181 +1,58 @@
-#include "record/ptrace/transfer.h"
+/* Tells a transfer that a stop has cut short from one that is short by nature, and works out the
+ * call that moves the rest. */
+#include "record/ptrace/step.h"
 
-#include "base/procfs.h"
+#include "base/array.h"
+#include "base/clock.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/major.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/uio.h>
-#include <sys/xattr.h>
-#include <unistd.h>
 
 /* No call moves more, whatever it is asked for. */
-#define MAX_TRANSFER_BYTES INT64_C(0x7ffff000)
+#define MAX_TRANSFER_BYTES UINT64_C(0x7ffff000)
 
-struct thread {
-    int pid;
-    uint32_t tid;
+enum shape {
+    BUFFER,   /* an address, then a size */
+    VECTOR,   /* the address of an array of iovecs, then their number */
+    MESSAGE,  /* the address of a msghdr */
+    IN_KERNEL /* a size; the kernel has moved the file offsets on */
 };
 
-struct target_file {
-    struct thread thread;
-    int descriptor;
-    char path[64];
-    struct stat status; /* zeros if the descriptor is not open */
-};
+enum role { READS, WRITES, SPLICES, FILLS };
 
-static struct target_file find_file(struct thread thread, uint64_t descriptor)
-{
-    struct target_file file = { .thread = thread, .descriptor = (int)descriptor };
-
-    snprintf(file.path, sizeof file.path, "/proc/%d/task/%u/fd/%d", thread.pid, thread.tid,
-             file.descriptor);
-    stat(file.path, &file.status);
-    return file;
-}
-
-static bool is_blocking(const struct target_file *file)
-{
-    char name[32];
-    uint64_t flags;
-
-    snprintf(name, sizeof name, "fdinfo/%d", file->descriptor);
-    return sb_procfs_read_number(file->thread.pid, file->thread.tid, name, "flags", 8, &flags) ==
-               0 &&
-           !(flags & O_NONBLOCK);
-}
-
-static bool is_stream_socket(const struct target_file *file)
-{
-    char protocol[32] = "";
-
-    getxattr(file->path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    return strstr(protocol, "TCP") || strstr(protocol, "STREAM");
-}
-
-/* A pipe would take only what it has room for. */
-static bool takes_all_that_is_spliced(const struct target_file *file)
-{
-    return S_ISREG(file->status.st_mode) || (S_ISSOCK(file->status.st_mode) && is_blocking(file));
-}
-
-/* Whether the call, left alone, returns only when it has moved everything or failed. */
-static bool moves_everything(struct thread thread, const struct sb_ptrace_call *call)
-{
-    if (call->number == SYS_getrandom)
-        return true;
-    bool output_is_third = call->number == SYS_splice || call->number == SYS_copy_file_range;
-    struct target_file file = find_file(thread, call->arguments[output_is_third ? 2 : 0]);
-    int flags = (int)call->arguments[3];
-    mode_t mode = file.status.st_mode;
-
-    switch (call->number) {
-    case SYS_read: /* from /dev/zero, /dev/urandom and their like */
-        return S_ISCHR(mode) && major(file.status.st_rdev) == MEM_MAJOR &&
-               minor(file.status.st_rdev) <= 9;
-    case SYS_write:
-        return (S_ISFIFO(mode) || S_ISSOCK(mode) || S_ISCHR(mode)) && is_blocking(&file);
-    case SYS_sendto:
-        return !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_FASTOPEN | MSG_ZEROCOPY)) &&
-               is_blocking(&file);
-    case SYS_recvfrom:
-        return flags == MSG_WAITALL && is_stream_socket(&file) && is_blocking(&file);
-    default:
-        return takes_all_that_is_spliced(&file);
-    }
-}
-
-static bool read_memory(struct thread thread, uint64_t address, size_t size_bytes, void *out)
-{
-    int memory = sb_procfs_open(thread.pid, thread.tid, "mem");
-
-    if (memory < 0)
-        return false;
-    bool is_whole = pread(memory, out, size_bytes, (off_t)address) == (ssize_t)size_bytes;
-    close(memory);
-    return is_whole;
-}
-
-/* Narrows a call to the buffer of its vector that it has reached. The vector cannot be edited, as
- * other threads may be using it. */
-static bool pick_buffer(struct thread thread, long plain_number, uint64_t vector, uint64_t count,
-                        struct sb_ptrace_call *call)
-{
-    struct iovec buffers[IOV_MAX];
-
-    if (count > IOV_MAX || !read_memory(thread, vector, count * sizeof *buffers, buffers))
-        return false;
-    for (const struct iovec *buffer = buffers; buffer < buffers + count; buffer++) {
-        if ((uint64_t)call->result < buffer->iov_len) {
-            call->number = plain_number;
-            call->arguments[1] = (uintptr_t)buffer->iov_base;
-            call->arguments[2] = buffer->iov_len;
-            return true;
-        }
-        call->result -= (int64_t)buffer->iov_len;
-    }
-    return false;
-}
-
-static uint64_t count_filters(int pid, uint32_t tid)
-{
-    uint64_t count = 0;
-
-    sb_procfs_read_number(pid, tid, "status", "Seccomp_filters", 10, &count);
-    return count;
-}
-
-static bool pick_message_buffer(struct thread thread, long plain_number,
-                                struct sb_ptrace_call *call)
-{
-    struct msghdr message;
-
-    if (!read_memory(thread, call->arguments[1], sizeof message, &message))
-        return false;
-    /* Control data is sent with the first byte, but ends a receive wherever it is met. */
-    if (plain_number == SYS_recvfrom && message.msg_control)
-        return false;
-    call->arguments[3] = call->arguments[2];
-    call->arguments[4] = call->arguments[5] = 0;
-    /* A filter of the program's own may kill it for a call that it never makes. */
-    return pick_buffer(thread, plain_number, (uintptr_t)message.msg_iov, message.msg_iovlen,
-                       call) &&
-           count_filters(thread.pid, thread.tid) <= count_filters(0, 0);
-}
-
-/* Returns false if nothing is left. Other calls stay as they are. */
-static bool flatten(struct thread thread, struct sb_ptrace_call *call)
-{
-    switch (call->number) {
-    case SYS_readv:
-        return pick_buffer(thread, SYS_read, call->arguments[1], call->arguments[2], call);
-    case SYS_writev:
-        return pick_buffer(thread, SYS_write, call->arguments[1], call->arguments[2], call);
-    case SYS_recvmsg:
-        return call->arguments[2] == MSG_WAITALL && pick_message_buffer(thread, SYS_recvfrom, call);
-    case SYS_sendmsg:
-        return pick_message_buffer(thread, SYS_sendto, call);
-    default:
-        return true;
-    }
-}
-
-enum { NO_BUFFER = -1 }; /* the kernel has moved the file offsets on */
+enum { NONE = -1 };
 
 static const struct layout {
     long number;
-    int buffer, size; /* positions among the arguments */
+    enum role role;
+    enum shape shape;
+    int file, data, offset, socket_flags; /* positions among the arguments */
 } layouts[] = {
-    { SYS_read, 1, 2 },           { SYS_write, 1, 2 },
-    { SYS_sendto, 1, 2 },         { SYS_recvfrom, 1, 2 },
-    { SYS_getrandom, 0, 1 },      { SYS_sendfile, NO_BUFFER, 3 },
-    { SYS_splice, NO_BUFFER, 4 }, { SYS_copy_file_range, NO_BUFFER, 4 },
+    { SYS_read, READS, BUFFER, 0, 1, NONE, NONE },
+    { SYS_pread64, READS, BUFFER, 0, 1, 3, NONE },
+    { SYS_readv, READS, VECTOR, 0, 1, NONE, NONE },
+    { SYS_preadv, READS, VECTOR, 0, 1, 3, NONE },
+    { SYS_preadv2, READS, VECTOR, 0, 1, 3, NONE },
+    { SYS_recvfrom, READS, BUFFER, 0, 1, NONE, 3 },
+    { SYS_recvmsg, READS, MESSAGE, 0, 1, NONE, 2 },
+    { SYS_write, WRITES, BUFFER, 0, 1, NONE, NONE },
+    { SYS_pwrite64, WRITES, BUFFER, 0, 1, 3, NONE },
+    { SYS_writev, WRITES, VECTOR, 0, 1, NONE, NONE },
+    { SYS_pwritev, WRITES, VECTOR, 0, 1, 3, NONE },
+    { SYS_pwritev2, WRITES, VECTOR, 0, 1, 3, NONE },
+    { SYS_sendto, WRITES, BUFFER, 0, 1, NONE, 3 },
+    { SYS_sendmsg, WRITES, MESSAGE, 0, 1, NONE, 2 },
+    { SYS_sendfile, SPLICES, IN_KERNEL, 0, 3, NONE, NONE },
+    { SYS_splice, SPLICES, IN_KERNEL, 2, 4, NONE, NONE },
+    { SYS_copy_file_range, SPLICES, IN_KERNEL, 2, 4, NONE, NONE },
+    { SYS_getrandom, FILLS, BUFFER, NONE, 0, NONE, NONE },
+    { SYS_getdents64, FILLS, BUFFER, NONE, 1, NONE, NONE },
+#ifdef SYS_getdents
+    { SYS_getdents, FILLS, BUFFER, NONE, 1, NONE, NONE },
+#endif
 };
 
 static const struct layout *find_layout(long number)
@@ -186,27 +63,185 @@ static const struct layout *find_layout(long number)
     return NULL;
 }
 
-bool sb_transfer_next_step(int pid, uint32_t tid, const struct sb_ptrace_call *whole,
-                           struct sb_transfer_step *out)
+bool sb_step_moves_whole_stream(const struct sb_tracee_file *socket, bool is_input, uint64_t flags)
 {
-    const struct thread thread = { pid, tid };
-    struct sb_ptrace_call call = *whole;
+    if (flags & MSG_DONTWAIT ||
+        (is_input && (flags & (MSG_WAITALL | MSG_OOB | MSG_ERRQUEUE)) != MSG_WAITALL))
+        return false;
+    return sb_tracee_socket_kind(socket) != SB_SOCKET_OTHER && sb_tracee_file_is_blocking(socket);
+}
 
-    if (whole->result <= 0 || !flatten(thread, &call))
+/* Returns how many bytes a read from a device waits for. */
+static uint64_t goal_of_device_read(const struct sb_tracee_file *file, uint64_t done_bytes,
+                                    struct sb_step *step)
+{
+    enum { LAST_MEMORY_DEVICE = 9 }; /* /dev/zero, /dev/urandom and their like */
+    struct termios terminal;
+
+    if (major(file->status.st_rdev) == MEM_MAJOR)
+        return minor(file->status.st_rdev) <= LAST_MEMORY_DEVICE ? MAX_TRANSFER_BYTES : 0;
+    if (!sb_tracee_file_is_blocking(file) || !sb_tracee_terminal_settings(file, &terminal) ||
+        terminal.c_lflag & ICANON)
+        return 0;
+    if (!terminal.c_cc[VTIME])
+        return terminal.c_cc[VMIN];
+    /* The terminal times the gaps between bytes, but not the wait for a call's first one. */
+    step->limit_ns = terminal.c_cc[VTIME] * (SB_NS_PER_S / 10);
+    return SB_MIN(done_bytes + 1, terminal.c_cc[VMIN]);
+}
+
+static uint64_t goal_of_socket_read(const struct sb_tracee_file *file, uint64_t flags)
+{
+    int low_mark = 0;
+
+    if (!sb_step_moves_whole_stream(file, true, flags | MSG_WAITALL))
+        return 0;
+    if (flags & MSG_WAITALL)
+        return MAX_TRANSFER_BYTES;
+    sb_tracee_socket_option(file, SO_RCVLOWAT, sizeof low_mark, &low_mark);
+    return (uint64_t)low_mark;
+}
+
+/* Returns how many bytes the call, left alone, moves before it returns, if it has room for them. */
+static uint64_t goal_of(const struct layout *layout, const struct sb_tracee_file *file,
+                        uint64_t flags, uint64_t done_bytes, struct sb_step *step)
+{
+    mode_t mode = file->status.st_mode;
+    bool moves_all = layout->role == FILLS;
+
+    if (layout->role == READS) {
+        return S_ISCHR(mode)    ? goal_of_device_read(file, done_bytes, step)
+               : S_ISSOCK(mode) ? goal_of_socket_read(file, flags)
+                                : 0;
+    }
+    if (S_ISSOCK(mode))
+        moves_all = !(flags & MSG_DONTWAIT) && sb_tracee_file_is_blocking(file);
+    else if (layout->role == WRITES)
+        moves_all = (S_ISFIFO(mode) || S_ISCHR(mode)) && sb_tracee_file_is_blocking(file);
+    else if (layout->role == SPLICES) /* A pipe takes only what it has room for. */
+        moves_all = S_ISREG(mode) || (S_ISCHR(mode) && sb_tracee_file_is_blocking(file));
+    return moves_all ? MAX_TRANSFER_BYTES : 0;
+}
+
+/* Replaces a vector with one for the bytes after `done_bytes`, at most `step->wanted` of them: its
+ * own tail if that starts there, or else the rest of one buffer. */
+static bool narrow_vector(struct sb_tracee tracee, uint64_t done_bytes, uint64_t *vector,
+                          uint64_t *count, struct sb_step *step)
+{
+    struct iovec buffers[IOV_MAX];
+    uint64_t first = 0, rest_bytes = 0;
+
+    if (*count > IOV_MAX || !sb_tracee_read(tracee, *vector, *count * sizeof *buffers, buffers))
         return false;
-    const struct layout *layout = find_layout(call.number);
-    uint64_t done_bytes = (uint64_t)call.result;
-    if (!layout || done_bytes >= call.arguments[layout->size] ||
-        whole->result >= MAX_TRANSFER_BYTES || !moves_everything(thread, &call))
+    while (first < *count && done_bytes >= buffers[first].iov_len)
+        done_bytes -= buffers[first++].iov_len;
+    if (first == *count)
         return false;
-    out->size_bytes = SB_MIN(call.arguments[layout->size] - done_bytes,
-                             (uint64_t)(MAX_TRANSFER_BYTES - whole->result));
-    call.arguments[layout->size] = out->size_bytes;
-    if (layout->buffer != NO_BUFFER)
-        call.arguments[layout->buffer] += done_bytes;
+    for (uint64_t i = first; i < *count; i++)
+        rest_bytes += SB_MIN(buffers[i].iov_len, MAX_TRANSFER_BYTES);
+
+    if (done_bytes == 0 && rest_bytes <= step->wanted) {
+        step->wanted = rest_bytes;
+        *vector += first * sizeof *buffers;
+        *count -= first;
+        return true;
+    }
+    step->wanted = SB_MIN(step->wanted, buffers[first].iov_len - done_bytes);
+    step->scratch.buffer =
+        (struct iovec){ (char *)buffers[first].iov_base + done_bytes, step->wanted };
+    step->uses_scratch = true;
+    *vector = step->scratch_address + offsetof(struct sb_step_scratch, buffer);
+    *count = 1;
+    return true;
+}
+
+/* The first part has made the connection, and is the one send that the program will be told of.
+ * An error that follows a part raises no signal until the program's next call. */
+static uint64_t flags_for_rest(uint64_t flags, bool is_input)
+{
+    return is_input ? flags : (flags & ~(uint64_t)(MSG_FASTOPEN | MSG_ZEROCOPY)) | MSG_NOSIGNAL;
+}
+
+bool sb_step_plan_message(const struct sb_tracee_file *socket, const struct msghdr *message,
+                          uint64_t done_bytes, bool is_input, uint64_t *flags, struct sb_step *step)
+{
+    uint64_t vector = (uintptr_t)message->msg_iov, count = message->msg_iovlen;
+
+    if (step->peeked_bytes)
+        step->wanted = SB_MIN(step->wanted, step->peeked_bytes);
+    if (!narrow_vector(socket->tracee, done_bytes, &vector, &count, step))
+        return false;
+    /* The address and the control data went with the first part. */
+    step->scratch.message.msg_hdr.msg_iov = (struct iovec *)(uintptr_t)vector;
+    step->scratch.message.msg_hdr.msg_iovlen = count;
+    step->uses_scratch = true;
+    *flags = flags_for_rest(*flags, is_input);
+    if (!is_input || !message->msg_control || step->peeked_bytes ||
+        sb_tracee_socket_kind(socket) != SB_SOCKET_UNIX_STREAM)
+        return true;
+    /* A receive from a Unix socket that was cut has no control data, and the kernel has overwritten
+     * the size of the room for it with 0. So a peek must show that the next bytes bring none. */
+    *flags = (*flags & ~(uint64_t)MSG_WAITALL) | MSG_PEEK;
+    step->purpose = SB_STEP_PEEKS;
+    return !message->msg_controllen && !(message->msg_flags & MSG_CTRUNC);
+}
+
+static bool narrow(const struct layout *layout, const struct sb_tracee_file *file,
+                   uint64_t done_bytes, struct sb_step *step)
+{
+    uint64_t *data = &step->call.arguments[layout->data];
+    struct msghdr message;
+
+    if (layout->shape == VECTOR)
+        return narrow_vector(file->tracee, done_bytes, data, data + 1, step);
+    if (layout->shape == MESSAGE) {
+        bool is_read = sb_tracee_read(file->tracee, *data, sizeof message, &message);
+
+        *data = step->scratch_address;
+        return is_read && sb_step_plan_message(file, &message, done_bytes, layout->role == READS,
+                                               data + 1, step);
+    }
+    if (layout->shape == BUFFER)
+        *data++ += done_bytes;
+    *data = step->wanted = SB_MIN(step->wanted, *data - done_bytes);
+    if (layout->socket_flags != NONE) {
+        data[1] = flags_for_rest(data[1], layout->role == READS);
+        data[2] = data[3] = 0;
+    }
+    return true;
+}
+
+bool sb_step_plan_transfer(struct sb_tracee tracee, const struct sb_ptrace_call *whole,
+                           struct sb_step *step)
+{
+    const struct layout *layout = find_layout(whole->number);
+    uint64_t done_bytes = (uint64_t)whole->result, *arguments = step->call.arguments;
+
+    if (!layout || (layout->shape == BUFFER && done_bytes >= arguments[layout->data + 1]) ||
+        (layout->shape == IN_KERNEL && done_bytes >= arguments[layout->data]))
+        return false;
+    struct sb_tracee_file file =
+        sb_tracee_find_file(tracee, layout->file == NONE ? (uint64_t)-1 : arguments[layout->file]);
+    uint64_t flags = layout->socket_flags == NONE ? 0 : arguments[layout->socket_flags];
+    uint64_t goal_bytes = goal_of(layout, &file, flags, done_bytes, step);
+
+    /* A step would use up the error that the program's next call is to get. */
+    if (done_bytes >= goal_bytes ||
+        (S_ISSOCK(file.status.st_mode) && sb_tracee_socket_has_failed(&file)))
+        return false;
+    step->wanted = goal_bytes - done_bytes;
+    if (!narrow(layout, &file, done_bytes, step))
+        return false;
+    if (flags & MSG_PEEK) {
+        /* It has taken nothing, so it starts over. Only TCP waits for all in a peek. */
+        *step =
+            (struct sb_step){ .call = *whole, .purpose = SB_STEP_REPLACES, .wanted = UINT64_MAX };
+        return sb_tracee_socket_kind(&file) == SB_SOCKET_NETWORK_STREAM;
+    }
+    if (layout->offset != NONE && (int64_t)arguments[layout->offset] >= 0)
+        arguments[layout->offset] += done_bytes;
     /* The first call would not have waited for its pipe to fill again. */
-    if (call.number == SYS_splice)
-        call.arguments[5] |= SPLICE_F_NONBLOCK;
-    out->call = call;
+    if (whole->number == SYS_splice)
+        arguments[5] |= SPLICE_F_NONBLOCK;
     return true;
 }
