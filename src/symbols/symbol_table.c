@@ -1,26 +1,11 @@
-#include "symbols/symbol_table.h"
-
 #include "base/array.h"
 #include "base/error.h"
 #include "symbols/elf_section.h"
 #include "symbols/plt.h"
+#include "symbols/symbol_table_internal.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* The code is cut into buckets of equal size, and each lists the symbols that touch it. Unlike a
- * sort, that is cheap enough to do for a handful of addresses in a huge library. */
-struct sb_symbol_table {
-    Elf *elf;
-    const Elf64_Sym *symbols;
-    size_t symbol_count;
-    size_t names_section;
-    bool has_local_functions;
-    uint64_t low, high; /* the first and last address that any symbol covers */
-    unsigned bucket_shift;
-    uint32_t *bucket_starts; /* bucket N lists entries[bucket_starts[N] .. bucket_starts[N + 1]) */
-    uint32_t *entries;       /* indexes into `symbols` */
-};
 
 enum { MAX_SYMBOLS = 1 << 28, MAX_ENTRIES_PER_SYMBOL = 4 };
 
@@ -153,8 +138,10 @@ int sb_symbol_table_create(Elf *elf, struct sb_symbol_table **out)
     struct sb_symbol_table *table = calloc(1, sizeof *table);
     int result = 0;
 
-    if (!table)
+    if (!table || !(table->namesakes = sb_namesakes_create())) {
+        free(table);
         return sb_fail_no_memory();
+    }
     table->elf = elf;
     if (read_section(table, SHT_SYMTAB) || read_section(table, SHT_DYNSYM))
         result = build_index(table);
@@ -170,16 +157,10 @@ void sb_symbol_table_destroy(struct sb_symbol_table *table)
 {
     if (!table)
         return;
+    sb_namesakes_destroy(table->namesakes);
     free(table->bucket_starts);
     free(table->entries);
     free(table);
-}
-
-static const char *name_of(const struct sb_symbol_table *table, const Elf64_Sym *symbol)
-{
-    const char *name = elf_strptr(table->elf, table->names_section, symbol->st_name);
-
-    return name ? name : "";
 }
 
 static int visibility_rank(const Elf64_Sym *symbol)
@@ -204,7 +185,7 @@ static bool is_better(const struct sb_symbol_table *table, const Elf64_Sym *a, c
     if (!a->st_size != !b->st_size)
         return a->st_size != 0;
 
-    const char *a_name = name_of(table, a), *b_name = name_of(table, b);
+    const char *a_name = sb_symbol_name(table, a), *b_name = sb_symbol_name(table, b);
     size_t a_length = strcspn(a_name, "@"), b_length = strcspn(b_name, "@");
 
     if (obscurity(a_name) != obscurity(b_name))
@@ -269,13 +250,77 @@ bool sb_symbol_table_find(const struct sb_symbol_table *table, struct sb_code_pl
     const Elf64_Sym *symbol = find_covering(table, place.address);
     struct sb_plt_target target = { 0 };
 
+    *out = (struct sb_symbol){ 0 };
     /* mold covers each stub with a symbol of its own, such as "puts$plt". */
-    out->is_stub = (!symbol || symbol->st_size == 0 || strchr(name_of(table, symbol), '$')) &&
-                   sb_plt_find_target(table->elf, place.address, &target);
+    out->is_stub =
+        (!symbol || symbol->st_size == 0 || strchr(sb_symbol_name(table, symbol), '$')) &&
+        sb_plt_find_target(table->elf, place.address, &target);
     if (out->is_stub)
         symbol = target.symbol ? NULL : find_covering(table, target.resolver);
     else if (!symbol)
         symbol = find_sizeless(table, place);
-    out->name = symbol ? name_of(table, symbol) : target.symbol;
+    out->name = symbol ? sb_symbol_name(table, symbol) : target.symbol;
+    if (symbol && !out->is_stub) {
+        out->table = table;
+        out->index = (uint32_t)(symbol - table->symbols);
+    }
     return out->name && out->name[0] != '\0';
+}
+
+/* Such as malloc and je_malloc, free and cfree, or open and open64. */
+static bool is_decorated(const char *name, const char *other)
+{
+    enum { MAX_DECORATION_BYTES = 3 };
+    size_t length = strcspn(name, ".@"), other_length = strcspn(other, ".@");
+
+    if (other_length < length || other_length - length > MAX_DECORATION_BYTES)
+        return false;
+    return !strncmp(other + other_length - length, name, length) ||
+           (!strncmp(other, name, length) && !strncmp(other + length, "64", 2));
+}
+
+/* Nothing in the table says whether two names of one address were folded, or are aliases that the
+ * programmer made. Those of C go by conventions: they are weak, private or decorated. */
+static bool is_folded_with(const struct sb_symbol_table *table, const Elf64_Sym *chosen,
+                           const Elf64_Sym *other)
+{
+    if (other->st_value != chosen->st_value || other->st_size != chosen->st_size ||
+        ELF64_ST_TYPE(other->st_info) != STT_FUNC || ELF64_ST_TYPE(chosen->st_info) != STT_FUNC)
+        return false;
+
+    const char *name = sb_symbol_name(table, chosen), *other_name = sb_symbol_name(table, other);
+
+    if (sb_is_mangled(name) || sb_is_mangled(other_name))
+        return sb_is_mangled(name) && sb_is_mangled(other_name);
+    return ELF64_ST_BIND(chosen->st_info) != STB_WEAK &&
+           ELF64_ST_BIND(other->st_info) != STB_WEAK && obscurity(name) == obscurity(other_name) &&
+           obscurity(name) < 2 && !strchr(other_name, '@') && !is_decorated(name, other_name) &&
+           !is_decorated(other_name, name);
+}
+
+size_t sb_symbol_table_folded(const struct sb_symbol_table *table, uint32_t index, uint32_t *out,
+                              size_t capacity)
+{
+    const Elf64_Sym *chosen = &table->symbols[index];
+    const size_t bucket = bucket_of(table, chosen->st_value);
+    size_t count = 0;
+
+    for (uint32_t i = table->bucket_starts[bucket]; i < table->bucket_starts[bucket + 1]; i++) {
+        const uint32_t other = table->entries[i];
+
+        if (other != index &&
+            (chosen->st_size == 0 || !is_folded_with(table, chosen, &table->symbols[other])))
+            continue;
+        if (count < capacity)
+            out[count] = other;
+        count++;
+    }
+    return count;
+}
+
+struct sb_symbol sb_symbol_table_at(const struct sb_symbol_table *table, uint32_t index)
+{
+    return (struct sb_symbol){ .name = sb_symbol_name(table, &table->symbols[index]),
+                               .table = table,
+                               .index = index };
 }

@@ -17,6 +17,15 @@ struct sb_code_place {
 struct sb_symbol {
     const char *name; /* lives as long as the Elf; may end in "@VERSION" */
     bool is_stub;     /* the place is not this function but the PLT stub that leads to it */
+
+    /* Where to look for other functions of that name or address; NULL for nowhere. */
+    const struct sb_symbol_table *table;
+    uint32_t index; /* of the symbol that covers the place; 0 for an inlined function */
+
+    /* What debug information adds. */
+    const char *declared_in;  /* a source file; NULL without debug information */
+    const char *closure_name; /* Rust's own, such as "{closure#1}", or NULL */
+    bool is_static, is_ada;
 };
 
 /* Reads .symtab, or else .dynsym, in time linear in its size. A file with neither, or with a
@@ -27,5 +36,12 @@ void sb_symbol_table_destroy(struct sb_symbol_table *table);
 /* Finds the symbol that is known to cover the place, never one that is merely near. */
 bool sb_symbol_table_find(const struct sb_symbol_table *table, struct sb_code_place place,
                           struct sb_symbol *out);
+
+/* Lists symbol `index` and those of other functions whose identical code was folded into one with
+ * its own. Returns their number, of which `capacity` are stored. */
+size_t sb_symbol_table_folded(const struct sb_symbol_table *table, uint32_t index, uint32_t *out,
+                              size_t capacity);
+
+struct sb_symbol sb_symbol_table_at(const struct sb_symbol_table *table, uint32_t index);
 
 #endif

@@ -87,7 +87,8 @@ static int intern_symbol(struct sb_module_names *names, struct known_functions *
     SB_HASH_INDEX_FOR_EACH (id, &known->index, hash) {
         const struct known_function *entry = &known->list.items[id];
 
-        if (entry->symbol.name == symbol.name && entry->symbol.is_stub == symbol.is_stub) {
+        if (entry->symbol.name == symbol.name && entry->symbol.is_stub == symbol.is_stub &&
+            entry->symbol.index == symbol.index) {
             *out = entry->function;
             return 0;
         }

@@ -10,7 +10,7 @@ static struct sb_symbol_text text;
 
 static const char *spell(const char *symbol, bool is_stub, enum sb_demangle_stack stack)
 {
-    sb_symbol_spell((struct sb_symbol){ symbol, is_stub }, stack, &text);
+    sb_symbol_spell((struct sb_symbol){ .name = symbol, .is_stub = is_stub }, stack, &text);
     return text.name;
 }
 
@@ -29,6 +29,17 @@ static void spells_names_as_the_source_does(void **state)
         { "_RNvCs1234_4shop4open", "shop::open" },
         { "_ZN4nodeBROKEN", "_ZN4nodeBROKEN" },
         { "_Reset", "_Reset" },
+        { "_Z5solvei._omp_fn.1", "solve._omp_fn.1" },
+        { "_D6dnames__T4GridTiZQi5sweepMFNbNilZv", "dnames.Grid!(int).Grid.sweep" },
+        { "_D4shop4Cart5totalMxFZl.part.0", "shop.Cart.total" },
+        { "_DYNAMIC", "_DYNAMIC" },
+        { "camlShop__Cart__total_154", "Shop.Cart.total" },
+        { "camlShop.$2b$2b_2205", "Shop.++" },
+        { "caml_alloc_small", "caml_alloc_small" },
+        { "__solver_MOD_relax", "solver::relax" },
+        { "__solver_MOD_relax._omp_fn.0", "solver::relax._omp_fn.0" },
+        { "_ada_shop", "shop" },
+        { "uv__run", "uv__run" },
     };
 
     for (size_t i = 0; i < SB_COUNT_OF(cases); i++)

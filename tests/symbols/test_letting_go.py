@@ -1,5 +1,6 @@
 """The recorder and its reader let go of executables that have come and gone."""
 
+import contextlib
 import os
 import re
 import time
@@ -27,7 +28,9 @@ def files_held(pid, folder):
     held = set()
     for member in family(pid):
         lines = Path(f"/proc/{member}/maps").read_text().splitlines()
-        lines += map(os.path.realpath, Path(f"/proc/{member}/fd").iterdir())
+        for descriptor in Path(f"/proc/{member}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):  # it has just been closed
+                lines.append(os.readlink(descriptor))
         held |= {line[line.index(str(folder)) :] for line in lines if f"{folder}/run_" in line}
     return held
 

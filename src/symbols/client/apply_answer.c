@@ -5,10 +5,12 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct decoder {
     struct sb_byte_reader *answer;
     struct sb_profile *profile;
+    struct sb_naming_notes *notes;
     SB_ARRAY(uint32_t) functions; /* the profile's ids, by the answer's numbers */
 };
 
@@ -20,6 +22,20 @@ static uint32_t read_number(struct decoder *decoder)
 static int read_text(struct decoder *decoder, uint32_t *out)
 {
     return sb_profile_intern_string(decoder->profile, sb_read_string(decoder->answer), out);
+}
+
+static int read_declaration(struct decoder *decoder, uint32_t function)
+{
+    struct sb_declaration declaration = { .function = function,
+                                          .plain_length = read_number(decoder) };
+    uint32_t file;
+
+    declaration.is_static = read_number(decoder);
+    if (sb_profile_intern_string(decoder->profile, basename(sb_read_string(decoder->answer)),
+                                 &file) < 0)
+        return -ENOMEM;
+    declaration.file = sb_profile_text(decoder->profile, file);
+    return sb_declarations_add(&decoder->notes->declarations, declaration);
 }
 
 static int read_function(struct decoder *decoder, uint32_t *out)
@@ -38,6 +54,7 @@ static int read_function(struct decoder *decoder, uint32_t *out)
                ?: read_text(decoder, &function.system_name)
                ?: read_text(decoder, &function.file)
                ?: sb_profile_intern_function(decoder->profile, &function, out)
+?: read_declaration(decoder, *out)
                ?: SB_ARRAY_PUSH(&decoder->functions, *out);
 }
 
@@ -60,7 +77,10 @@ static int read_place(struct decoder *decoder, uint32_t location)
             return result;
         has_source |= profile->functions.items[lines[i].function].file != 0;
     }
-    if (count == 0 || (!has_source && !sb_location_lacks_name(profile, location, &place)))
+    if (count > 0 && decoder->notes->callees)
+        decoder->notes->callees[location] = lines[0].function;
+    if (count == 0 || decoder->notes->callees ||
+        (!has_source && !sb_location_lacks_name(profile, location, &place)))
         return 0;
     profile->mappings.items[profile->locations.items[location].mapping].flags |=
         SB_MAPPING_HAS_FUNCTIONS |
@@ -69,9 +89,9 @@ static int read_place(struct decoder *decoder, uint32_t location)
 }
 
 int sb_apply_answer(struct sb_byte_reader *answer, struct sb_profile *profile,
-                    const uint32_t *locations, size_t count)
+                    const uint32_t *locations, size_t count, struct sb_naming_notes *notes)
 {
-    struct decoder decoder = { .answer = answer, .profile = profile };
+    struct decoder decoder = { .answer = answer, .profile = profile, .notes = notes };
     int result = 0;
 
     for (size_t i = 0; i < count && result == 0; i++)

@@ -6,6 +6,7 @@
 #include "model/inspect.h"
 #include "modules/module.h"
 #include "symbols/client/apply_answer.h"
+#include "symbols/client/folded_calls.h"
 #include "symbols/client/reader_process.h"
 #include "symbols/client/request.h"
 #include "symbols/table_names.h"
@@ -48,6 +49,7 @@ struct sb_symbolizer {
     size_t next_target, waiting_count;
     SB_ARRAY(struct batch) batches; /* oldest first */
     uint32_t locations_seen;
+    struct sb_naming_notes notes;
     SB_ARRAY(char *) warnings;
     struct sb_name_request request; /* scratch */
 };
@@ -149,6 +151,9 @@ static void forget_profile(struct sb_symbolizer *symbolizer)
                                         .breaks_reader = target->breaks_reader,
                                         .warned = target->warned };
     }
+    free(symbolizer->notes.declarations.items);
+    free(symbolizer->notes.callees);
+    symbolizer->notes = (struct sb_naming_notes){ 0 };
     symbolizer->waiting_count = symbolizer->locations_seen = 0;
 }
 
@@ -202,6 +207,21 @@ static void set_module(struct name_target *target, struct sb_module *module)
     target->module = module;
 }
 
+static int ask_about(struct sb_symbolizer *symbolizer, const struct sb_profile *profile,
+                     uint32_t location)
+{
+    uint32_t mapping = profile->locations.items[location].mapping;
+    struct sb_module *module = profile->mappings.items[mapping].module;
+    /* Modules keep their numbers from one profile to the next, unlike mappings. */
+    size_t target = module ? 2 * (size_t)sb_module_index(module) : 2 * (size_t)mapping + 1;
+
+    while (symbolizer->targets.count <= target)
+        if (SB_ARRAY_PUSH(&symbolizer->targets, (struct name_target){ 0 }) < 0)
+            return -ENOMEM;
+    set_module(&symbolizer->targets.items[target], module);
+    return enqueue(symbolizer, target, location);
+}
+
 static int collect_new_locations(struct sb_symbolizer *symbolizer, const struct sb_profile *profile,
                                  size_t max_count)
 {
@@ -210,19 +230,9 @@ static int collect_new_locations(struct sb_symbolizer *symbolizer, const struct 
     while (result == 0 && symbolizer->locations_seen < profile->locations.count &&
            max_count-- > 0) {
         uint32_t location = symbolizer->locations_seen++;
-        uint32_t mapping = profile->locations.items[location].mapping;
-        struct sb_module *module = profile->mappings.items[mapping].module;
-        /* Modules keep their numbers from one profile to the next, unlike mappings. */
-        size_t target = module ? 2 * (size_t)sb_module_index(module) : 2 * (size_t)mapping + 1;
 
-        if (!needs_source(profile, location))
-            continue;
-        while (result == 0 && symbolizer->targets.count <= target)
-            result = SB_ARRAY_PUSH(&symbolizer->targets, (struct name_target){ 0 });
-        if (result == 0) {
-            set_module(&symbolizer->targets.items[target], module);
-            result = enqueue(symbolizer, target, location);
-        }
+        if (needs_source(profile, location))
+            result = ask_about(symbolizer, profile, location);
     }
     return result;
 }
@@ -260,6 +270,7 @@ static int dispatch(struct sb_symbolizer *symbolizer, struct sb_profile *profile
             return sb_fail_no_memory();
         memcpy(batch.locations, locations, count * sizeof *locations);
         sb_request_locations(&symbolizer->request, profile, locations, count);
+        symbolizer->request.wants_callees = symbolizer->notes.callees != NULL;
 
         int descriptor = target->module ? sb_module_open(target->module) : -1;
         bool sent = send_batch(symbolizer, batch, descriptor);
@@ -307,7 +318,8 @@ static int take_answer(struct sb_symbolizer *symbolizer, struct sb_profile *prof
         const char *warning = "it was overwritten while in use, so some of its names are missing";
 
         if (!target->module || !sb_module_changed(target->module)) {
-            result = sb_apply_answer(answer, profile, batch.locations, batch.count);
+            result =
+                sb_apply_answer(answer, profile, batch.locations, batch.count, &symbolizer->notes);
             warning = sb_read_string(answer);
         }
         if (result < 0)
@@ -439,16 +451,15 @@ static bool is_asked_to_stop(void)
            (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
 }
 
-int sb_symbolizer_finish(struct sb_symbolizer *symbolizer, struct sb_profile *profile,
-                         uint64_t patience_ns)
+/* Returns when all is answered, or at the deadline. */
+static int wait_for_answers(struct sb_symbolizer *symbolizer, struct sb_profile *profile,
+                            uint64_t deadline_ns)
 {
     const uint64_t longest_wait_ns = 100 * SB_NS_PER_MS;
-    uint64_t now_ns = sb_now_ns(), deadline_ns = now_ns + SB_MIN(patience_ns, UINT64_MAX - now_ns);
+    uint64_t now_ns = sb_now_ns();
     /* The signal that ended the program may be repeated, and should not cost a quick job. */
     const uint64_t interruptible_ns = now_ns + SB_NS_PER_S;
-    /* Listening first keeps a module from being blamed for a reader that was already dead. */
-    int result = receive_all(symbolizer, profile, deadline_ns)
-                     ?: collect_new_locations(symbolizer, profile, SIZE_MAX);
+    int result = 0;
 
     sort_long_queues(symbolizer, profile);
     while (result == 0 && has_work(symbolizer) && now_ns < deadline_ns) {
@@ -464,6 +475,36 @@ int sb_symbolizer_finish(struct sb_symbolizer *symbolizer, struct sb_profile *pr
             result = receive_all(symbolizer, profile, deadline_ns);
         now_ns = sb_now_ns();
     }
+    return result;
+}
+
+static int name_folded_calls(struct sb_symbolizer *symbolizer, struct sb_profile *profile,
+                             uint64_t deadline_ns)
+{
+    int result = sb_find_folded_calls(profile, &symbolizer->notes.callees);
+    const uint32_t *callees = symbolizer->notes.callees;
+
+    if (!callees)
+        return result;
+    for (uint32_t location = 1; location < profile->locations.count && result == 0; location++)
+        if (callees[location])
+            result = ask_about(symbolizer, profile, location);
+    return result ?: wait_for_answers(symbolizer, profile, deadline_ns) ?: sb_name_folded_calls(profile, callees);
+}
+
+int sb_symbolizer_finish(struct sb_symbolizer *symbolizer, struct sb_profile *profile,
+                         uint64_t patience_ns)
+{
+    const uint64_t now_ns = sb_now_ns(),
+                   deadline_ns = now_ns + SB_MIN(patience_ns, UINT64_MAX - now_ns);
+    /* Listening first keeps a module from being blamed for a reader that was already dead. */
+    int result = receive_all(symbolizer, profile, deadline_ns)
+                     ?: collect_new_locations(symbolizer, profile, SIZE_MAX)
+                     ?: wait_for_answers(symbolizer, profile, deadline_ns);
+
+    if (result == 0 && !has_work(symbolizer))
+        result = name_folded_calls(symbolizer, profile, deadline_ns);
+    result = sb_declarations_tell_apart(&symbolizer->notes.declarations, profile) ?: result;
     forget_profile(symbolizer);
     return sb_name_profile(profile) ?: result;
 }

@@ -36,7 +36,7 @@ static void add_function(struct sb_answer *answer, const struct sb_source_frame 
 
         if (known->symbol.name == frame->symbol.name && known->file == frame->file &&
             known->symbol.is_stub == frame->symbol.is_stub &&
-            known->start_line == frame->start_line) {
+            known->symbol.index == frame->symbol.index && known->start_line == frame->start_line) {
             add_number(answer, id);
             return;
         }
@@ -50,6 +50,9 @@ static void add_function(struct sb_answer *answer, const struct sb_source_frame 
     add_string(answer, text.name);
     add_string(answer, text.system_name);
     add_string(answer, frame->file);
+    add_number(answer, (uint32_t)text.plain_length);
+    add_number(answer, frame->symbol.is_static);
+    add_string(answer, frame->symbol.declared_in ?: "");
 }
 
 void sb_answer_add_place(struct sb_answer *answer, const struct sb_source_frame *frames,

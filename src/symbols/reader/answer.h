@@ -11,6 +11,7 @@ struct sb_source_frame {
     struct sb_symbol symbol;
     const char *file; /* empty if unknown */
     uint32_t line, start_line;
+    bool outranks_symbol; /* its symbol says less than this name does */
 };
 
 struct sb_answer {

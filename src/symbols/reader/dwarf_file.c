@@ -160,8 +160,7 @@ void sb_dwarf_file_destroy(struct sb_dwarf_file *dwarf)
     free(dwarf->units.items);
     free(dwarf->unit_ranges.items);
     sb_hash_index_deinit(&dwarf->unit_index);
-    sb_name_cache_deinit(&dwarf->context.names);
-    sb_split_context_deinit(&dwarf->context.split);
+    sb_unit_context_deinit(&dwarf->context);
     sb_dwarf_view_destroy(dwarf->dwarf);
     sb_dwarf_view_destroy(dwarf->supplement);
     sb_debug_sections_deinit(&dwarf->sections);
@@ -200,4 +199,12 @@ size_t sb_dwarf_file_find(struct sb_dwarf_file *dwarf, uint64_t address,
         return count;
     warn_of_corruption(context->split.search, context->split.skeleton_file);
     return 0;
+}
+
+size_t sb_dwarf_file_find_callee(struct sb_dwarf_file *dwarf, uint64_t address,
+                                 struct sb_source_frame frames[SB_MAX_INLINE_DEPTH])
+{
+    struct sb_dwarf_unit *unit = dwarf->context.corrupt ? NULL : find_unit(dwarf, address);
+
+    return unit ? sb_dwarf_unit_find_callee(unit, address, frames) : 0;
 }

@@ -16,4 +16,8 @@ void sb_dwarf_file_destroy(struct sb_dwarf_file *dwarf);
 size_t sb_dwarf_file_find(struct sb_dwarf_file *dwarf, uint64_t address,
                           struct sb_source_frame frames[SB_MAX_INLINE_DEPTH]);
 
+/* As sb_dwarf_unit_find_callee(). */
+size_t sb_dwarf_file_find_callee(struct sb_dwarf_file *dwarf, uint64_t address,
+                                 struct sb_source_frame frames[SB_MAX_INLINE_DEPTH]);
+
 #endif

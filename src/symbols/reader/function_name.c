@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_REFERENCES = 16, MAX_SCOPE_DEPTH = 64 };
+enum { MAX_REFERENCES = 16, MAX_SCOPE_DEPTH = 64, LAMBDA_NAME_BYTES = 24 };
 
 /* What has been worked out about one DIE. */
 struct sb_named_die {
@@ -22,6 +22,8 @@ struct sb_named_die {
 struct description {
     const char *name, *linkage_name;
     uint32_t start_line;
+    bool is_external;
+    Dwarf_Attribute file;
     Dwarf_Die declaration; /* the last of them, which sits in the scopes that it belongs to */
 };
 
@@ -73,6 +75,13 @@ static int note_attribute(Dwarf_Attribute *attribute, void *context)
     case DW_AT_decl_line:
         if (!description->start_line && dwarf_formudata(attribute, &line) == 0)
             description->start_line = (uint32_t)line;
+        break;
+    case DW_AT_decl_file:
+        if (!description->file.valp)
+            description->file = *attribute;
+        break;
+    case DW_AT_external:
+        description->is_external = true;
         break;
     case DW_AT_abstract_origin:
     case DW_AT_specification:
@@ -153,23 +162,75 @@ static bool find_scope(struct sb_name_cache *cache, Dwarf_Die *die, Dwarf_Die *o
     return found;
 }
 
-static const char *name_of_unnamed(Dwarf_Die *die)
+/* GCC gives the type of a lambda no name. */
+static bool is_lambda(Dwarf_Die *die)
 {
-    return dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+    Dwarf_Die member;
+
+    if (dwarf_tag(die) != DW_TAG_structure_type || dwarf_hasattr(die, DW_AT_name))
+        return false;
+    for (int end = dwarf_child(die, &member); end == 0; end = dwarf_siblingof(&member, &member)) {
+        const char *name = sb_die_string(&member, DW_AT_name);
+
+        if (name &&
+            (strstr(name, "<lambda>") || !strncmp(name, "operator()", strlen("operator()"))))
+            return true;
+    }
+    return false;
+}
+
+static uint64_t source_position(Dwarf_Die *die)
+{
+    return sb_die_number(die, DW_AT_decl_line) << 32 | sb_die_number(die, DW_AT_decl_column);
+}
+
+/* Unlike its line, a lambda's place among those of its scope survives most edits. */
+static unsigned count_lambdas_before(Dwarf_Die *scope, Dwarf_Die *lambda, int depth)
+{
+    unsigned count = 0;
+    Dwarf_Die die;
+
+    for (int end = dwarf_child(scope, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
+        if (dwarf_tag(&die) == DW_TAG_lexical_block && depth < MAX_SCOPE_DEPTH)
+            count += count_lambdas_before(&die, lambda, depth + 1);
+        else if (is_lambda(&die))
+            count += source_position(&die) == source_position(lambda)
+                         ? die.addr < lambda->addr
+                         : source_position(&die) < source_position(lambda);
+    }
+    return count;
+}
+
+/* `scope` is NULL at the top of a unit. */
+static const char *name_of_unnamed(Dwarf_Die *die, Dwarf_Die *scope, char buffer[LAMBDA_NAME_BYTES])
+{
+    Dwarf_Die root;
+
+    if (!is_lambda(die) || !(scope || (scope = dwarf_diecu(die, &root, NULL, NULL))))
+        return dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+    snprintf(buffer, LAMBDA_NAME_BYTES, "{lambda#%u}", 1 + count_lambdas_before(scope, die, 0));
+    return buffer;
 }
 
 static const char *qualify(struct sb_name_cache *cache, struct description *description, int depth)
 {
     Dwarf_Die *die = &description->declaration, scope;
-    char *text = entry_of(cache, die)->qualified_name;
-    const char *name = description->name ? description->name : name_of_unnamed(die);
+    char *text = entry_of(cache, die)->qualified_name, buffer[LAMBDA_NAME_BYTES];
 
     if (text)
         return text;
-    if (depth < MAX_SCOPE_DEPTH && find_scope(cache, die, &scope)) {
-        struct description outer = describe(&scope);
 
-        sb_must(asprintf(&text, "%s::%s", qualify(cache, &outer, depth + 1), name));
+    const bool has_scope = depth < MAX_SCOPE_DEPTH && find_scope(cache, die, &scope);
+    const char *name = description->name ?: name_of_unnamed(die, has_scope ? &scope : NULL, buffer);
+
+    if (has_scope) {
+        struct description outer = describe(&scope);
+        /* GCC names an OpenMP region after the symbol of the routine that holds it. */
+        const char *region =
+            dwarf_tag(&scope) == DW_TAG_subprogram ? strstr(name, "._omp_fn.") : NULL;
+
+        sb_must(asprintf(&text, "%s%s%s", qualify(cache, &outer, depth + 1),
+                         region ? "" : "::", region ?: name));
     } else {
         text = sb_must_have(strdup(name));
     }
@@ -181,7 +242,13 @@ static const char *qualify(struct sb_name_cache *cache, struct description *desc
 struct sb_function_name sb_function_name(struct sb_name_cache *cache, Dwarf_Die *die, bool scoped)
 {
     struct description description = describe(die);
-    struct sb_function_name name = { description.name, description.start_line };
+    struct sb_function_name name = { .text = description.name,
+                                     .start_line = description.start_line,
+                                     .is_static = !description.is_external,
+                                     .file = description.file };
+
+    if (name.text && name.text[0] == '{')
+        name.closure_name = name.text;
 
     /* In C, a linkage name is an internal alias such as __GI_memcpy. */
     if (description.linkage_name && (sb_is_mangled(description.linkage_name) || !name.text))

@@ -8,8 +8,11 @@
 #include <elfutils/libdw.h>
 
 struct sb_function_name {
-    const char *text; /* mangled, or else qualified; NULL if it has none */
+    const char *text;         /* mangled, or else qualified; NULL if it has none */
+    const char *closure_name; /* as in struct sb_symbol */
     uint32_t start_line;
+    bool is_static;
+    Dwarf_Attribute file; /* DW_AT_decl_file, perhaps of another unit; zeroed if there is none */
 };
 
 struct sb_name_cache {

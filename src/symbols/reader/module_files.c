@@ -74,11 +74,17 @@ static void name_outermost(struct sb_module_files *module, struct sb_code_place 
     const char *source_name = frame->symbol.name;
     struct sb_symbol symbol;
 
-    if ((source_name && sb_is_mangled(source_name)) || !find_symbol(module, place, &symbol))
+    if (!find_symbol(module, place, &symbol))
         return;
-    if (!source_name || sb_is_mangled(symbol.name) ||
-        symbol.name[strcspn(symbol.name, ".@")] != '.')
-        frame->symbol = symbol;
+    frame->symbol.table = symbol.table;
+    frame->symbol.index = symbol.index;
+    if (source_name && (sb_is_mangled(source_name) || frame->outranks_symbol))
+        return;
+    if (!source_name || sb_is_mangled(symbol.name) || frame->symbol.is_ada ||
+        symbol.name[strcspn(symbol.name, ".@")] != '.') {
+        frame->symbol.name = symbol.name;
+        frame->symbol.is_stub = symbol.is_stub;
+    }
 }
 
 static size_t find_frames(struct sb_module_files *module, struct sb_code_place place,
@@ -92,10 +98,24 @@ static size_t find_frames(struct sb_module_files *module, struct sb_code_place p
     name_outermost(module, place, &frames[count - 1]);
     if (!frames[count - 1].symbol.name)
         return 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        frames[i].symbol.table = frames[count - 1].symbol.table;
         if (frames[i].symbol.name)
             frames[named++] = frames[i];
+    }
     return named;
+}
+
+static size_t find_callee(struct sb_module_files *module, struct sb_code_place place,
+                          struct sb_source_frame frames[SB_MAX_INLINE_DEPTH])
+{
+    struct sb_symbol caller;
+
+    if (!module->dwarf || sb_dwarf_file_find_callee(module->dwarf, place.address, frames) == 0)
+        return 0;
+    if (find_symbol(module, place, &caller))
+        frames[0].symbol.table = caller.table;
+    return 1;
 }
 
 void sb_module_files_answer(struct sb_module_files *module, const struct sb_name_request *request,
@@ -109,12 +129,16 @@ void sb_module_files_answer(struct sb_module_files *module, const struct sb_name
                                         "its debug file");
     for (uint32_t i = 0; i < request->place_count; i++) {
         struct sb_code_place place = request->places[i];
+        size_t count = 0;
 
         if (request->file_offsets)
             place =
                 (struct sb_code_place){ binary ? sb_elf_file_address_at(binary, place.address) : 0,
                                         0 };
-        sb_answer_add_place(answer, frames, place.address ? find_frames(module, place, frames) : 0);
+        if (place.address)
+            count = request->wants_callees ? find_callee(module, place, frames)
+                                           : find_frames(module, place, frames);
+        sb_answer_add_place(answer, frames, count);
         sb_say_alive();
     }
     sb_answer_send(answer, module->search.warning);

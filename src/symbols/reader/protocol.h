@@ -30,8 +30,9 @@ enum {
 /* Sent without its unused places. One with no places just has the module's files loaded. */
 struct sb_name_request {
     uint32_t place_count;
-    uint32_t pid;      /* a process whose root folder is searched too; 0 for none */
-    bool file_offsets; /* the places are offsets in the file, not file addresses */
+    uint32_t pid;       /* a process whose root folder is searched too; 0 for none */
+    bool file_offsets;  /* the places are offsets in the file, not file addresses */
+    bool wants_callees; /* the answer for a place is the function that the source calls there */
     char build_id[SB_BUILD_ID_TEXT_BYTES];
     char path[PATH_MAX];
     struct sb_code_place places[SB_REQUEST_MAX_PLACES];
@@ -53,7 +54,7 @@ union sb_descriptor_message {
  *     answer   = place... warning
  *     place    = frame_count frame...                 innermost first; none if it has no name
  *     frame    = line function_number [function]      a function is spelled out at its first use
- *     function = start_line name system_name file
+ *     function = start_line name system_name file plain_length is_static declared_in
  */
 
 #endif

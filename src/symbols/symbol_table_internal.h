@@ -1,0 +1,30 @@
+/* What the files that search a symbol table share. */
+#ifndef SB_SYMBOLS_SYMBOL_TABLE_INTERNAL_H
+#define SB_SYMBOLS_SYMBOL_TABLE_INTERNAL_H
+
+#include "symbols/namesakes.h"
+
+/* The code is cut into buckets of equal size, and each lists the symbols that touch it. Unlike a
+ * sort, that is cheap enough to do for a handful of addresses in a huge library. */
+struct sb_symbol_table {
+    Elf *elf;
+    const Elf64_Sym *symbols;
+    size_t symbol_count;
+    size_t names_section;
+    bool has_local_functions;
+    uint64_t low, high; /* the first and last address that any symbol covers */
+    unsigned bucket_shift;
+    uint32_t *bucket_starts; /* bucket N lists entries[bucket_starts[N] .. bucket_starts[N + 1]) */
+    uint32_t *entries;       /* indexes into `symbols` */
+    struct sb_namesakes *namesakes; /* filled on first use */
+};
+
+static inline const char *sb_symbol_name(const struct sb_symbol_table *table,
+                                         const Elf64_Sym *symbol)
+{
+    const char *name = elf_strptr(table->elf, table->names_section, symbol->st_name);
+
+    return name ? name : "";
+}
+
+#endif
