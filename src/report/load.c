@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "model/inspect.h"
 #include "model/merge.h"
+#include "model/namesakes.h"
 #include "model/read.h"
 #include "report/nearest.h"
 #include "report/steps.h"
@@ -203,7 +204,7 @@ int sb_load_profiles(char *const *paths, size_t count, const struct sb_load_opti
                        sb_time_text((int64_t)options->since_ns).text);
     if (!error && !loader.merged)
         return sb_fail(ENOENT, "found no profile that can be used");
-    error = error ?: demangle_functions(loader.merged);
+    error = error ?: demangle_functions(loader.merged) ?: sb_profile_adopt_names(loader.merged, loader.merged);
     if (error)
         sb_profile_destroy(loader.merged);
     else

@@ -113,6 +113,10 @@ static int print_processes(const struct sb_printer *printer)
     error = sb_breakdown_print(printer, by);
     if (printer->json)
         sb_json_close_object(printer->json);
+    else if (has_several(printer->profile, "command"))
+        fprintf(printer->stream,
+                "%*s  `stackbeat report --by command` gives their command lines.\n",
+                SB_WEIGHT_COLUMNS, "");
     return error;
 }
 

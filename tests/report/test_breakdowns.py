@@ -39,6 +39,8 @@ def test_by_process_pools_and_by_command_tells_apart(work):
         "8.00 ms 100.0%    1.00 ms    7.00 ms  cc1  (2 processes)\n"
     )
     assert report(path, "--by", "command").stdout.splitlines()[2].endswith(r"  cc1 \x1b.c")
+    summary = report(path, "--summary").stdout
+    assert " 2 cc1\n" in summary and "--by command" in summary
 
 
 def test_by_module_and_file(work):

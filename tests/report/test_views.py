@@ -10,7 +10,7 @@ import termios
 import pytest
 
 from report.commands import refusal, report, rows, stacks
-from report.pprof_file import PprofFile
+from report.pprof_file import PprofFile, field
 from support import stackbeat
 
 
@@ -100,6 +100,16 @@ def test_merging_keeps_samples_in_place(work):
     assert stacks(*paths) == {"both": 6, "late": 1}
     assert stacks(*paths, "--from", "60s") == {"both": 2, "late": 1}
     assert "types differ" in refusal(*paths, "-", stdin="a 1\n")
+
+
+def test_merging_gives_a_function_one_name(work):
+    alone = PprofFile().add(["helper@1#a.c"], 1).write(work / "alone.pb.gz")
+    both = PprofFile().add(["helper (a.c)@1#a.c"], 2).add(["helper (b.c)@1#b.c"], 4)
+    for file in "a.c", "b.c":
+        name, symbol = both.string(f"helper ({file})"), both.string("helper")
+        old, new = field(2, name) + field(3, name), field(2, name) + field(3, symbol)
+        both.tables = [table.replace(old, new) for table in both.tables]
+    assert stacks(alone, both.write(work / "both.pb.gz")) == {"helper (a.c)": 3, "helper (b.c)": 4}
 
 
 def test_a_terminal_gets_names_that_fit(work):
