@@ -9,8 +9,9 @@
 static const char *const bounded_names[] = { SB_LABEL_STATE, "trigger", "process_type",
                                              "thread_type" };
 
-/* Pyroscope stores these with the samples, and makes no series of them. */
-static const char *const tracing_names[] = { "span_id", "profile_id", "trace_id" };
+/* Pyroscope stores these with the samples, and makes no series of them. It does so for trace_id
+ * only from 2.1.0. */
+static const char *const tracing_names[] = { "span_id", "profile_id" };
 
 /* The first label of a name wins. */
 static int add(struct sb_series *series, const char *name, const char *value, uint32_t source)

@@ -12,7 +12,7 @@ enum { WEIGHT_SCALE = 1000000, WEIGHT_MAX_DIGITS = 18 };
 struct folded_reader {
     struct sb_profile *profile;
     SB_ARRAY(uint32_t) location_of_name; /* by string; 0 until it is used */
-    size_t line_number;
+    size_t line_number, lines_with_two_weights;
     int64_t carry; /* what rounding has left over */
 };
 
@@ -40,6 +40,14 @@ static bool parse_weight(const char *text, const char *end, int64_t *whole, int6
         for (int scale = WEIGHT_SCALE / 10; ++text < end && is_digit(*text); scale /= 10)
             *fraction += sign * scale * (*text - '0');
     return text == end;
+}
+
+static bool ends_in_weight(const char *start, const char *end)
+{
+    const char *space = memrchr(start, ' ', (size_t)(end - start));
+    int64_t whole, fraction;
+
+    return space && parse_weight(space + 1, end, &whole, &fraction);
 }
 
 static int intern_frame(struct folded_reader *reader, const char *name, size_t length,
@@ -108,6 +116,8 @@ static int read_line(struct folded_reader *reader, const char *line, const char 
     for (end = weight_text; end > start && is_blank(end[-1]);)
         end--;
 
+    reader->lines_with_two_weights += weight_text[-1] == ' ' && ends_in_weight(start, end);
+
     /* Rounding the running total keeps the sum right. */
     reader->carry += fraction;
     if (llabs(reader->carry) * 2 > WEIGHT_SCALE) {
@@ -139,6 +149,11 @@ static int read_lines(struct folded_reader *reader, const char *text, const char
     }
     if (!error && !profile->samples.count)
         return sb_fail(EINVAL, "it is empty: it has only blank lines and comments");
+    if (!error && reader->lines_with_two_weights == profile->samples.count)
+        return sb_fail(EINVAL,
+                       "it is differential folded text, with two weights on each line; give the "
+                       "two files that it was made from to `stackbeat diff`. (If all its stacks do "
+                       "end in a number, put a tab before the weights.)");
     if (!error && reader->carry && (size_t)profile->magnitude < profile->samples.count)
         return sb_fail(EINVAL, "its weights are fractions too small to round; multiply them");
     return error;

@@ -1,5 +1,5 @@
-/* Writes pprof. The profile's ids serve as the file's, and each message is compressed as soon as
- * it is encoded, so the whole is never in memory uncompressed. */
+/* Writes pprof. The profile's ids serve as the file's, but for two mappings. Each message is
+ * compressed as soon as it is encoded, so the whole is never in memory uncompressed. */
 #include "base/clock.h"
 #include "base/error.h"
 #include "model/pprof.h"
@@ -24,6 +24,7 @@ struct pprof_writer {
     struct sb_bytes compressed;
     z_stream gzip;
     uint64_t string_count;
+    size_t program_mapping;
     int error;
 };
 
@@ -168,9 +169,17 @@ static void write_description(struct pprof_writer *writer)
         write_number_comment(writer, COMMENT_LOAD_BIAS, 0);
 }
 
+/* pprof takes the first mapping for the program, and Parca refuses ids that are out of order. So
+ * the program's mapping and mapping 1 trade ids. */
+static size_t traded_mapping_id(const struct pprof_writer *writer, size_t id)
+{
+    return id == writer->program_mapping ? 1 : id == 1 ? writer->program_mapping : id;
+}
+
 static void write_mapping(struct pprof_writer *writer, size_t id)
 {
-    const struct sb_profile_mapping *mapping = &writer->profile->mappings.items[id];
+    const struct sb_profile_mapping *mapping =
+        &writer->profile->mappings.items[traded_mapping_id(writer, id)];
     struct sb_bytes *out = &writer->message;
 
     put_number(writer, out, MAPPING_ID, id);
@@ -184,7 +193,6 @@ static void write_mapping(struct pprof_writer *writer, size_t id)
     end_message(writer, PROFILE_MAPPING);
 }
 
-/* pprof takes the first mapping for the program. */
 static void write_mappings(struct pprof_writer *writer)
 {
     const struct sb_profile *profile = writer->profile;
@@ -196,11 +204,9 @@ static void write_mappings(struct pprof_writer *writer)
         if (path[0] != '[' && !strstr(path, ".so"))
             first = id;
     }
-    if (first)
-        write_mapping(writer, first);
+    writer->program_mapping = first ?: 1;
     for (size_t id = 1; id < profile->mappings.count; id++)
-        if (id != first)
-            write_mapping(writer, id);
+        write_mapping(writer, id);
 }
 
 static void write_function(struct pprof_writer *writer, size_t id)
@@ -222,7 +228,7 @@ static void write_location(struct pprof_writer *writer, size_t id)
     struct sb_bytes *out = &writer->message;
 
     put_number(writer, out, LOCATION_ID, id);
-    put_number(writer, out, LOCATION_MAPPING, location->mapping);
+    put_number(writer, out, LOCATION_MAPPING, traded_mapping_id(writer, location->mapping));
     put_number(writer, out, LOCATION_ADDRESS, location->address);
     for (uint32_t i = 0; i < location->line_count; i++) {
         struct sb_line line = writer->profile->lines.items[location->first_line + i];

@@ -1,6 +1,7 @@
 #include "model/read.h"
 
 #include "base/error.h"
+#include "model/foreign.h"
 #include "model/pprof.h"
 
 #include <errno.h>
@@ -125,6 +126,12 @@ static int gunzip(struct input *input, struct sb_bytes *out)
     return error;
 }
 
+static int decode_text(const char *text, size_t size, struct sb_profile **out)
+{
+    return sb_refuse_lookalike(text, size)
+               ?: sb_explain_foreign(text, size, sb_folded_decode(text, size, out));
+}
+
 /* This is what redirecting a program's output gives in Windows PowerShell. */
 static int decode_utf16(const void *bytes, size_t size, struct sb_profile **out)
 {
@@ -139,7 +146,7 @@ static int decode_utf16(const void *bytes, size_t size, struct sb_profile **out)
     else if (!opened || iconv(converter, &input, &size, &output, &room) == (size_t)-1)
         error = sb_fail(EINVAL, "its UTF-16 text cannot be read; save it as UTF-8");
     else
-        error = sb_folded_decode(text, capacity - room, out);
+        error = decode_text(text, capacity - room, out);
     if (opened)
         iconv_close(converter);
     free(text);
@@ -153,15 +160,12 @@ static int decode(const void *bytes, size_t size, struct sb_profile **out)
 
     if (!size)
         return sb_fail(EINVAL, "it is empty");
-    if (starts_with(bytes, size, "PERFILE2"))
-        return sb_fail(EINVAL, "it is perf's own data; `perf script | stackcollapse-perf.pl` "
-                               "turns that into folded text");
     if (starts_with(bytes, size, "\xff\xfe") || starts_with(bytes, size, "\xfe\xff"))
         return decode_utf16(bytes, size, out);
     /* Text has no NUL. Every pprof has one: the length of its first string. */
     if (memchr(bytes, '\0', size))
-        return sb_pprof_decode(bytes, size, out);
-    return sb_folded_decode((const char *)bytes + skipped, size - skipped, out);
+        return sb_explain_foreign(bytes, size, sb_pprof_decode(bytes, size, out));
+    return decode_text((const char *)bytes + skipped, size - skipped, out);
 }
 
 static int read_input(struct input *input, struct sb_profile **out)

@@ -22,7 +22,8 @@ struct member {
 struct sb_namesakes {
     bool is_filled, has_ada;
     struct member *members; /* by the index of the symbol; NULL if memory ran out */
-    uint32_t *chains;       /* by key, modulo the number of symbols */
+    uint32_t *chains;       /* by key, modulo their number */
+    size_t chain_count;
     char stem[SB_NAME_BYTES], name[SB_NAME_BYTES]; /* scratch */
 };
 
@@ -104,7 +105,8 @@ static void fill(const struct sb_symbol_table *table, struct sb_namesakes *names
     uint32_t file = 0;
 
     namesakes->is_filled = true;
-    namesakes->chains = calloc(table->symbol_count + 1, sizeof *namesakes->chains);
+    namesakes->chain_count = table->symbol_count + 1;
+    namesakes->chains = calloc(namesakes->chain_count, sizeof *namesakes->chains);
     namesakes->members =
         namesakes->chains ? calloc(table->symbol_count + 1, sizeof *namesakes->members) : NULL;
     for (uint32_t i = 1; namesakes->members && i < table->symbol_count; i++) {
@@ -124,7 +126,7 @@ static void fill(const struct sb_symbol_table *table, struct sb_namesakes *names
             continue;
 
         const uint32_t key = key_of(name);
-        uint32_t *chain = &namesakes->chains[key % table->symbol_count];
+        uint32_t *chain = &namesakes->chains[key % namesakes->chain_count];
         const bool is_static = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL &&
                                ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
 
@@ -171,7 +173,7 @@ static size_t list_family(const struct sb_symbol_table *table, uint32_t key, uin
     const struct sb_namesakes *namesakes = table->namesakes;
     size_t count = 0;
 
-    for (uint32_t i = namesakes->chains[key % table->symbol_count]; i;
+    for (uint32_t i = namesakes->chains[key % namesakes->chain_count]; i;
          i = namesakes->members[i].next) {
         if (namesakes->members[i].key != key)
             continue;
@@ -284,7 +286,7 @@ struct sb_distinction sb_symbol_distinction(const struct sb_symbol *symbol,
     const struct sb_symbol_table *table = symbol->table;
     struct sb_namesakes *namesakes = table ? table->namesakes : NULL;
 
-    if (namesakes && !namesakes->is_filled && table->symbol_count > 0)
+    if (namesakes && !namesakes->is_filled)
         fill(table, namesakes);
 
     struct sb_distinction distinction = { .mangling = mangling_of(symbol) };

@@ -40,21 +40,21 @@ def fields(data: bytes) -> dict[int, list[Any]]:
     return found
 
 
-def _numbers(values: list[Any]) -> list[int]:
+def numbers(values: list[Any]) -> list[int]:
     """The numbers of a repeated field, packed or not."""
-    numbers = []
+    found = []
     for value in values:
         if isinstance(value, int):
-            numbers.append(value)
+            found.append(value)
             continue
         position = 0
         while position < len(value):
             number, position = _varint_at(value, position)
-            numbers.append(number)
-    return numbers
+            found.append(number)
+    return found
 
 
-def _first(found: dict[int, list[Any]], number: int) -> int:
+def first(found: dict[int, list[Any]], number: int) -> int:
     return int(found[number][0]) if found[number] else 0
 
 
@@ -70,22 +70,22 @@ class Profile:
         raw = gzip.decompress(source.read_bytes() if isinstance(source, Path) else source)
         top = fields(raw)
         strings = [text.decode() for text in top[6]]
-        names = {_first(f, 1): strings[_first(f, 2)] for f in map(fields, top[5])}
+        names = {first(f, 1): strings[first(f, 2)] for f in map(fields, top[5])}
         frames = {
-            _first(location, 1): [names[_first(fields(line), 1)] for line in location[4]]
+            first(location, 1): [names[first(fields(line), 1)] for line in location[4]]
             for location in map(fields, top[4])
         }
         self.raw_bytes = len(raw)
-        self.types = [strings[_first(fields(kind), 1)] for kind in top[1]]
-        self.period_type = strings[_first(fields(b"".join(top[11])), 1)]
-        self.start_ns, self.duration_ns, self.period = (_first(top, n) for n in (9, 10, 12))
-        self.comments = [strings[index] for index in _numbers(top[13])]
+        self.types = [strings[first(fields(kind), 1)] for kind in top[1]]
+        self.period_type = strings[first(fields(b"".join(top[11])), 1)]
+        self.start_ns, self.duration_ns, self.period = (first(top, n) for n in (9, 10, 12))
+        self.comments = [strings[index] for index in numbers(top[13])]
         self.samples = [
             Sample(
-                [name for location in _numbers(sample[1]) for name in frames[location]],
-                _numbers(sample[2]),
+                [name for location in numbers(sample[1]) for name in frames[location]],
+                numbers(sample[2]),
                 {
-                    strings[_first(label, 1)]: strings[_first(label, 2)] or _first(label, 3)
+                    strings[first(label, 1)]: strings[first(label, 2)] or first(label, 3)
                     for label in map(fields, sample[3])
                 },
             )

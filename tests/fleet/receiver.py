@@ -14,7 +14,7 @@ from fleet.pprof_files import Profile, fields
 from support import open_directory, pprof
 
 PUSH_PATH = "/push.v1.PusherService/Push"
-NOT_SERIES = {"span_id", "profile_id", "trace_id"}
+NOT_SERIES = {"span_id", "profile_id"}  # before 2.1.0, each trace_id is a series
 
 
 @dataclass

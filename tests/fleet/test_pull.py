@@ -1,5 +1,6 @@
 """`stackbeat record --listen`, with Go's pprof among its clients."""
 
+import gzip
 import http.client
 import socket
 import time
@@ -8,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from fleet.pprof_files import Profile, read_spool
+from fleet import parca
+from fleet.pprof_files import Profile, fields, first, read_spool
 from fleet.receiver import wait_until
 from fleet.services import RunningService, cpu_ns, files_in, record_service
-from support import open_directory, pprof
+from support import compile_text, open_directory, pprof, record
 
 PROFILE = "/debug/pprof/profile"
 
@@ -29,7 +31,10 @@ class Server(RunningService):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
         connection.request(method, path, headers={"Host": host} if host else {})
         response = connection.getresponse()
-        return response.status, response.read()
+        body = response.read()
+        if response.status == 200 and path.startswith(PROFILE):
+            assert parca.broken_rules(body) == []
+        return response.status, body
 
     def connect(self, request=""):
         client = socket.create_connection(("127.0.0.1", self.port))
@@ -62,6 +67,20 @@ def test_overlapping_clients_each_get_their_own_period(server):
             assert 0.02 < profile.weight_ns() / profile.duration_ns < 0.2
             assert profile.label_values("env") == {"prod"}
             assert profile.label_values("time") == {None}
+
+
+def test_parca_takes_a_profile_whose_stacks_start_in_a_library():
+    source = """
+        #include "burn.h"
+        #include <pthread.h>
+        FRAME void *work(void *unused) { burn_ms(100); return unused; }
+        int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }
+    """
+    path = record([compile_text(source)]).pprof_path
+    assert parca.broken_rules(path.read_bytes()) == []
+    top = fields(gzip.decompress(path.read_bytes()))
+    assert top[6][first(fields(top[3][0]), 5)].endswith(b"/program")
+    assert " work" in pprof("-top", "-show=program$", path)
 
 
 def test_the_page_is_at_the_root(server):

@@ -90,7 +90,7 @@ def test_labels_that_would_explode_are_stripped(work, receiver):
         for n in range(100)
     ]
     samples = [Sample(["f"], [1, 10], each | {"trigger": "startup"}) for each in labels]
-    put(work, "a", encode([*samples, Sample(["g"], [1, 10], {"span_id": "00ff"})]))
+    put(work, "a", encode([*samples, Sample(["g"], [1, 10], {"span_id": "00ff", "trace_id": "ab"})]))
     upload(work, receiver.url, "--keep-label", "route")
     (push,) = receiver.pushes
     assert sorted((s.values[-1], sorted(s.labels.items())) for s in push.profile.samples) == [

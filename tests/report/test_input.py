@@ -1,6 +1,8 @@
 """What `report` reads, and what it refuses."""
 
+import bz2
 import gzip
+import lzma
 import re
 import time
 import zlib
@@ -9,7 +11,7 @@ import pytest
 
 from report.commands import refusal, report, rows, stacks
 from report.pprof_file import MS, WALL_TYPES, PprofFile, field, message, varint
-from support import open_directory, pprof, run, stackbeat
+from support import compile_text, open_directory, pprof, run, stackbeat
 
 FOLDED = "main;café au lait;f(a, b) 12\nmain;g 3\nmain;g 4\n"
 
@@ -125,8 +127,21 @@ def with_field(extra):
         (b"", "it is empty"),
         (b"\n \n", "it is empty"),
         (gzip.compress(b""), "it is empty"),
-        (b"<!doctype html>\n", "neither pprof nor folded"),
-        (b"\x7fELF\2\1\1\0" + bytes(64), "not pprof"),
+        (b"Dear reader,\n", "neither pprof nor folded"),
+        (b"\x07\x01\0\0", "not pprof"),
+        (b"\x7fELF\2\1\1\0" + bytes(64), "a program"),
+        (b"main;parse 10 30\r\nmain;emit 20 5\r\n", "differential folded"),
+        (b"app  4123 881.250031:  250000 cpu-clock:\n\t 11a0 work+0x10 (/app)\n\n", "perf script"),
+        (b"app  4123 881.250031:  250000\n", "perf script"),
+        ("app  4123 881.250031:  250000\n".encode("utf-16"), "perf script"),
+        (b"@[app]: 12\n", "bpftrace"),
+        (b"heap_v2/524288\n  t*: 1: 64 [0: 0]\n", "jeprof"),
+        (b"# callgrind format\nversion: 1\n", "Callgrind"),
+        (b"FLR\0\0\2\0\0", "Flight Recorder"),
+        (b'{"nodes":[{"id":1,"callFrame":{}}]}', "cpuprofile"),
+        (lzma.compress(b"a 1\n"), "xz -d"),
+        (bz2.compress(b"a 1\n"), "bzip2 -d"),
+        (gzip.compress(gzip.compress(b"a 1\n")), "twice"),
         (b"PERFILE2" + bytes(64), "perf's own data"),
         (b"a;b 1\na;c\n", "line 2"),
         (b"a 1,5\n", "line 1"),
@@ -151,6 +166,30 @@ def test_bad_input_is_named_and_spares_the_output(work, contents, cause):
     complaint = refusal(work / "bad.pb.gz", "-o", work / "out.folded")
     assert "bad.pb.gz" in complaint and cause in complaint
     assert (work / "out.folded").read_text() == "earlier 1\n"
+
+
+def test_names_that_end_in_a_number_are_names(work):
+    (work / "some").write_text("main;worker 1 5\nmain 2\n")
+    assert stacks(work / "some") == {"main;worker 1": 5, "main": 2}
+    (work / "all").write_text("main;worker 1\t5\n")
+    assert stacks(work / "all") == {"main;worker 1": 5}
+
+
+@pytest.mark.parametrize(
+    "name, form",
+    [("a.html", "web page"), ("a.svg", "SVG"), ("a.speedscope.json", "speedscope's")],
+)
+def test_our_own_views_are_named(work, name, form):
+    (work / "input").write_text(FOLDED)
+    report(work / "input", "-o", work / name)
+    assert form in refusal(work / name)
+
+
+def test_a_gperftools_profile_is_named(work):
+    source = '#include "burn.h"\nFRAME void work(void) { burn_ms(30); } int main(void) { work(); }'
+    program = compile_text(source, "-Wl,--no-as-needed", "-lprofiler")
+    run([program], env={"CPUPROFILE": work / "cpu.prof"})
+    assert re.search("gperftools CPU profile.*--collapsed", refusal(work / "cpu.prof"))
 
 
 def test_input_may_trickle_through_a_pipe(work):

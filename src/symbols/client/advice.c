@@ -2,27 +2,15 @@
 
 #include "base/text.h"
 #include "model/inspect.h"
+#include "symbols/client/runtime_advice.h"
 #include "symbols/table_names.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define HOT_SHARE 0.05
-#define NODE_ADVICE "run node with --perf-basic-prof --interpreted-frames-native-stack"
 
 enum { MAX_MODULES_SHOWN = 3 };
-
-static const struct {
-    const char *module_prefix, *advice;
-} runtimes[] = {
-    { "node", NODE_ADVICE },
-    { "libnode.", NODE_ADVICE },
-    { "deno", "run deno with --v8-flags=--perf-basic-prof" },
-    { "libjvm.", "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-                 "-XX:+DumpPerfMapAtExit" },
-    { "libcoreclr.", "set DOTNET_PerfMapEnabled=1" },
-    { "beam.", "run erl with +JPperf true" },
-};
 
 /* Each mapping's share of the samples whose innermost frame has no name. Mapping 0 stands for code
  * outside every module. */
@@ -43,17 +31,6 @@ static void weigh_unnamed_code(const struct sb_profile *profile, double *shares)
     }
     for (size_t mapping = 0; mapping < profile->mappings.count && total > 0; mapping++)
         shares[mapping] /= total;
-}
-
-static const char *advice_for_runtime(const struct sb_profile *profile)
-{
-    for (uint32_t mapping = 1; mapping < profile->mappings.count; mapping++)
-        for (size_t i = 0; i < SB_COUNT_OF(runtimes); i++)
-            if (!strncmp(sb_profile_module_name(profile, mapping), runtimes[i].module_prefix,
-                         strlen(runtimes[i].module_prefix)))
-                return runtimes[i].advice;
-    return "have the runtime write a perf map or a jitdump file, as node does with "
-           "--perf-basic-prof and python with -X perf";
 }
 
 /* The vDSO is left out: its symbols are in no file that users could fetch. */
@@ -122,9 +99,10 @@ void sb_print_naming_advice(const struct sb_profile *profile, FILE *stream)
         return;
     weigh_unnamed_code(profile, shares);
     advise_on_modules(profile, shares, stream);
-    if (shares[0] >= HOT_SHARE)
-        fprintf(stream, "No names for %.0f%% of the time, in generated code.\n  To get them, %s.\n",
-                100 * shares[0], advice_for_runtime(profile));
+    if (shares[0] >= HOT_SHARE) {
+        fprintf(stream, "No names for %.0f%% of the time, in generated code.\n", 100 * shares[0]);
+        sb_print_runtime_advice(profile, stream);
+    }
     if (shows_only_pythons_interpreter(profile))
         fputs("To see Python functions, run Python 3.12 or later with -X perf.\n", stream);
     free(shares);
