@@ -32,6 +32,6 @@ def tables(*arguments: str | Path, **how: Any) -> dict[str, Any]:
     return json.loads(report(*arguments, "--json", **how).stdout)
 
 
-def totals(table: list[dict[str, Any]], key: str = "name", unit: int = MS) -> list[tuple[Any, float]]:
-    """Each row of a JSON table as its name and total, by default in milliseconds."""
-    return [(row[key], row["total"] / unit) for row in table]
+def totals(table: list[dict[str, Any]], key: str = "name") -> list[tuple[Any, float]]:
+    """Each row of a JSON table as its name and total in milliseconds."""
+    return [(row[key], row["total"] / MS) for row in table]

@@ -155,7 +155,8 @@ def test_json_has_every_table(shop):
     top = tables(shop, "-n1")
     assert top["version"] == 1
     assert top["profile"].items() >= {"type": "cpu", "total": 100 * MS, "clock": None}.items()
-    assert top["functions"] == [{"name": "next", "module": "app", "self": 40 * MS, "total": 40 * MS}]
+    (hottest,) = top["functions"]
+    assert hottest == {"name": "next", "module": "app", "self": 40 * MS, "total": 40 * MS}
     found = tables(shop, "--tree", "--lines", "next")
     assert [(row["depth"], row["name"]) for row in found["tree"]][:3] == [
         (0, "main"),

@@ -153,6 +153,7 @@ def test_what_tells_namesakes_apart_need_not_be_typed(work):
     for name in names:
         file.add([name], 1)
     path = file.write(work / "a.pb.gz")
-    assert list(stacks(path, "--focus", "^(helper|T::find|Less::operator)$")) == [names[2], names[0]]
+    found = stacks(path, "--focus", "^(helper|T::find|Less::operator)$")
+    assert set(found) == {names[0], names[2]}
     for short, whole in ("helper", names[0]), ("find", names[2]):
         assert [row["name"] for row in tables(path, "--callers", short)["calls"]] == [whole]

@@ -32,22 +32,22 @@ static const struct {
 
 /* One thread's numbering of stacks or frames. A key is twice the id of a node or frame, plus one
  * for the leaf of a blocked sample, whose category makes the viewers draw it as idle. */
-struct table {
+struct gecko_table {
     uint32_t *row_of_key; /* one more than the row; 0 if the key has none */
     SB_ARRAY(uint32_t) keys;
 };
 
-struct writer {
+struct gecko_writer {
     const struct sb_profile *profile;
     struct sb_json json;
     struct sb_call_tree tree;
-    struct table stacks, frames;
+    struct gecko_table stacks, frames;
     SB_ARRAY(uint32_t) path;
     struct sb_rounding rows;
     int64_t interval_ns;
 };
 
-static uint32_t row_of(struct writer *writer, struct table *table, uint32_t key)
+static uint32_t row_of(struct gecko_writer *writer, struct gecko_table *table, uint32_t key)
 {
     if (!table->row_of_key[key]) {
         writer->json.error = writer->json.error ?: SB_ARRAY_PUSH(&table->keys, key);
@@ -56,14 +56,14 @@ static uint32_t row_of(struct writer *writer, struct table *table, uint32_t key)
     return table->row_of_key[key] - 1;
 }
 
-static void clear_table(struct table *table)
+static void clear_table(struct gecko_table *table)
 {
     while (table->keys.count)
         table->row_of_key[table->keys.items[--table->keys.count]] = 0;
 }
 
 /* A stack's row must come after its caller's. */
-static uint32_t stack_row(struct writer *writer, uint32_t stack, bool blocked)
+static uint32_t stack_row(struct gecko_writer *writer, uint32_t stack, bool blocked)
 {
     const struct sb_call_node *nodes = writer->tree.nodes.items;
     uint32_t leaf = writer->tree.node_of_stack[stack];
@@ -99,7 +99,7 @@ static void write_empty_array(struct sb_json *json, const char *key)
     sb_json_close_array(json);
 }
 
-static void write_samples(struct writer *writer, const struct sb_timeline_thread *thread)
+static void write_samples(struct gecko_writer *writer, const struct sb_timeline_thread *thread)
 {
     struct sb_json *json = &writer->json;
     int64_t time_ns = 0;
@@ -131,7 +131,7 @@ static void write_samples(struct writer *writer, const struct sb_timeline_thread
     close_table(json);
 }
 
-static void write_stacks(struct writer *writer)
+static void write_stacks(struct gecko_writer *writer)
 {
     struct sb_json *json = &writer->json;
 
@@ -151,7 +151,7 @@ static void write_stacks(struct writer *writer)
     close_table(json);
 }
 
-static enum category category_of(const struct writer *writer, uint32_t key)
+static enum category category_of(const struct gecko_writer *writer, uint32_t key)
 {
     enum sb_frame_kind kind = writer->tree.frames.frames.items[key / 2].kind;
 
@@ -161,7 +161,7 @@ static enum category category_of(const struct writer *writer, uint32_t key)
 }
 
 /* Frame i is named by string i. */
-static void write_frames(struct writer *writer)
+static void write_frames(struct gecko_writer *writer)
 {
     static const char *const columns[] = { "location",      "category",      "subcategory",
                                            "innerWindowID", "relevantForJS", "implementation",
@@ -181,7 +181,7 @@ static void write_frames(struct writer *writer)
     close_table(json);
 }
 
-static void write_strings(struct writer *writer)
+static void write_strings(struct gecko_writer *writer)
 {
     struct sb_json *json = &writer->json;
 
@@ -203,7 +203,7 @@ static void write_strings(struct writer *writer)
     sb_json_close_array(json);
 }
 
-static void write_thread(struct writer *writer, const struct sb_timeline_thread *thread)
+static void write_thread(struct gecko_writer *writer, const struct sb_timeline_thread *thread)
 {
     struct sb_json *json = &writer->json;
 
@@ -228,7 +228,7 @@ static void write_thread(struct writer *writer, const struct sb_timeline_thread 
     clear_table(&writer->frames);
 }
 
-static void write_meta(struct writer *writer, const char *title)
+static void write_meta(struct gecko_writer *writer, const char *title)
 {
     struct sb_json *json = &writer->json;
 
@@ -262,7 +262,7 @@ static void write_meta(struct writer *writer, const char *title)
 }
 
 /* Weights that are not time get rows a millisecond apart. */
-static void choose_interval(struct writer *writer)
+static void choose_interval(struct gecko_writer *writer)
 {
     const struct sb_profile *profile = writer->profile;
     const char *unit_name =
@@ -278,7 +278,8 @@ static void choose_interval(struct writer *writer)
         sb_profile_weighs_time(profile) ? writer->rows.unit : (int64_t)SB_NS_PER_MS;
 }
 
-static int write_file(struct writer *writer, const struct sb_timeline *timeline, const char *title)
+static int write_file(struct gecko_writer *writer, const struct sb_timeline *timeline,
+                      const char *title)
 {
     struct sb_json *json = &writer->json;
 
@@ -297,13 +298,13 @@ static int write_file(struct writer *writer, const struct sb_timeline *timeline,
     return sb_json_finish(json);
 }
 
-static int table_init(struct table *table, size_t id_count)
+static int table_init(struct gecko_table *table, size_t id_count)
 {
     table->row_of_key = calloc(2 * id_count, sizeof *table->row_of_key);
     return table->row_of_key ? 0 : sb_fail_no_memory();
 }
 
-static void table_deinit(struct table *table)
+static void table_deinit(struct gecko_table *table)
 {
     free(table->row_of_key);
     free(table->keys.items);
@@ -312,7 +313,7 @@ static void table_deinit(struct table *table)
 int sb_gecko_write(const struct sb_profile *profile, const struct sb_output_options *options,
                    FILE *stream)
 {
-    struct writer writer = { .profile = profile };
+    struct gecko_writer writer = { .profile = profile };
     struct sb_timeline timeline = { 0 };
     int error =
         sb_call_tree_init(&writer.tree, profile, SB_SAME_NAME_AND_MODULE, SB_SIBLINGS_BY_NAME);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct writer {
+struct speedscope_writer {
     const struct sb_profile *profile;
     struct sb_json json;
     struct sb_frames frames;
@@ -28,7 +28,7 @@ static const char *unit_of(const struct sb_profile *profile)
     return "none";
 }
 
-static void write_frames(struct writer *writer)
+static void write_frames(struct speedscope_writer *writer)
 {
     struct sb_json *json = &writer->json;
 
@@ -47,7 +47,7 @@ static void write_frames(struct writer *writer)
     sb_json_close_object(json);
 }
 
-static void write_stack(struct writer *writer, uint32_t stack)
+static void write_stack(struct speedscope_writer *writer, uint32_t stack)
 {
     const struct sb_stack *stacks = writer->profile->stacks.items;
     const struct sb_frames *frames = &writer->frames;
@@ -75,7 +75,8 @@ static bool ends_run(const struct sb_profile *profile, const struct sb_timeline_
                profile->samples.items[thread->samples[i + 1]].stack;
 }
 
-static void write_thread_name(struct writer *writer, const struct sb_timeline_thread *thread)
+static void write_thread_name(struct speedscope_writer *writer,
+                              const struct sb_timeline_thread *thread)
 {
     char *name;
 
@@ -89,7 +90,7 @@ static void write_thread_name(struct writer *writer, const struct sb_timeline_th
     }
 }
 
-static void write_thread(struct writer *writer, const struct sb_timeline_thread *thread)
+static void write_thread(struct speedscope_writer *writer, const struct sb_timeline_thread *thread)
 {
     const struct sb_profile *profile = writer->profile;
     struct sb_json *json = &writer->json;
@@ -118,7 +119,8 @@ static void write_thread(struct writer *writer, const struct sb_timeline_thread 
     sb_json_close_object(json);
 }
 
-static int write_file(struct writer *writer, const struct sb_timeline *timeline, const char *title)
+static int write_file(struct speedscope_writer *writer, const struct sb_timeline *timeline,
+                      const char *title)
 {
     struct sb_json *json = &writer->json;
 
@@ -138,7 +140,7 @@ static int write_file(struct writer *writer, const struct sb_timeline *timeline,
 int sb_speedscope_write(const struct sb_profile *profile, const struct sb_output_options *options,
                         FILE *stream)
 {
-    struct writer writer = { .profile = profile };
+    struct speedscope_writer writer = { .profile = profile };
     struct sb_timeline timeline = { 0 };
     int error = sb_frames_init(&writer.frames, profile, SB_SAME_NAME_AND_MODULE)
                     ?: sb_timeline_init(&timeline, profile)
