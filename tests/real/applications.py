@@ -98,7 +98,7 @@ RUNTIMES = [
     Program("polyml", "poly --script {here}/busy.sml"),
     Program("emacs", "emacs -Q --script {here}/busy.el"),
     Program("gforth", "gforth-fast {here}/busy.fs"),
-    go("go-static", "CGO_ENABLED=0"),
+    go("go-static", "CGO_ENABLED=0", embed_in=""),
     go("go-pie", "CGO_ENABLED=0 GOFLAGS=-buildmode=pie"),
     go("go-cgo", "CGO_ENABLED=1", CALLBACKS),
     go("go-1.26-cgo", "CGO_ENABLED=1", CALLBACKS, conda=GO_CONDA),
@@ -122,8 +122,8 @@ RUNTIMES = [
 
 BUILDS = [
     guest("c", hot="mix"),
-    guest("c-static", compiler="gcc -static"),
-    guest("c-musl", compiler="musl-gcc"),
+    guest("c-static", compiler="gcc -static", embed_in=""),
+    guest("c-musl", compiler="musl-gcc", embed_in=""),
     guest("c-gprof", compiler="gcc -pg"),
     guest("asan-gcc", compiler="gcc -fsanitize=address,undefined", traces=True),
     guest("asan-clang", compiler="clang -fsanitize=address,undefined", traces=True),

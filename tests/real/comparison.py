@@ -35,6 +35,8 @@ class Verdict:
 
 
 def applies(program: Program, configuration: str) -> bool:
+    if configuration.startswith("library") and not program.embed_in:
+        return False
     return not (program.traces and configuration.endswith("/container"))
 
 

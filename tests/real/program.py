@@ -29,7 +29,7 @@ class Program:
     inside: str = ""  # a command that runs the program, and the profiler too
     works: str = r"^done$"  # matches the output of a run that did its work
     gist: Callable[[str], list[str]] = str.splitlines  # the part of the output that is repeatable
-    embed_in: str = "programs"  # see preload.c
+    embed_in: str = "programs"  # see preload.c; empty where the library cannot be loaded
     traces: bool = False  # needs ptrace or process_vm_readv itself
     least_sampled: float = 0.25  # of a CPU profile by `record`
     hot: str = ""  # a function that the profile must hold, in whole stacks
