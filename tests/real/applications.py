@@ -124,6 +124,8 @@ BUILDS = [
     guest("c", hot="mix"),
     guest("c-static", compiler="gcc -static", embed_in=""),
     guest("c-musl", compiler="musl-gcc", embed_in=""),
+    guest("c-static-pie", compiler="gcc -static-pie", embed_in=""),
+    guest("c-tight-memory", "prlimit --as=100000000 --stack=1000000 --nofile=8", least_sampled=0),
     guest("c-gprof", compiler="gcc -pg"),
     guest("asan-gcc", compiler="gcc -fsanitize=address,undefined", traces=True),
     guest("asan-clang", compiler="clang -fsanitize=address,undefined", traces=True),
@@ -155,6 +157,13 @@ EMULATORS = [
         for cpu in ("x86_64", "aarch64")
     ),
     Program("qemu-shell", f"qemu-{CPU} /bin/sh {{here}}/busy.sh", **EMULATED),
+    Program(
+        "qemu-system",
+        """qemu-system-aarch64 -machine virt -cpu cortex-a53 -nodefaults -display none -serial stdio
+           -sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny
+           -kernel {here}/machine""",
+        "aarch64-linux-gnu-gcc -nostdlib -static -Wl,-Ttext=0x40400000,-N machine.S -o machine",
+    ),
     guest("valgrind", "valgrind -q", "gcc -DROUNDS=20", **VALGRIND),
     guest("helgrind", "valgrind -q --tool=helgrind", "gcc -DROUNDS=20", **VALGRIND),
 ]
@@ -189,6 +198,12 @@ SANDBOXES = [
     guest("bwrap", "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --new-session"),
     guest("unshare", "unshare --map-root-user --pid --fork --mount-proc"),
     guest("proot", "proot -0", traces=True, least_sampled=0),
+    Program(
+        "man",
+        "sh -c 'man -l {here}/long.1 | cksum; echo done'",
+        "(echo .TH LONG 1; seq 200000) >long.1",
+        least_sampled=0,  # its helpers run under a seccomp filter
+    ),
     guest("fakeroot", "fakeroot"),
     guest("faketime", "faketime 2001-01-01"),
     guest("gvisor", GVISOR, traces=True, least_sampled=0),
@@ -203,9 +218,24 @@ SERVICES = [
     server("redis", "aeMain"),
     server("nginx", "ngx_process_events_and_timers"),
     Program(
+        "fio",
+        """fio --directory=ram --size=8m --io_size=100m --rw=randwrite --verify=md5 --thread
+           --name=ring --ioengine=io_uring --name=aio --ioengine=posixaio --iodepth=8""",
+        works="err= 0",
+        gist=only(r"err= *\d+"),
+    ),
+    Program(
+        "make",
+        """sh -c 'for level in 1 2 s; do echo "$level: ; gcc -O$level -pthread {here}/busy.c -o \\$@"
+           done | make -sj3 -f - 1 2 s && cksum 1 2 s && echo done'""",
+    ),
+    Program(
         "compressors",
         "sh -c 'seq 500000 | xz -T3 -1 | xz -d | zstd -T3 | zstd -d | pigz -n | cksum; echo done'",
     ),
 ]
+
+if CPU == "x86_64":
+    BUILDS.append(Program("32-bit", "sh -c '/lib32/libc.so.6 && echo done'", **EMULATED))
 
 APPLICATIONS = [*BROWSERS, *RUNTIMES, *BUILDS, *EMULATORS, *TRACERS, *SANDBOXES, *SERVICES]

@@ -2,8 +2,8 @@
 
 Left out are those that need privileges; that use the network, a device, or the kernel's files and
 settings; that flush every disk; that make random or malformed system calls; and that cannot be
-kept from exhausting what other processes share. So is x86syscall, which runs only on Intel's CPUs,
-and inode-flags, which counts no work for an ordinary user.
+kept from exhausting what other processes share. So are inode-flags, which counts no work for an
+ordinary user, and four that run only on Intel's CPUs.
 """
 
 import re
@@ -35,10 +35,10 @@ FILES = """
 """
 COMPUTING = """
     atomic branch bsearch cache cacheline cpu crypt dekker far-branch flushcache fp fp-error
-    funccall funcret goto hash heapsort hsearch icache ipsec-mb jpeg judy l1cache list llc-affinity
+    funccall funcret goto hash heapsort hsearch icache jpeg judy l1cache list llc-affinity
     lockbus lsearch matrix matrix-3d mcontend memcpy memrate memthrash mergesort misaligned
-    nop peterson prefetch qsort radixsort randlist rdrand regs rotate shellsort skiplist
-    sparsematrix str stream tree tsc tsearch vecfp vecmath vecshuf vecwide waitcpu wcs x86cpuid zlib
+    nop peterson prefetch qsort radixsort randlist regs rotate shellsort skiplist
+    sparsematrix str stream tree tsearch vecfp vecmath vecshuf vecwide waitcpu wcs x86cpuid zlib
 """
 
 # Each limit is an option --STRESSOR-LIMIT.
@@ -57,6 +57,7 @@ LIMITS = {
     "size 20000": "judy radixsort tree",
     "l3-size 4m": "prefetch stream",
     "dir /usr/bin": "fstat",
+    "method swap": "memthrash",  # some of its other methods crash by themselves
 }
 # These take all the memory or processes that they can get.
 GREEDY = {

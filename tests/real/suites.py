@@ -13,7 +13,7 @@ PYTHON_SUITES = """
     signal threading threadsignals thread subprocess os posix eintr faulthandler fork1 wait4
     resource mmap ctypes selectors asyncio
 """
-PYPY_SUITES = "signal threading"
+PYPY_SUITES = "threading threadsignals"
 GO_PACKAGES = "runtime os/signal runtime/pprof runtime/debug os/exec syscall"
 
 
