@@ -52,7 +52,7 @@ static bool finish(struct sb_mend *mend, struct sb_tracee tracee, int64_t result
 void sb_mend_abandon(struct sb_mend *mend, struct sb_tracee tracee)
 {
     sb_tracee_set_registers(tracee, mend->registers);
-    mend->is_open = mend->has_step = mend->is_overtime = false;
+    mend->is_open = mend->has_step = mend->is_overtime = mend->redoes_work = false;
     mend->deadline_ns = 0;
 }
 
@@ -92,9 +92,8 @@ static bool repeat(struct sb_mend *mend, struct sb_tracee tracee, const struct s
         return finish(mend, tracee, call->result);
     if (!keep_time(mend, &wait))
         return finish(mend, tracee, wait.result_at_limit);
-    /* The kernel can restart a wait alone, though a second connect has a result of its own. Other
-     * calls, such as fallocate, do their work anew, and must not be stopped again until it is done.
-     */
+    mend->redoes_work = !wait.is_fragile;
+    /* The kernel can restart a wait alone, though a second connect has a result of its own. */
     if (wait.is_fragile && !occasion.stays_traced && !mend->deadline_ns &&
         call->number != SYS_connect)
         return finish(mend, tracee, RESTART_UNLESS_HANDLED);

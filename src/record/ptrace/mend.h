@@ -15,6 +15,8 @@ struct sb_mend {
     bool is_open;           /* the thread is on its way into a call of ours, or in it */
     bool has_step;          /* that call is not simply the program's own again */
     bool is_overtime;       /* a timeout of unknown length has had to start over */
+    bool redoes_work; /* the call, such as fallocate, would never end if it were cut again and again
+                       */
 
     /* The rest is private. */
     struct user_regs_struct registers; /* the program's, with the result so far */

@@ -14,6 +14,7 @@ enum {
     MAX_PERIODS_PER_SAMPLE = 16,
 };
 
+#define MENDED_SAMPLE_AFTER_NS SB_NS_PER_MS
 #define FIRST_SAMPLE_AFTER_NS (2 * SB_NS_PER_MS)
 
 static struct sb_blocked_thread *admit(void *context, uint32_t tid)
@@ -99,7 +100,12 @@ static bool is_due(const struct sb_target_thread *thread)
     const struct sb_thread_times *times = &thread->watched.times;
 
     /* A new process is often about to exec, and may be about to go back to the agent. */
-    if (times->running_ns < FIRST_SAMPLE_AFTER_NS || thread->hold.mend.is_open)
+    if (times->running_ns < FIRST_SAMPLE_AFTER_NS)
+        return false;
+    /* A call that is being mended must get on between its stops. */
+    if (thread->hold.mend.is_open &&
+        (thread->hold.state != SB_HOLD_INSIDE_CALL ||
+         times->running_ns - thread->sampled.running_ns < MENDED_SAMPLE_AFTER_NS))
         return false;
     /* One that has waited for a CPU ever since its latest sample would never get to run. */
     return sb_thread_has_run(&thread->sampled, times);
@@ -143,7 +149,7 @@ static void look(struct sb_ptrace_target *target, struct sb_target_thread *threa
 
 static void ask_to_stop(struct sb_ptrace_target *target, struct sb_target_thread *thread)
 {
-    if (!sb_ptrace_target_seize(target, thread) || thread->hold.mend.is_open)
+    if (!sb_ptrace_target_seize(target, thread) || thread->hold.mend.redoes_work)
         return;
     thread->awaits_sample = true;
     thread->escorted.has_old_timeout = false;
