@@ -70,6 +70,8 @@ def test_every_source_compiles():
     sources = [path for path in ROOT.glob("src/**/*.c") if not path.stem.endswith(other_cpu)]
     macros = ["-D_GNU_SOURCE", '-DSB_VERSION="0"', '-DSB_PAGE_FOLDER="."']
     includes = [f"-I{ROOT}/src", f"-I{ROOT}/include", *KERNEL_HEADERS]
+    folders = run(["pkg-config", "--cflags-only-I", "capstone"]).stdout.split()
+    includes += [*folders, "-idirafter/usr/include/nanopb"]
     run(["musl-gcc", "-fsyntax-only", "-Werror=implicit", *macros, *includes, *sources])
 
 
