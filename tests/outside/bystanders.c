@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/epoll.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -122,6 +121,69 @@ FRAME static void ignored_children(void)
     pthread_join(parent, NULL);
 }
 
+static atomic_int handled, waits_ended;
+
+static void count_signal(int number)
+{
+    (void)number;
+    handled++;
+}
+
+static void *wait_for_signals(void *unused)
+{
+    struct epoll_event event;
+    sigset_t none;
+
+    sigemptyset(&none);
+    for (int poller = epoll_create1(0);; waits_ended = handled)
+        epoll_pwait(poller, &event, 1, -1, &none);
+    return unused;
+}
+
+FRAME static void handled_signals(void)
+{
+    sigset_t one;
+    int sent = 0;
+
+    sigemptyset(&one);
+    sigaddset(&one, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+    signal(SIGUSR2, count_signal);
+    pthread_t waiter = start(wait_for_signals, NULL);
+    for (double end_ms = now_ms() + atof(arguments[0]); now_ms() < end_ms;) {
+        spin(sent % 64 * 20000);
+        pthread_kill(waiter, SIGUSR2);
+        for (sent++; waits_ended < sent;)
+            sched_yield();
+    }
+    report("sent", sent);
+    report("handled", handled);
+}
+
+static void *wait_then_exec(void *rounds_left)
+{
+    struct epoll_event event;
+
+    epoll_wait(epoll_create1(0), &event, 1, 15);
+    execl("/proc/self/exe", "bystanders", "exec_after_wait", rounds_left, NULL);
+    abort();
+}
+
+/* The thread that calls exec is still traced for its wait, and takes over the first one's id. */
+FRAME static void exec_after_wait(void)
+{
+    char rounds_left[16];
+
+    if (atoi(arguments[0]) == 0) {
+        burn_ms(30);
+        return;
+    }
+    snprintf(rounds_left, sizeof rounds_left, "%d", atoi(arguments[0]) - 1);
+    start(wait_then_exec, rounds_left);
+    for (;;)
+        spin(100000);
+}
+
 /* Many arguments make an exec long enough for a stop to arrive in it. */
 enum { FILLERS = 20000 };
 
@@ -158,6 +220,8 @@ int main(int count, char **words)
     const struct scenario scenarios[] = {
         SCENARIO(ignored_signals),
         SCENARIO(ignored_children),
+        SCENARIO(handled_signals),
+        SCENARIO(exec_after_wait),
         SCENARIO(setuid_programs),
         SCENARIO(check_rights),
         { 0 },

@@ -90,6 +90,17 @@ def test_an_ignored_signal_cuts_no_other_threads_call(scenario, bystander):
         assert report["timeouts"] >= 4, report
 
 
+def test_a_handled_signal_still_ends_a_wait():
+    """The program hangs if a wait is started again after its signal's handler."""
+    report, _ = sampled_run("bystanders", "handled_signals", 400)
+    assert report["sent"] > 0 and report["handled"] == report["sent"], report
+
+
+def test_a_waiting_thread_can_exec():
+    report, _ = sampled_run("bystanders", "exec_after_wait", 15)
+    assert "cpu" in report
+
+
 @needs_root
 def test_a_setuid_program_keeps_its_rights(work):
     privileged = work / "privileged"
@@ -117,7 +128,9 @@ def test_a_transfer_is_finished_after_the_recording_has_ended(work):
                     for _ in range(50):
                         pipe.read(40000)
                     wait_until(lambda: status_of(process.pid, "State") == "S", "the pipe is full")
-                    return status_of(process.pid, "TracerPid") != "0"
+                    time.sleep(0.02)
+                    state, tracer = (status_of(process.pid, key) for key in ("State", "TracerPid"))
+                    return state == "S" and tracer != "0"
 
                 wait_until(is_stuck_in_a_mended_call, "a write was being mended")
                 helper = int(status_of(process.pid, "TracerPid"))
@@ -126,7 +139,9 @@ def test_a_transfer_is_finished_after_the_recording_has_ended(work):
                 recorder.profile()
                 time.sleep(1.2)
                 assert not has_ended(helper)
-                for _ in range(100):
-                    assert pipe.read(1 << 16), process.wait()
+                left = 3 << 20
+                while left > 0:
+                    assert (piece := pipe.read(1 << 16)), process.wait()
+                    left -= len(piece)
                 wait_until(lambda: has_ended(helper), "the helper ended")
                 assert status_of(process.pid, "TracerPid") == "0"
