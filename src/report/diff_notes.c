@@ -8,10 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A rate is remarked on if it is this many times too low, and a sample if it is this many times
- * heavier than the average. */
-enum { LOW_RATE_FACTOR = 2, HEAVY_SAMPLE_FACTOR = 20 };
-static const double notable_unsampled_share = 0.05;
+/* A rate is remarked on if it is this many times too low, and a sample if it is this heavy. */
+enum { LOW_RATE_FACTOR = 2, HEAVY_SAMPLE_PERIODS = 50 };
+
+/* Less of a profile than this is not worth a remark. */
+static const double notable_share = 0.05;
 
 __attribute__((format(printf, 2, 3))) static int note(struct sb_diff *diff, const char *format, ...)
 {
@@ -62,20 +63,20 @@ static int note_design(struct sb_diff *diff)
 }
 
 static int note_rate(struct sb_diff *diff, const char *name, const struct sb_diff_side *side,
-                     double heaviest)
+                     const struct sb_run_sums *total)
 {
-    double period_ns = (double)sb_profile_period_ns(side->first_run), grain_ns, mean_ns;
+    double period_ns = (double)sb_profile_period_ns(side->first_run), grain_ns;
     char detail[64] = "";
 
-    if (period_ns == 0 || !sb_profile_weighs_time(side->first_run) || side->running_weight == 0)
+    if (period_ns == 0 || !sb_profile_weighs_time(side->first_run) ||
+        side->running_weight <= notable_share * fabs(total->weight))
         return 0;
     grain_ns = side->running_variance / side->running_weight;
-    mean_ns = side->grain_sum / side->grain_count;
     if (grain_ns < LOW_RATE_FACTOR * period_ns)
         return 0;
-    if (heaviest >= HEAVY_SAMPLE_FACTOR * mean_ns)
+    if (total->heaviest >= HEAVY_SAMPLE_PERIODS * period_ns)
         snprintf(detail, sizeof detail, "; one sample stands for %.0f periods",
-                 heaviest / period_ns);
+                 total->heaviest / period_ns);
     return note(diff, "%s: the rate was in effect %.0f Hz, not the %.0f Hz asked for%s.", name,
                 (double)SB_NS_PER_S / grain_ns, (double)SB_NS_PER_S / period_ns, detail);
 }
@@ -85,10 +86,9 @@ static int note_side(struct sb_diff *diff, int index)
     const struct sb_diff_side *side = index == SB_BEFORE ? &diff->before : &diff->after;
     const struct sb_run_sums *total = &diff->all.total_sums[index];
     const char *name = index == SB_BEFORE ? "Before" : "After";
-    int error = note_rate(diff, name, side, total->heaviest);
+    int error = note_rate(diff, name, side, total);
 
-    if (error || total->weight <= 0 ||
-        side->unsampled_weight < notable_unsampled_share * total->weight)
+    if (error || total->weight <= 0 || side->unsampled_weight < notable_share * total->weight)
         return error;
     return note(diff, "%s: %.0f%% of the time is unsampled, and may belong to any function.", name,
                 100 * side->unsampled_weight / total->weight);

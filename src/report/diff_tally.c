@@ -23,7 +23,8 @@ struct tally {
     struct sb_frames frames;
     struct sum all;
     struct sum *stacks;
-    struct function *functions; /* by frame */
+    struct function *functions;      /* by frame */
+    const struct sb_sample **latest; /* by label set */
     size_t visit;
 };
 
@@ -54,7 +55,8 @@ static void sum_stacks(struct tally *tally, struct sb_diff_side *side)
 
         if (sum.weight == 0)
             continue;
-        sum.heaviest = sb_sample_grain(&sampling, i);
+        sum.heaviest = sb_sample_grain(&sampling, i, tally->latest[sample->label_set]);
+        tally->latest[sample->label_set] = sample;
         sum.variance = fabs(sum.weight) * sum.heaviest;
         if (leaf_of(tally, sample->stack, &leaf)->kind == SB_FRAME_UNSAMPLED) {
             side->unsampled_weight += sum.weight;
@@ -217,7 +219,8 @@ int sb_diff_tally(struct sb_diff *diff, int side, const struct sb_profile *run)
     if (!error) {
         tally.stacks = calloc(run->stacks.count, sizeof *tally.stacks);
         tally.functions = calloc(tally.frames.frames.count, sizeof *tally.functions);
-        error = tally.stacks && tally.functions ? 0 : sb_fail_no_memory();
+        tally.latest = calloc(run->label_sets.count, sizeof *tally.latest);
+        error = tally.stacks && tally.functions && tally.latest ? 0 : sb_fail_no_memory();
     }
     if (!error) {
         sum_stacks(&tally, description);
@@ -228,6 +231,7 @@ int sb_diff_tally(struct sb_diff *diff, int side, const struct sb_profile *run)
     error = error ?: add_rows(diff, side, &tally);
     free(tally.stacks);
     free(tally.functions);
+    free(tally.latest);
     sb_frames_deinit(&tally.frames);
     return error;
 }

@@ -6,9 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Blocked time is read from the scheduler's clocks. However long a sleep is, only its two ends,
- * which lie between looks, are uncertain. */
-enum { BLOCKED_GRAIN_PERIODS = 2 };
+/* A blocked sample heavier than this is taken to span several looks, rather than one late one. */
+enum { LATEST_LOOK_PERIODS = 4 };
 
 static bool has_unit(const struct sb_profile *profile, size_t type, const char *unit)
 {
@@ -91,21 +90,33 @@ static double heap_grain(const struct sb_sampling *sampling, size_t sample)
     return (weighs_space ? space / objects : 1) / expm1(space / objects / sampling->interval);
 }
 
-double sb_sample_grain(const struct sb_sampling *sampling, size_t sample)
+/* Blocked time is read from the scheduler's clocks. However long a sleep is, only its two ends are
+ * uncertain, since they lie between looks. The sleep's first sample answers for both. */
+static double blocked_grain(const struct sb_sampling *sampling, const struct sb_sample *sample,
+                            const struct sb_sample *previous, double weight, double count)
+{
+    double gap = fmin(weight / count, LATEST_LOOK_PERIODS * sampling->interval);
+
+    if (count == 1 && previous && previous->stack == sample->stack && previous->time_ns >= 0 &&
+        fabs((double)sample->time_ns - (double)previous->time_ns - weight) < sampling->interval / 2)
+        return 0;
+    return 2 * count * gap * gap / weight;
+}
+
+double sb_sample_grain(const struct sb_sampling *sampling, size_t sample,
+                       const struct sb_sample *previous)
 {
     const struct sb_profile *profile = sampling->profile;
     const struct sb_sample *entry = &profile->samples.items[sample];
     double count = value_of(sampling, sample, sampling->count_type);
-    double grain;
+    double weight = value_of(sampling, sample, (int)profile->weight_type);
 
     if (sampling->is_of_heap && (sampling->states_interval || count == 0))
         return heap_grain(sampling, sample);
     if (count == 0)
         return sampling->interval;
+    if (sampling->states_interval && sb_profile_is_blocked(profile, entry->label_set))
+        return blocked_grain(sampling, entry, previous, weight, count);
     /* Samples that were added up no longer have weights of their own. */
-    grain = fabs((double)sb_profile_weight(profile, sample)) / count;
-    if (sampling->states_interval && grain > BLOCKED_GRAIN_PERIODS * sampling->interval &&
-        sb_profile_is_blocked(profile, entry->label_set))
-        return BLOCKED_GRAIN_PERIODS * sampling->interval;
-    return grain;
+    return weight / count;
 }

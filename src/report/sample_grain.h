@@ -21,6 +21,9 @@ struct sb_sampling sb_sampling_of(const struct sb_profile *profile);
 /* How many real samples the stored one holds; 1 if the profile does not say. */
 double sb_sample_count(const struct sb_sampling *sampling, size_t sample);
 
-double sb_sample_grain(const struct sb_sampling *sampling, size_t sample);
+/* The sample's weight is not 0. `previous` is the last one before it with the same labels, or NULL.
+ */
+double sb_sample_grain(const struct sb_sampling *sampling, size_t sample,
+                       const struct sb_sample *previous);
 
 #endif
