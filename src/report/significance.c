@@ -219,12 +219,12 @@ static double margin_against_rest(const struct trial *trial, double relative_mar
 {
     double rest_change = (trial->total[SB_AFTER] - trial->mean[SB_AFTER]) -
                          (trial->total[SB_BEFORE] - trial->mean[SB_BEFORE]);
-    double rest_share = 1 - trial->share, typical = typical_drift(trial);
+    double rest_share = 1 - trial->share, typical = typical_drift(trial), drift;
 
     if (rest_share <= 0)
         return INFINITY;
-    return fmax((relative_margin + direction * trial->share * rest_change) / rest_share,
-                fmax(relative_margin / rest_share / 2 + direction * typical, fabs(typical)));
+    drift = fmax(direction * rest_change * trial->share / rest_share, direction * typical);
+    return fmax(relative_margin / rest_share + drift, fabs(typical));
 }
 
 /* The margins of the two tests, as changes of the weight itself. */
