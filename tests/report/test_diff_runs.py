@@ -30,17 +30,17 @@ def grown(found):
     return {name for name, change in rows if change["verdict"] == "grew"}
 
 
-def sampled_run(rng, path, program, speed=1.0, clock="perf", **how):
+def sampled_run(rng, path, program, speed=1.0, **how):
     """A sample falls every millisecond, on a function picked by its share of the time."""
     count = round(speed * sum(program.values()))
     counts = Counter(rng.choices(list(program), list(program.values()), k=count))
-    return write(path, counts, comments=[f"stackbeat: clock={clock}"], **how)
+    return write(path, counts, comments=["stackbeat: clock=perf"], **how)
 
 
-def folder(path, rng, program, runs=8, spread=0.01, speed=1.0, first_s=0, step_s=2):
+def folder(path, rng, program, runs=8, spread=0.01, speed=1.0, first_s=0):
     path.mkdir()
     for i in range(runs):
-        its_speed, start_ns = speed * rng.gauss(1, spread), START_NS + (first_s + i * step_s) * 10**9
+        its_speed, start_ns = speed * rng.gauss(1, spread), START_NS + (first_s + 2 * i) * 10**9
         sampled_run(rng, path / f"{i}.pb.gz", program, its_speed, start_ns=start_ns)
     return path
 
@@ -209,7 +209,8 @@ def test_a_wait_is_not_hidden_by_idle_threads():
     """
     program = compile_text(source)
     paths = [record([program, ms], "--mode", "wall").pprof_path for ms in (100, 1400)]
-    assert re.search(r"poll grew by .* threads' time", diff(*paths, "--threshold=10", status=1).stderr)
+    complaint = diff(*paths, "--threshold=10", status=1).stderr
+    assert re.search(r"poll\w* grew by .* threads' time", complaint)
 
 
 def test_a_long_sleep_is_measured_and_brief_ones_are_sampled(work):
