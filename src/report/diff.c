@@ -36,18 +36,13 @@ static struct sb_diff_side side_of(const struct sb_runs *runs)
                                   .is_spool = runs->is_spool };
 }
 
-static int add_runs(struct sb_diff *diff, int side, const struct sb_runs *runs,
-                    const struct sb_runs *others)
+static int add_runs(struct sb_diff *diff, int side, const struct sb_runs *runs)
 {
     int error = 0;
 
-    for (size_t i = 0; !error && i < runs->profiles.count; i++) {
-        struct sb_profile *run = runs->profiles.items[i];
-
-        error = check_types(diff->before.first_run, run)
-                    ?: sb_pool_stripped_functions(run, others)
-                    ?: sb_diff_tally(diff, side, run);
-    }
+    for (size_t i = 0; !error && i < runs->profiles.count; i++)
+        error = check_types(diff->before.first_run, runs->profiles.items[i])
+                    ?: sb_diff_tally(diff, side, runs->profiles.items[i]);
     return error;
 }
 
@@ -165,8 +160,9 @@ int sb_diff_init_runs(struct sb_diff *diff, const struct sb_runs *before,
     *diff =
         (struct sb_diff){ .before = side_of(before), .after = side_of(after), .all.name = "[all]" };
     error = sb_profile_create(&diff->names)
-                ?: add_runs(diff, SB_BEFORE, before, after)
-                ?: add_runs(diff, SB_AFTER, after, before)
+                ?: sb_diff_unify_names(before, after)
+?: add_runs(diff, SB_BEFORE, before)
+                ?: add_runs(diff, SB_AFTER, after)
                 ?: describe_experiment(diff, options);
     if (error)
         return error;

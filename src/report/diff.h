@@ -55,8 +55,7 @@ struct sb_diff_options {
 };
 
 /* Each side has at least one run, and its profiles must outlive the diff.
- * A stripped function is named by its address, which means nothing in another build. So, in every
- * profile, this gives one name to all such functions of a module that the sides do not share.
+ * Functions in them may be renamed: see sb_diff_unify_names().
  * Release with sb_diff_deinit(), even after a failure.
  * Failure: -EINVAL if the profiles measure different things. */
 int sb_diff_init_runs(struct sb_diff *diff, const struct sb_runs *before,

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "model/inspect.h"
+#include "model/namesakes.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,7 +37,7 @@ static size_t stripped_module_length(const char *name)
     return (size_t)(plus - name);
 }
 
-int sb_pool_stripped_functions(struct sb_profile *profile, const struct sb_runs *others)
+static int pool_stripped_functions(struct sb_profile *profile, const struct sb_runs *others)
 {
     int error = 0;
 
@@ -57,5 +58,43 @@ int sb_pool_stripped_functions(struct sb_profile *profile, const struct sb_runs 
                     ?: sb_profile_set_lines(profile, id, &line, 1);
         free(pooled);
     }
+    return error;
+}
+
+static int copy_text(struct sb_profile *into, const struct sb_profile *from, uint32_t *string)
+{
+    return sb_profile_intern_string(into, sb_profile_text(from, *string), string);
+}
+
+static int collect_functions(struct sb_profile *into, const struct sb_profile *from)
+{
+    int error = 0;
+
+    for (size_t i = 1; !error && i < from->functions.count; i++) {
+        struct sb_function function = from->functions.items[i];
+        uint32_t id;
+
+        error = copy_text(into, from, &function.name)
+                    ?: copy_text(into, from, &function.system_name)
+                    ?: copy_text(into, from, &function.file)
+                    ?: sb_profile_intern_function(into, &function, &id);
+    }
+    return error;
+}
+
+int sb_diff_unify_names(const struct sb_runs *before, const struct sb_runs *after)
+{
+    const struct sb_runs *sides[] = { before, after };
+    struct sb_profile *known = NULL;
+    int error = sb_profile_create(&known);
+
+    for (size_t side = 0; side < SB_COUNT_OF(sides); side++)
+        for (size_t i = 0; !error && i < sides[side]->profiles.count; i++)
+            error = collect_functions(known, sides[side]->profiles.items[i]);
+    for (size_t side = 0; side < SB_COUNT_OF(sides); side++)
+        for (size_t i = 0; !error && i < sides[side]->profiles.count; i++)
+            error = sb_profile_adopt_names(sides[side]->profiles.items[i], known)
+                        ?: pool_stripped_functions(sides[side]->profiles.items[i], sides[!side]);
+    sb_profile_destroy(known);
     return error;
 }

@@ -1,10 +1,12 @@
-/* Makes the names of stripped functions comparable between builds. */
+/* Gives a function the same name in every run of a comparison. */
 #ifndef SB_REPORT_DIFF_NAMES_H
 #define SB_REPORT_DIFF_NAMES_H
 
 #include "report/runs.h"
 
-/* Names "MODULE [unnamed]" each stripped function of a build that no run in `others` has. */
-int sb_pool_stripped_functions(struct sb_profile *profile, const struct sb_runs *others);
+/* A function that one run tells from its namesakes gets that longer name in all.
+ * A stripped function is named by its address, which means nothing in another build. So those of a
+ * module that the sides do not share all become "MODULE [unnamed]". */
+int sb_diff_unify_names(const struct sb_runs *before, const struct sb_runs *after);
 
 #endif

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from report.pprof_file import WALL_TYPES, PprofFile
+from report.pprof_file import WALL_TYPES, PprofFile, field
 from support import compile_text, record, run, stackbeat
 
 
@@ -77,6 +77,16 @@ def test_functions_match_across_rebuilds(work):
     rebuilt = verdicts(before, write(work / "b.pb.gz", new, build_id="cd34"))
     assert rebuilt == dict.fromkeys(["[all]", "f", "g", "app [unnamed]"], "noise")
     assert verdicts(before, write(work / "c.pb.gz", new))["app+0x80"] == "grew"
+
+
+def test_a_function_matches_whether_or_not_its_namesake_was_sampled(work):
+    alone = PprofFile().add(["helper@1#a.c"], 900).write(work / "alone.pb.gz")
+    both = PprofFile().add(["helper (a.c)@1#a.c"], 900).add(["helper (b.c)@1#b.c"], 1)
+    name, symbol = both.string("helper (a.c)"), both.string("helper")
+    old, new = field(2, name) + field(3, name), field(2, name) + field(3, symbol)
+    both.tables = [table.replace(old, new) for table in both.tables]
+    found = verdicts(alone, both.write(work / "both.pb.gz"))
+    assert found == dict.fromkeys(["[all]", "helper (a.c)", "helper (b.c)"], "noise")
 
 
 def test_recordings_of_two_builds():
