@@ -11,6 +11,7 @@ enum {
      * many calls is let go, and escorted anew for the next sample. */
     STOPS_PER_ESCORT = 8,
     MAX_WAKINGS_PER_TICK = 16,
+    MAX_BLIND_RESTARTS = 2,
     /* Waking a thread starts its timeout over, which may make it late by this many periods. */
     MAX_PERIODS_LATE = 3,
 };
@@ -44,7 +45,6 @@ static void read_signal_facts(struct sb_escorts *escorts, struct sb_tracee trace
     escorts->has_had_children |= fields[CHILD_FAULTS] != 0;
     escorts->ignored_signals =
         sb_ignored_signals(fields[IGNORED], fields[CAUGHT]) & ~sb_signal_bit(SIGCONT);
-    escorts->gets_ignored_signals |= ignores_its_children(escorts);
 }
 
 static bool is_addressee(const struct sb_escorts *escorts, struct sb_tracee tracee)
@@ -94,7 +94,8 @@ static bool escort(struct sb_ptrace_target *target, struct sb_target_thread *thr
     target->escorts.has_escorted = true;
     facts->has_old_timeout = has_old_timeout(target, thread, now_ns);
     bool can_be_inferred = facts->slept_after_ns && facts->wait.limit_ns != SB_WAIT_LIMIT_UNKNOWN;
-    if (facts->has_old_timeout && !(can_be_inferred && target->escorts.gets_ignored_signals))
+    if (facts->has_old_timeout && !target->escorts.has_seen_signal &&
+        !(can_be_inferred && ignores_its_children(&target->escorts)))
         return false;
     sb_hold_interrupt(&thread->hold);
     return true;
@@ -111,7 +112,7 @@ static bool escort_others(struct sb_ptrace_target *target, uint64_t now_ns)
         if (thread->escorted.is_exposed && target->escorts.exposed_count == 1)
             continue;
         /* Were its timeout started over again and again, it would never end. */
-        if (thread->hold.mend.is_overtime)
+        if (thread->hold.mend.blind_restarts > MAX_BLIND_RESTARTS)
             return false;
         if (needs_escort(thread) && escort(target, thread, now_ns) &&
             ++wakings > MAX_WAKINGS_PER_TICK)
@@ -159,7 +160,7 @@ static void secure_woken_threads(struct sb_ptrace_target *target, struct sb_trac
     sb_procfs_read_number(stopped.pid, stopped.tid, "status", "ShdPnd", 16, &pending);
     if (!(pending & target->escorts.ignored_signals))
         return;
-    target->escorts.gets_ignored_signals = true;
+    target->escorts.has_seen_signal = true;
     for (size_t i = 0; i < target->roster.threads.count; i++) {
         struct sb_target_thread *thread = sb_ptrace_target_thread(target, i);
         struct sb_procfs_stat stat;

@@ -27,7 +27,7 @@ struct sb_escorted_thread {
 struct sb_escorts {
     uint64_t ignored_signals;
     bool has_had_children;
-    bool gets_ignored_signals;
+    bool has_seen_signal; /* an ignored one, pending at a stop */
     bool has_escorted;
     size_t exposed_count;
 };

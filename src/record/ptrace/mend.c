@@ -52,8 +52,8 @@ static bool finish(struct sb_mend *mend, struct sb_tracee tracee, int64_t result
 void sb_mend_abandon(struct sb_mend *mend, struct sb_tracee tracee)
 {
     sb_tracee_set_registers(tracee, mend->registers);
-    mend->is_open = mend->has_step = mend->is_overtime = mend->redoes_work = false;
-    mend->deadline_ns = 0;
+    mend->is_open = mend->has_step = mend->redoes_work = false;
+    mend->deadline_ns = mend->blind_restarts = 0;
 }
 
 static bool send_back(struct sb_mend *mend, struct sb_tracee tracee,
@@ -76,7 +76,7 @@ static bool keep_time(struct sb_mend *mend, const struct sb_wait *wait)
     if (!has_just_begun(mend)) {
         if (wait->limit_ns < SB_WAIT_LIMIT_UNKNOWN)
             mend->deadline_ns = mend->call_began_ns + wait->limit_ns;
-        mend->is_overtime = wait->limit_ns == SB_WAIT_LIMIT_UNKNOWN && !mend->has_step;
+        mend->blind_restarts += wait->limit_ns == SB_WAIT_LIMIT_UNKNOWN && !mend->has_step;
     }
     if (!mend->call_began_ns)
         mend->call_began_ns = sb_now_ns();

@@ -10,11 +10,11 @@
 
 /* Zeroed, it is idle. */
 struct sb_mend {
-    uint64_t call_began_ns; /* set by the user: never before the true time, and 0 if unknown */
-    uint64_t deadline_ns;   /* when the user must interrupt the call, or 0 */
-    bool is_open;           /* the thread is on its way into a call of ours, or in it */
-    bool has_step;          /* that call is not simply the program's own again */
-    bool is_overtime;       /* a timeout of unknown length has had to start over */
+    uint64_t call_began_ns;  /* set by the user: never before the true time, and 0 if unknown */
+    uint64_t deadline_ns;    /* when the user must interrupt the call, or 0 */
+    bool is_open;            /* the thread is on its way into a call of ours, or in it */
+    bool has_step;           /* that call is not simply the program's own again */
+    unsigned blind_restarts; /* of a timeout whose length is unknown */
     bool redoes_work; /* the call, such as fallocate, would never end if it were cut again and again
                        */
 
