@@ -18,7 +18,7 @@ expect_stacks() {
     setpriv --reuid=65534 --regid=65534 --clear-groups \
         "$work/bin/stackbeat" record -o "$work/profile.folded" "$@" split >"$work/log" 2>&1 ||
         { cat "$work/log" && exit 1; }
-    share=$(awk '{ all += $NF } /(^|;)_start;.*;main;split;heavy[; ]/ { heavy += $NF }
+    share=$(awk '{ all += $NF } /(^|;)_start;.*;main;.*split;heavy[; ]/ { heavy += $NF }
         END { print int(100 * heavy / all) }' "$work/profile.folded")
     echo "record $*: heavy has $share%" | sed "s|$work/||"
     [ $((share >= 35 && share <= 65)) = 1 ] || { cat "$work/log" && exit 1; }
