@@ -39,12 +39,18 @@ enum sb_frame_kind sb_profile_location_kind(const struct sb_profile *profile, ui
     return is_jit(profile, entry->mapping) ? SB_FRAME_JIT : SB_FRAME_NATIVE;
 }
 
+const char *sb_path_file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
 const char *sb_profile_module_name(const struct sb_profile *profile, uint32_t mapping)
 {
     const char *path = sb_profile_text(profile, profile->mappings.items[mapping].path);
-    const char *slash = strrchr(path, '/');
 
-    return slash && path[0] != '[' ? slash + 1 : path;
+    return path[0] == '[' ? path : sb_path_file_name(path);
 }
 
 const char *sb_profile_frame_name(const struct sb_profile *profile, uint32_t location,

@@ -13,6 +13,9 @@ enum sb_frame_kind {
 
 enum sb_frame_kind sb_profile_location_kind(const struct sb_profile *profile, uint32_t location);
 
+/* The last part of a path. Unlike basename(), it is the same with every C library. */
+const char *sb_path_file_name(const char *path);
+
 /* The last part of the mapping's path; empty for mapping 0. */
 const char *sb_profile_module_name(const struct sb_profile *profile, uint32_t mapping);
 

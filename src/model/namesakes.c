@@ -1,10 +1,12 @@
 #include "model/namesakes.h"
 
+#include "model/inspect.h"
+
 #include <string.h>
 
 static const char *file_name(const struct sb_profile *profile, const struct sb_function *function)
 {
-    return basename(sb_profile_text(profile, function->file));
+    return sb_path_file_name(sb_profile_text(profile, function->file));
 }
 
 static uint32_t hash_of(const struct sb_profile *profile, const struct sb_function *function)
@@ -22,6 +24,14 @@ static bool extends(const char *longer, const char *name)
 
     return !strncmp(longer, name, length) &&
            (longer[length] == '(' || !strncmp(longer + length, " (", 2));
+}
+
+/* Such a name, "step (a.cc:9)", is for one function among others of that file. */
+static bool has_line(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+
+    return colon && colon[1] >= '0' && colon[1] <= '9';
 }
 
 /* Returns the name that `from` has for the function, or NULL if it has none or several. Lines move
@@ -48,11 +58,7 @@ static const char *find_longer_name(const struct sb_profile *from,
         has_several |= found && found != name;
         found = name;
     }
-    /* A name with a line is for one function among others of that file. */
-    return has_several ||
-                   (found && strchr(strrchr(found, '('), ':') && !strstr(strrchr(found, '('), "::"))
-               ? NULL
-               : found;
+    return has_several || (found && has_line(found)) ? NULL : found;
 }
 
 int sb_profile_adopt_names(struct sb_profile *into, const struct sb_profile *from)

@@ -1,4 +1,5 @@
 #include "base/hash_index.h"
+#include "model/inspect.h"
 #include "symbols/symbol_table_internal.h"
 
 #include <stdlib.h>
@@ -42,11 +43,13 @@ void sb_namesakes_destroy(struct sb_namesakes *namesakes)
 /* The length without a version, and without the suffixes of a compiler's copies and parts. */
 static size_t stem_length(const char *name)
 {
-    static const char *const marks[] = { ".isra.",      ".constprop.", ".part.",
-                                         ".cold",       LTO_MARK,      ".llvm.",
-                                         ".localalias", ".__uniq.",    ".specialized." };
+    static const char *const marks[] = { ".isra.",        ".constprop.", ".part.",      ".cold",
+                                         LTO_MARK,        ".llvm.",      ".localalias", ".__uniq.",
+                                         ".specialized.", ".warm",       ".org." };
     const char *end = name;
 
+    if (sb_mangling_of(name) == SB_MANGLING_CXX && !strstr(name, "._omp_fn."))
+        return strcspn(name, ".@");
     while (*(end += strcspn(end, ".@")) == '.') {
         for (size_t i = 0; i < SB_COUNT_OF(marks); i++)
             if (!strncmp(end, marks[i], strlen(marks[i])) &&
@@ -103,6 +106,7 @@ static bool is_ada_file(const char *name)
 static void fill(const struct sb_symbol_table *table, struct sb_namesakes *namesakes)
 {
     uint32_t file = 0;
+    bool is_split_off = false;
 
     namesakes->is_filled = true;
     namesakes->chain_count = table->symbol_count + 1;
@@ -122,7 +126,11 @@ static void fill(const struct sb_symbol_table *table, struct sb_namesakes *names
         /* Linkers list the functions that they have made local under a file without a name. */
         if (type == STT_FILE)
             file = name[0] ? i : 0;
-        if (type == STT_FILE || symbol->st_shndx == SHN_UNDEF)
+        /* BOLT lists the parts that it splits off under a file of its own. */
+        if (type == STT_FILE)
+            is_split_off = !strcmp(name, "bolt-pseudo.o");
+        if (type == STT_FILE || symbol->st_shndx == SHN_UNDEF ||
+            (is_split_off && ELF64_ST_BIND(symbol->st_info) == STB_LOCAL))
             continue;
 
         const uint32_t key = key_of(name);
@@ -139,7 +147,7 @@ static const char *file_of(const struct sb_symbol_table *table, uint32_t index)
 {
     const uint32_t file = table->namesakes->members[index].file;
 
-    return file ? basename(sb_symbol_name(table, &table->symbols[file])) : "";
+    return file ? sb_path_file_name(sb_symbol_name(table, &table->symbols[file])) : "";
 }
 
 static enum sb_mangling mangling_of(const struct sb_symbol *symbol)
@@ -157,14 +165,43 @@ static enum sb_mangling mangling_of(const struct sb_symbol *symbol)
                                                                              : SB_MANGLING_NONE;
 }
 
-static void hash_names(struct sb_namesakes *namesakes, const char *name, enum sb_mangling mangling,
-                       enum sb_demangle_stack stack, struct member *out)
+/* Never 0. */
+static uint32_t hash_name(const struct sb_symbol *symbol, bool parameters,
+                          enum sb_demangle_stack stack)
 {
-    *(char *)mempcpy(namesakes->stem, name, SB_MIN(stem_length(name), SB_NAME_BYTES - 1u)) = '\0';
-    sb_demangle_as(namesakes->stem, mangling, false, stack, namesakes->name);
-    out->name_hash = sb_hash_bytes(namesakes->name, strlen(namesakes->name)) | 1;
-    sb_demangle_as(namesakes->stem, mangling, true, stack, namesakes->name);
-    out->parameters_hash = sb_hash_bytes(namesakes->name, strlen(namesakes->name));
+    struct sb_namesakes *namesakes = symbol->table->namesakes;
+    const size_t length = SB_MIN(stem_length(symbol->name), SB_NAME_BYTES - 1u);
+
+    *(char *)mempcpy(namesakes->stem, symbol->name, length) = '\0';
+    sb_demangle_as(namesakes->stem, mangling_of(symbol), parameters, stack, namesakes->name);
+    return sb_hash_bytes(namesakes->name, strlen(namesakes->name)) | 1;
+}
+
+static uint32_t hash_of_member(const struct sb_symbol_table *table, uint32_t index, bool parameters,
+                               enum sb_demangle_stack stack)
+{
+    struct member *member = &table->namesakes->members[index];
+    uint32_t *hash = parameters ? &member->parameters_hash : &member->name_hash;
+
+    if (!*hash) {
+        const struct sb_symbol symbol = sb_symbol_table_at(table, index);
+
+        *hash = hash_name(&symbol, parameters, stack);
+    }
+    return *hash;
+}
+
+/* Leaves those of `members` that are spelled as the symbol is, and returns their number. */
+static size_t keep_alike(const struct sb_symbol *symbol, bool parameters,
+                         enum sb_demangle_stack stack, uint32_t *members, size_t count)
+{
+    const uint32_t hash = hash_name(symbol, parameters, stack);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (hash_of_member(symbol->table, members[i], parameters, stack) == hash)
+            members[kept++] = members[i];
+    return kept;
 }
 
 /* Lists the symbols that have the key. Returns 0 if there are too many. */
@@ -231,9 +268,18 @@ static bool is_part_of_global(const struct sb_symbol_table *table, const uint32_
 /* Each unit that includes a header has its own copy of the header's functions. */
 static bool is_header(const char *path)
 {
-    const char *extension = strrchr(basename(path), '.');
+    const char *extension = strrchr(sb_path_file_name(path), '.');
 
     return !extension || extension[1] == 'h' || !strcmp(extension, ".tcc");
+}
+
+/* Any other C++ function is one function, however many files have a copy or a clone of it. */
+static bool has_internal_linkage(const char *name)
+{
+    for (const char *mark = name; (mark = strchr(mark, 'L')); mark++)
+        if (mark[1] >= '1' && mark[1] <= '9')
+            return true;
+    return strstr(name, "_GLOBAL__N_") || strstr(name, "$_");
 }
 
 /* `twins` are the symbols that have the name and parameters of this one. */
@@ -274,7 +320,9 @@ static void tell_from_twins(const struct sb_symbol *symbol, const uint32_t *twin
     } else if (is_numbered) {
         out->ordinal = in_own_file > 1 ? (uint32_t)before_own + 1 : 0;
     } else if (!is_declared || (symbol->is_static && !is_header(symbol->declared_in))) {
-        out->file = is_declared ? basename(symbol->declared_in) : own.file[0] ? own.file : NULL;
+        out->file = is_declared   ? sb_path_file_name(symbol->declared_in)
+                    : own.file[0] ? own.file
+                                  : NULL;
         if (in_own_file > 1 && (own.file[0] || !is_declared))
             out->ordinal = (uint32_t)before_own + 1;
     }
@@ -293,25 +341,14 @@ struct sb_distinction sb_symbol_distinction(const struct sb_symbol *symbol,
     uint32_t family[MAX_FAMILY];
     size_t count =
         namesakes && namesakes->members ? list_family(table, key_of(symbol->name), family) : 0;
-    size_t twin_count = 0;
-    struct member own;
 
-    if (count < 2)
+    if (count < 2 || (count = keep_alike(symbol, false, stack, family, count)) < 2)
         return distinction;
-    hash_names(namesakes, symbol->name, distinction.mangling, stack, &own);
-    for (size_t i = 0; i < count; i++) {
-        const struct sb_symbol other = sb_symbol_table_at(table, family[i]);
-        struct member *member = &namesakes->members[family[i]];
 
-        if (!member->name_hash)
-            hash_names(namesakes, other.name, mangling_of(&other), stack, member);
-        if (member->name_hash != own.name_hash)
-            continue;
-        if (member->parameters_hash == own.parameters_hash)
-            family[twin_count++] = family[i];
-        else
-            distinction.needs_parameters = true;
-    }
-    tell_from_twins(symbol, family, twin_count, &distinction);
+    const size_t twin_count = keep_alike(symbol, true, stack, family, count);
+
+    distinction.needs_parameters = twin_count < count;
+    if (distinction.mangling != SB_MANGLING_CXX || has_internal_linkage(symbol->name))
+        tell_from_twins(symbol, family, twin_count, &distinction);
     return distinction;
 }

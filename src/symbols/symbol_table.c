@@ -32,11 +32,6 @@ static bool names_code(const struct sb_symbol_table *table, const Elf64_Sym *sym
            symbol->st_value - section->sh_addr < section->sh_size;
 }
 
-static size_t bucket_of(const struct sb_symbol_table *table, uint64_t address)
-{
-    return (address - table->low) >> table->bucket_shift;
-}
-
 /* Lists the symbols that name code in `chosen`, and returns their number. */
 static size_t choose_symbols(struct sb_symbol_table *table, uint32_t *chosen)
 {
@@ -64,8 +59,8 @@ static size_t count_entries(const struct sb_symbol_table *table, const uint32_t 
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym *symbol = &table->symbols[chosen[i]];
 
-        entry_count += bucket_of(table, last_address(symbol)) + 1;
-        entry_count -= bucket_of(table, symbol->st_value);
+        entry_count += sb_symbol_bucket(table, last_address(symbol)) + 1;
+        entry_count -= sb_symbol_bucket(table, symbol->st_value);
     }
     return entry_count;
 }
@@ -74,13 +69,13 @@ static int fill_buckets(struct sb_symbol_table *table, const uint32_t *chosen, s
 {
     size_t entry_count;
 
-    while (bucket_of(table, table->high) > count)
+    while (sb_symbol_bucket(table, table->high) > count)
         table->bucket_shift++;
     /* Symbols that overlap would otherwise take quadratic room. */
     while ((entry_count = count_entries(table, chosen, count)) > count * MAX_ENTRIES_PER_SYMBOL)
         table->bucket_shift++;
 
-    size_t bucket_count = bucket_of(table, table->high) + 1;
+    size_t bucket_count = sb_symbol_bucket(table, table->high) + 1;
     uint32_t *starts = table->bucket_starts = calloc(bucket_count + 1, sizeof *starts);
 
     table->entries = calloc(entry_count + 1, sizeof *table->entries);
@@ -90,18 +85,18 @@ static int fill_buckets(struct sb_symbol_table *table, const uint32_t *chosen, s
     /* A counting sort: `starts` first holds sizes, then ends, and sinks to the starts. */
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym *symbol = &table->symbols[chosen[i]];
-        size_t last = bucket_of(table, last_address(symbol));
+        size_t last = sb_symbol_bucket(table, last_address(symbol));
 
-        for (size_t bucket = bucket_of(table, symbol->st_value); bucket <= last; bucket++)
+        for (size_t bucket = sb_symbol_bucket(table, symbol->st_value); bucket <= last; bucket++)
             starts[bucket]++;
     }
     for (size_t bucket = 1; bucket <= bucket_count; bucket++)
         starts[bucket] += starts[bucket - 1];
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym *symbol = &table->symbols[chosen[i]];
-        size_t last = bucket_of(table, last_address(symbol));
+        size_t last = sb_symbol_bucket(table, last_address(symbol));
 
-        for (size_t bucket = bucket_of(table, symbol->st_value); bucket <= last; bucket++)
+        for (size_t bucket = sb_symbol_bucket(table, symbol->st_value); bucket <= last; bucket++)
             table->entries[--starts[bucket]] = chosen[i];
     }
     return 0;
@@ -170,12 +165,6 @@ static int visibility_rank(const Elf64_Sym *symbol)
     return binding == STB_LOCAL ? 0 : binding == STB_WEAK ? 1 : 2;
 }
 
-/* glibc's hidden aliases are the least public names of all. */
-static size_t obscurity(const char *name)
-{
-    return strncmp(name, "__GI_", strlen("__GI_")) == 0 ? SIZE_MAX : strspn(name, "_");
-}
-
 /* Prefers the nearer start and, among aliases, the name that programmers write: malloc to
  * __libc_malloc, strchr to its weak twin index, free to cfree. */
 static bool is_better(const struct sb_symbol_table *table, const Elf64_Sym *a, const Elf64_Sym *b)
@@ -188,8 +177,8 @@ static bool is_better(const struct sb_symbol_table *table, const Elf64_Sym *a, c
     const char *a_name = sb_symbol_name(table, a), *b_name = sb_symbol_name(table, b);
     size_t a_length = strcspn(a_name, "@"), b_length = strcspn(b_name, "@");
 
-    if (obscurity(a_name) != obscurity(b_name))
-        return obscurity(a_name) < obscurity(b_name);
+    if (sb_name_obscurity(a_name) != sb_name_obscurity(b_name))
+        return sb_name_obscurity(a_name) < sb_name_obscurity(b_name);
     if (visibility_rank(a) != visibility_rank(b))
         return visibility_rank(a) > visibility_rank(b);
     return a_length != b_length ? a_length < b_length : strcmp(a_name, b_name) < 0;
@@ -215,7 +204,7 @@ static const Elf64_Sym *find_covering(const struct sb_symbol_table *table, uint6
 {
     if (!table->entries || address < table->low || address > table->high)
         return NULL;
-    return search_bucket(table, bucket_of(table, address), address, address);
+    return search_bucket(table, sb_symbol_bucket(table, address), address, address);
 }
 
 /* A symbol without a size reaches to the end of its FDE. Where there is no FDE it reaches to the
@@ -229,8 +218,8 @@ static const Elf64_Sym *find_sizeless(const struct sb_symbol_table *table,
         (place.function_start == 0 && !table->has_local_functions))
         return NULL;
 
-    size_t first = bucket_of(table, SB_MAX(place.function_start, table->low));
-    size_t bucket = bucket_of(table, SB_MIN(place.address, table->high)) + 1;
+    size_t first = sb_symbol_bucket(table, SB_MAX(place.function_start, table->low));
+    size_t bucket = sb_symbol_bucket(table, SB_MIN(place.address, table->high)) + 1;
 
     while (!nearest && bucket-- > first)
         nearest = search_bucket(table, bucket, place.address, 0);
@@ -265,57 +254,6 @@ bool sb_symbol_table_find(const struct sb_symbol_table *table, struct sb_code_pl
         out->index = (uint32_t)(symbol - table->symbols);
     }
     return out->name && out->name[0] != '\0';
-}
-
-/* Such as malloc and je_malloc, free and cfree, or open and open64. */
-static bool is_decorated(const char *name, const char *other)
-{
-    enum { MAX_DECORATION_BYTES = 3 };
-    size_t length = strcspn(name, ".@"), other_length = strcspn(other, ".@");
-
-    if (other_length < length || other_length - length > MAX_DECORATION_BYTES)
-        return false;
-    return !strncmp(other + other_length - length, name, length) ||
-           (!strncmp(other, name, length) && !strncmp(other + length, "64", 2));
-}
-
-/* Nothing in the table says whether two names of one address were folded, or are aliases that the
- * programmer made. Those of C go by conventions: they are weak, private or decorated. */
-static bool is_folded_with(const struct sb_symbol_table *table, const Elf64_Sym *chosen,
-                           const Elf64_Sym *other)
-{
-    if (other->st_value != chosen->st_value || other->st_size != chosen->st_size ||
-        ELF64_ST_TYPE(other->st_info) != STT_FUNC || ELF64_ST_TYPE(chosen->st_info) != STT_FUNC)
-        return false;
-
-    const char *name = sb_symbol_name(table, chosen), *other_name = sb_symbol_name(table, other);
-
-    if (sb_is_mangled(name) || sb_is_mangled(other_name))
-        return sb_is_mangled(name) && sb_is_mangled(other_name);
-    return ELF64_ST_BIND(chosen->st_info) != STB_WEAK &&
-           ELF64_ST_BIND(other->st_info) != STB_WEAK && obscurity(name) == obscurity(other_name) &&
-           obscurity(name) < 2 && !strchr(other_name, '@') && !is_decorated(name, other_name) &&
-           !is_decorated(other_name, name);
-}
-
-size_t sb_symbol_table_folded(const struct sb_symbol_table *table, uint32_t index, uint32_t *out,
-                              size_t capacity)
-{
-    const Elf64_Sym *chosen = &table->symbols[index];
-    const size_t bucket = bucket_of(table, chosen->st_value);
-    size_t count = 0;
-
-    for (uint32_t i = table->bucket_starts[bucket]; i < table->bucket_starts[bucket + 1]; i++) {
-        const uint32_t other = table->entries[i];
-
-        if (other != index &&
-            (chosen->st_size == 0 || !is_folded_with(table, chosen, &table->symbols[other])))
-            continue;
-        if (count < capacity)
-            out[count] = other;
-        count++;
-    }
-    return count;
 }
 
 struct sb_symbol sb_symbol_table_at(const struct sb_symbol_table *table, uint32_t index)

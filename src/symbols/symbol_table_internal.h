@@ -4,6 +4,8 @@
 
 #include "symbols/namesakes.h"
 
+#include <string.h>
+
 /* The code is cut into buckets of equal size, and each lists the symbols that touch it. Unlike a
  * sort, that is cheap enough to do for a handful of addresses in a huge library. */
 struct sb_symbol_table {
@@ -25,6 +27,17 @@ static inline const char *sb_symbol_name(const struct sb_symbol_table *table,
     const char *name = elf_strptr(table->elf, table->names_section, symbol->st_name);
 
     return name ? name : "";
+}
+
+static inline size_t sb_symbol_bucket(const struct sb_symbol_table *table, uint64_t address)
+{
+    return (address - table->low) >> table->bucket_shift;
+}
+
+/* glibc's hidden aliases are the least public names of all. */
+static inline size_t sb_name_obscurity(const char *name)
+{
+    return strncmp(name, "__GI_", strlen("__GI_")) == 0 ? SIZE_MAX : strspn(name, "_");
 }
 
 #endif

@@ -48,6 +48,15 @@ static void spells_names_as_the_source_does(void **state)
     assert_string_equal(text.system_name, "_Znwm@plt");
 }
 
+static void ada_is_demangled_where_it_is_known_to_be_ada(void **state)
+{
+    (void)state;
+    const struct sb_symbol symbol = { .name = "shop__cart__Oadd__2", .is_ada = true };
+
+    sb_symbol_spell(symbol, SB_DEMANGLE_SMALL_STACK, &text);
+    assert_string_equal(text.name, "shop.cart.\"+\"");
+}
+
 static void long_symbols_need_the_large_stack(void **state)
 {
     (void)state;
@@ -78,6 +87,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spells_names_as_the_source_does),
+        cmocka_unit_test(ada_is_demangled_where_it_is_known_to_be_ada),
         cmocka_unit_test(long_symbols_need_the_large_stack),
         cmocka_unit_test(a_name_that_explodes_is_cut),
     };

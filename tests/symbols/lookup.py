@@ -112,17 +112,20 @@ def agree(ours: list[Frame], theirs: list[Frame], aliases: dict[str, set[int]]) 
     """Whether two chains have the same functions, files and lines.
 
     Names may differ in spelling alone: stackbeat adds scopes to a plain name, leaves out the
-    suffix of a clone, and chooses its own among the symbols at one address. A name that
+    suffix of a clone, and chooses its own among the symbols at one address. It also tells
+    namesakes apart, and lists the names of folded code. A name that
     llvm-symbolizer lacks, as it does those that dwz has moved, counts as agreeing.
     """
 
     def same_function(frame: Frame, their: str) -> bool:
-        our = frame.symbol
+        return any(same_name(frame.name, our, their) for our in frame.symbol.split(" | "))
+
+    def same_name(name: str, our: str, their: str) -> bool:
         plain = their.partition("@")[0].removeprefix("__GI_")
         return (
             their in (our, "")
             or plain == our
-            or f"::{frame.name}".endswith(f"::{their}")
+            or re.search(f"(^|::){re.escape(their)}($|\\(| \\(| \\| )", name) is not None
             or plain.partition(".")[0] == our
             or not aliases.get(our, set()).isdisjoint(aliases.get(plain, ()))
         )

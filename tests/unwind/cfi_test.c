@@ -122,6 +122,30 @@ static void test_return_address_after_no_call_is_dropped(void **state)
     made_up_deinit(&process);
 }
 
+static void test_rules_do_not_pass_to_the_next_module_with_an_index(void **state)
+{
+    const struct bytes rules[] = { BYTES(DW_CFA_nop), BYTES(DW_CFA_def_cfa_offset, 48) };
+    struct made_up process;
+
+    (void)state;
+    made_up_init(&process, EH_FRAME_WITH_INDEX, &rules[0], 1);
+    process.stack[1] = ROOT_RETURN;
+    assert_int_equal(made_up_walk(&process).end, SB_WALK_COMPLETE);
+
+    const uint32_t index = sb_module_index(process.module);
+    int attempts = 0;
+
+    do {
+        sb_module_cache_trim(process.cache);
+        made_up_load(&process, EH_FRAME_WITH_INDEX, &rules[1], 1);
+    } while (sb_module_index(process.module) != index && ++attempts < 1000);
+    assert_int_equal(sb_module_index(process.module), index);
+    process.stack[1] = 0;
+    process.stack[5] = ROOT_RETURN;
+    assert_int_equal(made_up_walk(&process).end, SB_WALK_COMPLETE);
+    made_up_deinit(&process);
+}
+
 static void test_function_bounds(void **state)
 {
     const struct bytes rules = BYTES(DW_CFA_nop);
@@ -263,6 +287,7 @@ int main(void)
         cmocka_unit_test(test_rules_that_never_read_the_stack_cannot_loop),
         cmocka_unit_test(test_return_address_after_no_call_is_dropped),
         cmocka_unit_test(test_function_bounds),
+        cmocka_unit_test(test_rules_do_not_pass_to_the_next_module_with_an_index),
         cmocka_unit_test(test_generated_stacks_whole_and_cut_at_every_word),
         cmocka_unit_test(test_expressions),
     };

@@ -97,7 +97,7 @@ static void write_headers(struct file *file, enum cfi_section section, size_t fr
     memcpy(file->names, section_names, sizeof section_names);
 }
 
-void made_up_init(struct made_up *process, enum cfi_section section, const struct bytes *rules,
+void made_up_load(struct made_up *process, enum cfi_section section, const struct bytes *rules,
                   size_t count)
 {
     struct file file = { 0 };
@@ -107,16 +107,22 @@ void made_up_init(struct made_up *process, enum cfi_section section, const struc
     write_headers(&file, section, write_frames(&file, section == DEBUG_FRAME, rules, count));
     assert_int_equal(write(descriptor, &file, sizeof file), sizeof file);
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-    *process = (struct made_up){ 0 };
-    assert_int_equal(sb_module_cache_create(&process->cache), 0);
     assert_int_equal(sb_module_cache_open(process->cache, path, &process->module), 0);
     close(descriptor);
 
     const struct sb_mapping mapping = { LOAD_BIAS, LOAD_BIAS + sizeof file, LOAD_BIAS,
                                         process->module };
 
-    assert_int_equal(sb_address_space_create(process->cache, &process->space), 0);
     assert_int_equal(sb_address_space_replace(process->space, &mapping, 1), 0);
+}
+
+void made_up_init(struct made_up *process, enum cfi_section section, const struct bytes *rules,
+                  size_t count)
+{
+    *process = (struct made_up){ 0 };
+    assert_int_equal(sb_module_cache_create(&process->cache), 0);
+    assert_int_equal(sb_address_space_create(process->cache, &process->space), 0);
+    made_up_load(process, section, rules, count);
     assert_int_equal(sb_walker_create(&process->walker), 0);
     process->snapshot.registers.known = SB_REG_ALL;
     process->snapshot.registers.value[SB_REG_PC] = IN_FUNCTION(1, 8);

@@ -51,6 +51,10 @@ void made_up_init(struct made_up *process, enum cfi_section section, const struc
                   size_t count);
 void made_up_deinit(struct made_up *process);
 
+/* Maps another such file in place of the process's. */
+void made_up_load(struct made_up *process, enum cfi_section section, const struct bytes *rules,
+                  size_t count);
+
 struct sb_walk made_up_walk(struct made_up *process);
 
 #endif
