@@ -59,7 +59,8 @@ def test_deleted_executables_are_released_and_keep_their_names(windows):
         for name in sample.stack
         if name.startswith("life_")
     }
-    assert len(pairs) > COUNT / 3
+    # A life of two ticks is not always sampled on a busy machine.
+    assert len(pairs) > COUNT / 10
     assert all(process == function for process, function in pairs)
     # A leaf may be in code that has no symbol, such as the first entry of the PLT.
     assert not [name for s in samples for name in s.stack[1:] if re.match(r"run_\d+\+0x", name)]

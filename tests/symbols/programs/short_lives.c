@@ -13,7 +13,7 @@
 
 FRAME void life_xxxxx(void)
 {
-    burn_ms(4);
+    burn_ms(9);
 }
 
 static char image[1 << 20];
