@@ -96,6 +96,11 @@ export class Branch {
     return total > this.total * 1e-12 ? { total, part } : { total: 0, part: 0 };
   }
 
+  /** Whether its weight is its function's self weight, as at the top of the inverted graph. */
+  get isSelf() {
+    return this.growth.upward && this.parent?.func === ROOT;
+  }
+
   /** @param {Uint8Array} marked by node */
   touches(marked) {
     return this.nodes.some((node) => marked[node]);

@@ -127,7 +127,7 @@ export function figures(model, pair, self) {
 export function describeBranch(model, branch) {
   const { func, inlined, growth, total } = branch;
   const { zoomed } = model;
-  const self = growth.upward || func === ROOT ? null : branch.rest;
+  const self = growth.upward || func === ROOT ? null : { ...branch.rest, func, isSelf: true };
   const insideZoom = zoomed.depth > 0 && branch.depth > zoomed.depth;
   return [
     ...functionHeading(model, func, inlined),

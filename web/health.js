@@ -88,14 +88,42 @@ function profileFacts(model) {
 function comparisonFacts(model, comparison) {
   const whole = { total: model.total, part: model.weights.part?.total[ROOT] ?? 0 };
   const { before, after } = comparison.judge(whole);
-  const scaled = comparison.scale === 1 ? "" : `, scaled by ${comparison.scale.toPrecision(3)}`;
   return [
-    fact(amount(model, before), `before${scaled}`, "The earlier profile"),
-    fact(amount(model, after), "after", "The later profile"),
+    fact(amount(model, before), "before", "The earlier side; of several runs, the mean"),
+    fact(amount(model, after), "after", "The later side; of several runs, the mean"),
     make("span", "grew", "■ grew"),
     make("span", "shrank", "■ shrank"),
     make("span", "", "■ within noise"),
   ];
+}
+
+/**
+ * Which files a side of a comparison is from, and when they were recorded.
+ * @param {string} heading
+ * @param {import("./comparison.js").Side} side
+ */
+function describeSide(heading, { path, runs, scale, firstUnixMs, lastUnixMs, samples }) {
+  const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+  const details = [
+    firstUnixMs > 0 ? dates.formatRange(firstUnixMs, Math.max(firstUnixMs, lastUnixMs)) : "undated",
+    runs === 1 ? "1 run" : `the mean of ${formatCount(runs)} runs`,
+    samples > 0 && `${formatCount(samples)} samples`,
+    Math.abs(scale * runs - 1) > 1e-9 && `scaled by ${(scale * runs).toPrecision(3)}`,
+  ];
+  return make(
+    "p",
+    "side",
+    `${heading}: `,
+    make("b", "", path),
+    ` · ${details.filter(Boolean).join(" · ")}`,
+  );
+}
+
+/** @param {import("./comparison.js").Comparison} comparison */
+function renderSides({ before, after, notes }) {
+  const sides = [describeSide("Before", before), describeSide("After", after)];
+  fill(byId("sides"), ...sides, ...notes.map((note) => make("p", "soundness", note)));
+  byId("sides").hidden = false;
 }
 
 /** @param {import("./model.js").Model} model */
@@ -107,6 +135,7 @@ export function renderHealth(model) {
   document.title = `${title} - stackbeat`;
   Object.assign(byId("title"), { textContent: title, title });
   fill(byId("health"), ...(comparison ? comparisonFacts(model, comparison) : profileFacts(model)));
+  if (comparison) renderSides(comparison);
   fill(
     byId("comments"),
     ...[started, ...comments].map((text) => text !== "" && make("p", "", text)),

@@ -1,7 +1,7 @@
 // The side panel: the selected function or, without one, where to start looking.
 
 import { hueColor, paletteFor } from "./colors.js";
-import { selfPair } from "./comparison.js";
+import { selfPair, totalPair } from "./comparison.js";
 import { figures, functionHeading, weightCells } from "./describe.js";
 import { byId, fill, make } from "./dom.js";
 import { fileName, formatCount } from "./format.js";
@@ -89,7 +89,7 @@ export class Panel {
    */
   functionRow(entry, kind) {
     return this.row(
-      kind === "self" ? selfPair(entry) : entry,
+      kind === "self" ? selfPair(entry) : totalPair(entry),
       functionName(this.model, entry.key),
       {
         onclick: () => this.model.go({ selected: entry.key }),
@@ -131,7 +131,7 @@ export class Panel {
       const items = changed.filter(({ change }) => Math.sign(change) === sign);
       return section(title, items, 10, ({ entry }) => this.functionRow(entry, "self"));
     };
-    const same = make("section", "origin", "No function changed by more than sampling noise.");
+    const same = make("section", "origin", "No function changed by more than noise.");
     return changed.length ? [list("Grew by self", 1), list("Shrank by self", -1)] : [same];
   }
 
@@ -197,7 +197,7 @@ export class Panel {
         make("button", { className: "icon close", ariaLabel: "Deselect", onclick }, "×"),
         ...functionHeading(model, func, alwaysInlined),
         entry.total > 0
-          ? figures(model, entry, selfPair(entry))
+          ? figures(model, totalPair(entry), selfPair(entry))
           : make("p", "origin", whyAbsent(model, func)),
       ),
       model.state.view !== "source" && this.lines(lines),

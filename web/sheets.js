@@ -1,6 +1,6 @@
 // What a table holds, and the table of functions.
 
-import { selfPair } from "./comparison.js";
+import { selfPair, totalPair } from "./comparison.js";
 import { amount, weightCells } from "./describe.js";
 import { make } from "./dom.js";
 import { functionName, longName } from "./names.js";
@@ -34,7 +34,7 @@ export function weightColumn(model, title, pairOf) {
 
 /** @param {Model} model */
 export function selfAndTotalColumns(model) {
-  return [weightColumn(model, "Self", selfPair), weightColumn(model, "Total", (row) => row)];
+  return [weightColumn(model, "Self", selfPair), weightColumn(model, "Total", totalPair)];
 }
 
 /**

@@ -30,6 +30,15 @@ import { ROOT } from "./profile.js";
 
 export const VIEWS = ["flame", "inverted", "functions", "breakdown", "source"];
 
+/**
+ * Those that have something to show. A comparison keeps only the names of functions.
+ * @param {Profile} profile
+ */
+export function viewsOf({ comparison, files, assemblies }) {
+  const lacking = [comparison && "breakdown", files.size + assemblies.size === 0 && "source"];
+  return VIEWS.filter((view) => !lacking.includes(view));
+}
+
 const TEXT_DEFAULTS = {
   view: "flame",
   type: "",
@@ -124,7 +133,7 @@ export function parseFragment(profile, facets, fragment) {
 
   const texts = { ...TEXT_DEFAULTS };
   for (const key of TEXT_KEYS) texts[key] = fields.get(key) ?? texts[key];
-  if (!VIEWS.includes(texts.view)) texts.view = TEXT_DEFAULTS.view;
+  if (!viewsOf(profile).includes(texts.view)) texts.view = TEXT_DEFAULTS.view;
 
   const filters = new Map();
   for (const [name, facet] of facets) {

@@ -5,7 +5,7 @@ import { byId, dropFrom, fill, make } from "./dom.js";
 import { formatShare } from "./format.js";
 import { ROOT } from "./profile.js";
 import { markedWeight, markedWeightIn } from "./search.js";
-import { VIEWS } from "./state.js";
+import { VIEWS, viewsOf } from "./state.js";
 
 /** The switches whose state is a word, or "" when they are off. */
 const SWITCHES = /** @type {const} */ ([
@@ -39,7 +39,7 @@ export class Toolbar {
   constructor(model) {
     this.model = model;
     const { search, hide, type } = this;
-    const { frames, types, comparison, files, assemblies } = model.recorded;
+    const { frames, types, comparison } = model.recorded;
     for (const view of VIEWS) byId(`show-${view}`).onclick = () => model.show(view);
     search.oninput = () => model.update({ search: search.value, selected: ROOT });
     hide.oninput = () => model.update({ hide: hide.value, zoom: [] });
@@ -56,9 +56,9 @@ export class Toolbar {
     // Next to a recording's time, the count of its samples says nothing new.
     type.hidden = types.every((other) => other === model.recorded.type || other.name === "samples");
     byId("hide-inlined").hidden = !frames.inlined.includes(1);
-    byId("hide-system").hidden = !frames.system.includes(1);
-    byId("show-breakdown").hidden = comparison !== null;
-    byId("show-source").hidden = files.size + assemblies.size === 0;
+    // A comparison has no modules, by which most system frames are known.
+    byId("hide-system").hidden = comparison !== null || !frames.system.includes(1);
+    for (const view of VIEWS) byId(`show-${view}`).hidden = !viewsOf(model.recorded).includes(view);
   }
 
   renderHiding() {

@@ -41,16 +41,18 @@ function withTotals({ nodes }, self) {
 export function weigh(profile, allowed, range) {
   const { comparison, labelSets, blocked } = profile;
   const { count, node, labelSet, weight, fromNs, toNs } = profile.samples;
-  const inPart = comparison ? labelSets.map((labels) => Number(labels.has("baseline"))) : blocked;
-  const partScale = comparison?.scale ?? 1;
+  const inPart = comparison
+    ? Uint8Array.from(labelSets, (labels) => Number(labels.has("baseline")))
+    : blocked;
+  const scales = [comparison?.after.scale ?? 1, comparison?.before.scale ?? 1];
   const self = new Float64Array(profile.nodes.count);
   const part = inPart.includes(1) ? new Float64Array(self.length) : null;
 
   for (let i = 0; i < count; i++) {
     if (!allowed[labelSet[i]]) continue;
-    let amount = weight[i];
+    let amount = weight[i] * scales[inPart[labelSet[i]]];
     if (range) amount *= shareWithin(fromNs[i], toNs[i], range[0], range[1]);
-    if (part && inPart[labelSet[i]]) part[node[i]] += amount *= partScale;
+    if (part && inPart[labelSet[i]]) part[node[i]] += amount;
     self[node[i]] += amount;
   }
   return { ...withTotals(profile, self), part: part && withTotals(profile, part) };

@@ -61,7 +61,7 @@ async function timeFirstDraw(page, path) {
 }
 
 /**
- * The slowest of several zooms and searches, from the event until the graph, the side panel and
+ * The slowest of several zooms, searches and changes of view, from the event until the graph, the side panel and
  * the timeline are all on screen.
  * @param {import("playwright-core").Page} page
  * @param {string} path
@@ -69,7 +69,7 @@ async function timeFirstDraw(page, path) {
 async function timePage(page, path) {
   const { draw } = await timeFirstDraw(page, path);
   const response = () => page.evaluate(() => window.response);
-  const times = { draw, zoom: 0, search: 0 };
+  const times = { draw, zoom: 0, search: 0, view: 0 };
 
   await page.evaluate(() => window.settled());
   const { x, y } = await page.locator("#flame-canvas").boundingBox();
@@ -77,9 +77,21 @@ async function timePage(page, path) {
     await page.mouse.click(x + 1, y + (depth + 0.5) * FRAME_ROW_PX);
     times.zoom = Math.max(times.zoom, await response());
   }
-  for (const search of ["m", "method_1", "Class9\\d+::", "space_(1|2)::.*7$", "absent"]) {
+  for (const search of [
+    "m",
+    "method_1",
+    "Class9\\d+::",
+    "space_(1|2)::.*7$",
+    "(\\w+_?)+alloc",
+    "absent",
+  ]) {
     await page.fill("#search", search);
     times.search = Math.max(times.search, await response());
+  }
+  await page.fill("#search", "");
+  for (const button of ["#show-breakdown", "#splits [value=module]", "#show-source"]) {
+    await page.click(button);
+    times.view = Math.max(times.view, await response());
   }
   return times;
 }

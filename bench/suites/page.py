@@ -40,6 +40,8 @@ def bench_use() -> Iterator[Row]:
     for action in "zoom", "search":
         measure = f"Page, 1M samples: slowest {action}"
         yield Row(measure, ours[action], "allowance", RESPONSE_ALLOWANCE_MS, "ms", at_most=1)
+    measure = "Page, 1M samples: slowest breakdown or source view"
+    yield Row(measure, ours["view"], "first draw", ours["draw"], "ms", at_most=1.2)
 
 
 def bench_growth() -> Iterator[Row]:

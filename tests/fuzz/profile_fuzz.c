@@ -73,7 +73,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!sb_diff_init(&diff, profile, copy, size % 2)) {
         sb_diff_print(&diff, SB_TOP_BY_TOTAL, SIZE_MAX, stream);
         sb_diff_largest_growth(&diff, &name);
-        sb_svg_write(copy, &(struct sb_output_options){ .baseline = profile }, stream);
+        sb_svg_write(copy, &(struct sb_output_options){ .baseline = profile, .diff = &diff },
+                     stream);
     }
     sb_diff_deinit(&diff);
     sb_profile_destroy(copy);

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { Automaton } from "../../web/automaton.js";
+import { isWithin } from "../../web/comparison.js";
 import { formatWeight } from "../../web/format.js";
 import { matchFunctions } from "../../web/pattern.js";
 import { compileRegex } from "../../web/regex.js";
@@ -51,6 +52,11 @@ test("ranges", () => {
       assert.deepEqual(Object.fromEntries(found), weights, `${name}: ${from_ms} to ${to_ms}`);
     }
   }
+});
+
+test("noise", () => {
+  for (const { name, limit, before, after, noise } of vectors("noise"))
+    assert.equal(isWithin(limit, before, after), noise, name);
 });
 
 test("units", () => {

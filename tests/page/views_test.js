@@ -1,12 +1,26 @@
 // The numbers that the page shows for a profile whose numbers are known.
 
 import assert from "node:assert/strict";
+import { mkdirSync, renameSync } from "node:fs";
 import { afterEach, test } from "node:test";
-import { output, pageOf, pprofFile } from "./files.js";
+import { output, pageOf, pprofFile, scratch, stackbeat } from "./files.js";
 import * as viewer from "./viewer.js";
 
-const { choose, click, drag, frameColor, hover, list, open, page, pixel, press, rows, text } =
-  viewer;
+const {
+  choose,
+  click,
+  drag,
+  frameColor,
+  hover,
+  list,
+  open,
+  page,
+  pixel,
+  press,
+  rows,
+  text,
+  texts,
+} = viewer;
 afterEach(viewer.assertNoMishap);
 
 const main = { process: "app", pid: 1, thread: "app", tid: 1 };
@@ -345,5 +359,48 @@ test("a comparison shows what grew, shrank, vanished, or is only noise", async (
       run({ grows: 400, shrinks: 800, steady: 600, old: 200 }),
     ),
   );
-  assert.equal(await text("#panel"), "No function changed by more than sampling noise.");
+  assert.equal(await text("#panel"), "No function changed by more than noise.");
+});
+
+test("a comparison names its sides, says how sound it is, and has the table's figures", async () => {
+  const runs = (year, weightsOf) => {
+    const folder = scratch("runs");
+    mkdirSync(folder);
+    for (let i = 0; i < 4; i++) {
+      const samples = weightsOf(i).map(([stack, ms]) => ({ stack: stack.split(";"), ms }));
+      const startUnixMs = Date.UTC(year, 5, 15, 12, i);
+      renameSync(
+        output("pb.gz", "report", pprofFile(samples, { startUnixMs })),
+        `${folder}/${i}.pb.gz`,
+      );
+    }
+    return folder;
+  };
+  const before = runs(2020, (i) => [
+    ["main;parse", 1000 + i],
+    ["main;parse;copy", 2000],
+    ["main;jittery", 1000 + 900 * i],
+  ]);
+  const after = runs(2021, (i) => [
+    ["main;parse", 3000 + i],
+    ["main;parse;copy", 2000],
+    ["main;jittery", 1800 + 900 * i],
+  ]);
+  await open(output("html", "diff", before, after), "#view=functions");
+
+  const sides = await texts(".side");
+  assert.match(
+    sides[0],
+    RegExp(`^Before: ${before} · .*2020.* · the mean of 4 runs · 21,406 samples$`),
+  );
+  assert.match(sides[1], RegExp(`^After: ${after} · .*2021`));
+  const printed = stackbeat("diff", before, after).replace(/\s+/g, " ");
+  const notes = await texts(".soundness");
+  assert.ok(notes.length > 0 && notes.every((note) => printed.includes(note)), printed);
+
+  assert.deepEqual((await rows()).slice(0, 2), [
+    "+2.00 s ×3.0 +2.00 s +66.6% parse 1.00 s → 3.00 s",
+    "+800 ms noise +800 ms noise jittery 2.35 s → 3.15 s",
+  ]);
+  assert.match(printed, /1.00 s 3.00 s .* parse .*noise.* jittery/);
 });

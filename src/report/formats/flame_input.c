@@ -88,8 +88,8 @@ int sb_flame_input_init(struct sb_flame_input *input, const struct sb_profile *p
                                       .title = options->title ?: default_title(profile) };
     if (error || !baseline)
         return error;
+    input->diff = options->diff;
     error = check_weights(baseline);
-    error = error ?: sb_noise_init(&input->noise, baseline, profile, options->normalize);
     error = error ?: sb_profile_create(&input->comparison);
     input->profile = input->comparison;
     return error ?: fill_comparison(input->comparison, baseline, profile);

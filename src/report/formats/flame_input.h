@@ -2,8 +2,8 @@
 #ifndef SB_REPORT_FORMATS_FLAME_INPUT_H
 #define SB_REPORT_FORMATS_FLAME_INPUT_H
 
+#include "report/diff.h"
 #include "report/formats/output.h"
-#include "report/noise.h"
 
 /* The label of the baseline's samples in a comparison. The others have no labels. */
 #define SB_LABEL_BASELINE "baseline"
@@ -12,9 +12,9 @@ struct sb_flame_input {
     const struct sb_profile *profile;
     const char *title; /* as asked for, or the name of the program */
     /* Set only with a baseline, and then the same as `profile`. Its frames have only their stable
-     * names, so that they match across builds. The baseline's weights are not yet scaled. */
+     * names, so that they match across builds. Its weights are not yet scaled. */
     struct sb_profile *comparison;
-    struct sb_noise noise;
+    const struct sb_diff *diff;
 };
 
 /* Release with sb_flame_input_deinit(), even after a failure.

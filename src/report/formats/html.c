@@ -61,15 +61,45 @@ static int put_summary(struct sb_html_stream *stream, const struct sb_profile *p
     return 0;
 }
 
-static void put_comparison(struct sb_html_stream *stream, const struct sb_flame_input *input)
+static void put_side(struct sb_html_stream *stream, const struct sb_diff_side *side)
 {
-    sb_html_put_number(stream, input->comparison != NULL);
-    if (!input->comparison)
+    sb_html_put_text(stream, side->path ?: "");
+    sb_html_put_number(stream, side->run_count);
+    put_real(stream, side->scale);
+    sb_html_put_signed(stream, side->first_unix_ns / (int64_t)SB_NS_PER_MS);
+    sb_html_put_signed(stream, side->last_unix_ns / (int64_t)SB_NS_PER_MS);
+    sb_html_put_signed(stream, side->samples);
+}
+
+static void put_limit(struct sb_html_stream *stream, const struct sb_noise_limit *limit)
+{
+    put_real(stream, limit->weight);
+    put_real(stream, limit->margin);
+    put_real(stream, limit->grain);
+    put_real(stream, limit->heaviest);
+}
+
+/* Ends with the limits of noise for each of the page's functions, of which the first is the root.
+ */
+static void put_comparison(struct sb_html_stream *stream, const struct sb_diff *diff,
+                           const struct sb_frames *frames)
+{
+    sb_html_put_number(stream, diff != NULL);
+    if (!diff)
         return;
-    put_real(stream, input->noise.scale);
-    put_real(stream, input->noise.before_sample_weight);
-    put_real(stream, input->noise.after_sample_weight);
-    sb_html_put_number(stream, SB_NOISE_SIGMAS);
+    put_side(stream, &diff->before);
+    put_side(stream, &diff->after);
+    sb_html_put_number(stream, diff->notes.count);
+    for (size_t i = 0; i < diff->notes.count; i++)
+        sb_html_put_text(stream, diff->notes.items[i]);
+    sb_html_put_number(stream, 1 + frames->frames.count);
+    for (size_t i = 0; i <= frames->frames.count; i++) {
+        const struct sb_diff_row *row =
+            i ? sb_diff_find(diff, frames->frames.items[i - 1].name) : &diff->all;
+
+        put_limit(stream, &row->self.limit);
+        put_limit(stream, &row->total.limit);
+    }
 }
 
 static int put_profile(struct sb_html_stream *stream, const struct sb_flame_input *input,
@@ -79,7 +109,8 @@ static int put_profile(struct sb_html_stream *stream, const struct sb_flame_inpu
     struct sb_frames frames;
     int error = sb_frames_init(&frames, profile, SB_SAME_NAME_AND_MODULE);
 
-    put_comparison(stream, input);
+    if (!error)
+        put_comparison(stream, input->diff, &frames);
     error = error ?: put_summary(stream, profile, input->title);
     error = error ?: sb_html_put_frames(stream, profile, &frames, options);
     error = error ?: sb_html_put_assembly(stream, profile, &frames, options);

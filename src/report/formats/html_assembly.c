@@ -154,7 +154,9 @@ static int put_functions(struct sb_html_stream *stream, const struct sb_profile 
 int sb_html_put_assembly(struct sb_html_stream *stream, const struct sb_profile *profile,
                          const struct sb_frames *frames, const struct sb_output_options *options)
 {
-    int error = options->embed_source ? put_functions(stream, profile, frames, options) : 0;
+    int error = options->embed_source && !options->diff
+                    ? put_functions(stream, profile, frames, options)
+                    : 0;
 
     sb_html_put_number(stream, 0);
     return error;

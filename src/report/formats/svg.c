@@ -74,13 +74,35 @@ static void add_parts(struct graph *graph)
         graph->boxes[graph->tree.nodes.items[node].parent].part += graph->boxes[node].part;
 }
 
+/* A box's weights in a comparison, scaled. */
+struct compared {
+    double before, after;
+};
+
+static struct compared compare(const struct graph *graph, uint32_t node)
+{
+    const struct sb_diff *diff = graph->input.diff;
+    int64_t before = graph->boxes[node].part, after = graph->tree.nodes.items[node].total - before;
+
+    return (struct compared){ diff->before.scale * (double)before,
+                              diff->after.scale * (double)after };
+}
+
+static bool is_noise(const struct graph *graph, uint32_t node)
+{
+    const struct sb_diff *diff = graph->input.diff;
+    const struct sb_diff_row *row =
+        node ? sb_diff_find(diff, sb_call_tree_frame(&graph->tree, node)->name) : &diff->all;
+    struct compared weights = compare(graph, node);
+
+    return sb_is_noise(&row->total.limit, weights.before, weights.after);
+}
+
 static double shown_weight(const struct graph *graph, uint32_t node)
 {
-    double total = (double)graph->tree.nodes.items[node].total;
-
     if (!graph->input.comparison)
-        return total;
-    return total + (graph->input.noise.scale - 1) * (double)graph->boxes[node].part;
+        return (double)graph->tree.nodes.items[node].total;
+    return compare(graph, node).before + compare(graph, node).after;
 }
 
 /* Returns the number of rows. A box that is not drawn keeps a width of 0. */
@@ -109,10 +131,9 @@ static size_t place_boxes(struct graph *graph)
 
 static struct color change_color(const struct graph *graph, uint32_t node)
 {
-    int64_t before = graph->boxes[node].part, after = graph->tree.nodes.items[node].total - before;
-    double change = sb_noise_change(&graph->input.noise, before, after);
+    double change = compare(graph, node).after - compare(graph, node).before;
 
-    if (sb_noise_explains(&graph->input.noise, before, after))
+    if (is_noise(graph, node))
         return grey;
     return (struct color){ change > 0 ? GREW_HUE : SHRANK_HUE, 80,
                            (unsigned)(90 - 24 * sqrt(fabs(change) / shown_weight(graph, node))) };
@@ -160,14 +181,13 @@ static void put_fill(FILE *file, struct color color)
 static void put_figures(const struct graph *graph, uint32_t node)
 {
     const struct sb_profile *profile = graph->input.profile;
-    const struct sb_noise *noise = &graph->input.noise;
     int64_t total = graph->tree.nodes.items[node].total, part = graph->boxes[node].part;
 
     if (graph->input.comparison) {
         fprintf(graph->text, "%s before, %s after%s",
-                sb_weight_text(profile, llround(noise->scale * (double)part)).text,
-                sb_weight_text(profile, total - part).text,
-                sb_noise_explains(noise, part, total - part) ? ", within noise" : "");
+                sb_weight_text(profile, llround(compare(graph, node).before)).text,
+                sb_weight_text(profile, llround(compare(graph, node).after)).text,
+                is_noise(graph, node) ? ", within noise" : "");
         return;
     }
     fprintf(graph->text, "%s, %.1f%%", sb_weight_text(profile, total).text,
