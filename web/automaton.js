@@ -13,6 +13,9 @@
 /** The character before the start of a text and after its end. */
 export const NO_CHARACTER = 0;
 
+const ASCII_CHARACTERS = 128;
+const FIRST_SURROGATE = 0xd800;
+
 /** More positions than this are forgotten, and worked out again. */
 const MOST_POSITIONS = 4000;
 
@@ -39,7 +42,11 @@ export class Automaton {
    */
   #position(pending, before) {
     const key = `${before && isWordCharacter(before)} ${pending}`;
-    const position = this.#positions.get(key) ?? { pending, before, next: [] };
+    const position = this.#positions.get(key) ?? {
+      pending,
+      before,
+      next: Array(ASCII_CHARACTERS).fill(undefined),
+    };
     this.#positions.set(key, position);
     return position;
   }
@@ -74,12 +81,14 @@ export class Automaton {
       this.#positions.clear();
       this.#start = this.#position([], NO_CHARACTER);
     }
+    const matched = this.#matched;
     let position = this.#start;
-    for (let i = 0; i <= text.length && position !== this.#matched; i++) {
-      const code = text.codePointAt(i) ?? NO_CHARACTER;
-      if (code > 0xffff) i++;
+    for (let i = 0; i < text.length; i++) {
+      let code = text.charCodeAt(i);
+      if (code >= FIRST_SURROGATE && (code = text.codePointAt(i) ?? code) > 0xffff) i++;
       position = position.next[code] ??= this.#advance(position, code);
+      if (position === matched) return true;
     }
-    return position === this.#matched;
+    return (position.next[NO_CHARACTER] ??= this.#advance(position, NO_CHARACTER)) === matched;
   }
 }

@@ -103,20 +103,31 @@ export class Flame {
     let isMarked = matches && ((func) => matches[func] === 1);
     if (previewed !== ROOT) isMarked = (func) => func === previewed;
     const height = Math.min(scroller.clientHeight, this.rows.length * FRAME_ROW_PX);
-    const towards = previewed === ROOT ? model.towardsMatches : null;
-    const painter = new FlamePainter(
-      resetCanvas(this.canvas, width, height),
-      model,
-      isMarked,
-      towards,
-    );
+    const painter = new FlamePainter(resetCanvas(this.canvas, width, height), model, isMarked);
     const top = Math.round(scroller.scrollTop);
     const first = Math.floor(top / FRAME_ROW_PX);
-    for (const row of this.rows.slice(first, first + rowsInView))
-      painter.paintRow(row, row[0].branch.depth * FRAME_ROW_PX - top);
+    for (const row of this.rows.slice(first, first + rowsInView)) {
+      const y = row[0].branch.depth * FRAME_ROW_PX - top;
+      for (const box of row) painter.paint(box, y);
+      // These come last, as they are wider than the frames that they stand for.
+      for (const box of row)
+        if (isMarked && this.hidesMark(box, isMarked)) painter.paintMark(box, y);
+    }
 
     this.hover(null);
     placeOutline(byId("flame-cursor"), this.boxOf(this.cursor));
+  }
+
+  /**
+   * Whether frames too narrow to draw are marked, or have a match of the search below them.
+   * @param {Box} box
+   * @param {(func: number) => boolean} isMarked
+   */
+  hidesMark({ narrow }, isMarked) {
+    if (!narrow) return false;
+    if (narrow.some(({ func }) => isMarked(func))) return true;
+    const towards = this.previewed === ROOT ? this.model.towardsMatches : null;
+    return towards !== null && narrow.some((branch) => branch.touches(towards));
   }
 
   /** @param {Branch | null} branch */

@@ -59,13 +59,11 @@ export class FlamePainter {
    * @param {CanvasRenderingContext2D} context
    * @param {Model} model
    * @param {((func: number) => boolean) | null} isMarked if set, all other functions fade
-   * @param {Uint8Array | null} towardsMarks by node: whether a marked function is at it or below it
    */
-  constructor(context, model, isMarked, towardsMarks) {
+  constructor(context, model, isMarked) {
     this.context = context;
     this.model = model;
     this.isMarked = isMarked;
-    this.towardsMarks = towardsMarks;
     this.profile = model.profile;
     this.palette = paletteFor(model.dark);
     this.stripes = stripes(context, this.palette.stripe);
@@ -87,21 +85,11 @@ export class FlamePainter {
   }
 
   /**
-   * @param {Box[]} row
+   * @param {Box} box
    * @param {number} y
    */
-  paintRow(row, y) {
-    const { isMarked, towardsMarks } = this;
-    for (const box of row) this.paint(box, y);
-    if (!isMarked) return;
-    // These come last, as they are wider than the frames that they stand for.
-    for (const { narrow, x, width } of row)
-      if (
-        narrow?.some((branch) =>
-          towardsMarks ? branch.touches(towardsMarks) : isMarked(branch.func),
-        )
-      )
-        this.bar(this.palette.match, x, y + FRAME_PX / 2, Math.max(width, 2), FRAME_PX / 2);
+  paintMark({ x, width }, y) {
+    this.bar(this.palette.match, x, y + FRAME_PX / 2, Math.max(width, 2), FRAME_PX / 2);
   }
 
   /**

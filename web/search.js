@@ -31,9 +31,10 @@ export function stacksThrough({ nodes }, functions) {
 export function subtreesHolding({ nodes }, { total }, functions) {
   const { count, func, parent } = nodes;
   const subtrees = new Uint8Array(count);
+  if (!functions.includes(1)) return subtrees;
+  // Without branches on the marks, which no processor could predict.
   for (let node = count - 1; node > ROOT; node--)
-    if (subtrees[node] || (functions[func[node]] && total[node] > 0))
-      subtrees[node] = subtrees[parent[node]] = 1;
+    subtrees[parent[node]] |= subtrees[node] |= functions[func[node]] & Number(total[node] > 0);
   return subtrees;
 }
 

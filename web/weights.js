@@ -44,13 +44,17 @@ export function weigh(profile, allowed, range) {
   const inPart = comparison
     ? Uint8Array.from(labelSets, (labels) => Number(labels.has("baseline")))
     : blocked;
-  const scales = [comparison?.after.scale ?? 1, comparison?.before.scale ?? 1];
+  const sides = [comparison?.after, comparison?.before];
+  const scales = Float64Array.from(
+    allowed,
+    (passes, id) => passes * (sides[inPart[id]]?.scale ?? 1),
+  );
   const self = new Float64Array(profile.nodes.count);
   const part = inPart.includes(1) ? new Float64Array(self.length) : null;
 
   for (let i = 0; i < count; i++) {
-    if (!allowed[labelSet[i]]) continue;
-    let amount = weight[i] * scales[inPart[labelSet[i]]];
+    let amount = weight[i] * scales[labelSet[i]];
+    if (amount === 0) continue;
     if (range) amount *= shareWithin(fromNs[i], toNs[i], range[0], range[1]);
     if (part && inPart[labelSet[i]]) part[node[i]] += amount;
     self[node[i]] += amount;
