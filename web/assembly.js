@@ -11,6 +11,7 @@ import { weigh } from "./weights.js";
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {import("./profile.js").Assembly} Assembly
  * @typedef {import("./profile.js").Instruction} Instruction
+ * @typedef {NonNullable<ReturnType<typeof findHost>>} Host
  */
 
 /**
@@ -59,8 +60,10 @@ function findHost({ typed, allowed, state }, func) {
 
 export class AssemblyPane {
   element = byId("assembly");
-  /** The rows of the instructions that came from each line of source. @type {Map<string, HTMLElement[]>} */
+  /** By "path:line". @type {Map<string, HTMLElement[]>} */
   rowsOfLine = new Map();
+  /** By instruction. @type {HTMLElement[]} */
+  rowAt = [];
 
   /** @param {Model} model */
   constructor(model) {
@@ -86,65 +89,71 @@ export class AssemblyPane {
   }
 
   /**
+   * Notes that an instruction's row belongs to a line of source.
    * @param {string} path
    * @param {number} line
    * @param {HTMLElement} row
    */
-  fileUnder(path, line, row) {
-    const rows = this.rowsOfLine.get(`${path}:${line}`) ?? [];
-    this.rowsOfLine.set(`${path}:${line}`, rows);
-    rows.push(row);
+  linkLine(path, line, row) {
+    const place = `${path}:${line}`;
+    if (!this.rowsOfLine.get(place)?.push(row)) this.rowsOfLine.set(place, [row]);
   }
 
-  /** @param {NonNullable<ReturnType<typeof findHost>>} host */
-  rows({ assembly: { instructions }, frameAt, tally, most }) {
+  /**
+   * @param {Host} host
+   * @param {number} index
+   * @param {Instruction} instruction
+   */
+  instructionRow({ assembly, frameAt, tally, most }, index, instruction) {
     const { frames, files } = this.model.recorded;
-    const targets = new Set([...instructions.values()].map(({ jump }) => jump));
-    /** @type {Map<number, HTMLElement>} */
-    const rowAt = new Map();
-    return [...instructions].flatMap(([index, instruction]) => {
-      const { address, text, callee, jump, path, line } = instruction;
-      const follow = () => this.mark([/** @type {HTMLElement} */ (rowAt.get(jump))]);
-      const code = instructions.has(jump)
-        ? make(
-            "button",
-            { className: "link", onclick: follow },
-            `${text} ${jump > index ? "↓" : "↑"}`,
-          )
-        : text;
-      const weights = tally.entry(index);
-      const row = listingRow(
-        this.model,
-        weights,
-        most,
-        (targets.has(index) ? "▸ " : "") + address,
-        code,
-        callee !== "" && make("span", "callee", `  ${callee}`),
-      );
-      const frame = frameAt.get(index);
-      row.classList.toggle("foreign", weights.total > 0 && frame === undefined);
-      if (frame === undefined) row.classList.remove("hottest");
-      else this.fileUnder(files.get(frames.file[frame])?.path ?? "", frames.line[frame], row);
-      this.fileUnder(path, line, row);
-      rowAt.set(index, row);
+    const { address, text, callee, jump, path, line } = instruction;
+    const onclick = () => this.mark([this.rowAt[jump]]);
+    const link = `${text} ${jump > index ? "↓" : "↑"}`;
+    const code = [
+      assembly.instructions.has(jump) ? make("button", { className: "link", onclick }, link) : text,
+      callee !== "" && make("span", "callee", `  ${callee}`),
+    ];
+    const row = (this.rowAt[index] = listingRow(
+      this.model,
+      tally.entry(index),
+      most,
+      address,
+      ...code,
+    ));
 
+    const frame = frameAt.get(index);
+    if (frame !== undefined)
+      this.linkLine(files.get(frames.file[frame])?.path ?? "", frames.line[frame], row);
+    // Its weight is the host's, but not that of the inlined function that is being shown.
+    else if (tally.total[index] > 0) row.className = "foreign";
+    this.linkLine(path, line, row);
+    return row;
+  }
+
+  /** @param {Host} host */
+  rows(host) {
+    const { instructions } = host.assembly;
+    const rows = [...instructions].flatMap(([index, instruction]) => {
+      const { path, line } = instruction;
       const previous = instructions.get(index - 1);
-      const rows =
-        line && (previous?.line !== line || previous.path !== path)
-          ? [this.originRow(instruction), row]
-          : [row];
-      rows[0].classList.toggle("after-gap", !previous && index > 1);
-      return rows;
+      const startsLine = line > 0 && (previous?.line !== line || previous.path !== path);
+      const row = this.instructionRow(host, index, instruction);
+      const group = startsLine ? [this.originRow(instruction), row] : [row];
+      group[0].classList.toggle("after-gap", !previous && index > 1);
+      return group;
     });
+    for (const { jump } of instructions.values()) this.rowAt[jump]?.classList.add("jump-target");
+    return rows;
   }
 
   /** @param {number} func */
   show(func) {
     const { model, element } = this;
     if (element.hidden) return;
-    const { functions, assemblies } = model.recorded;
+    const { functions } = model.recorded;
     const host = findHost(model, func);
     this.rowsOfLine.clear();
+    this.rowAt = [];
     if (host) {
       const title =
         host.host === func
@@ -153,7 +162,7 @@ export class AssemblyPane {
       fill(element, listing(title, null, "Address", this.rows(host)));
     } else {
       const failure = failureFor(model.recorded, func);
-      const limit = `The page has the instructions of only the ${assemblies.size} hottest functions. stackbeat report --asm shows any.`;
+      const limit = "Only the hottest functions have instructions here; report --asm shows any.";
       fill(element, make("p", failure ? "hint warning" : "hint", failure || limit));
     }
     scrollToRow(element);

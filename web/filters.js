@@ -44,7 +44,7 @@ class FilterMenu {
     dropFrom(this.button, this.menu);
   }
 
-  /** With their weights under the range and the other filters. Those that have none are left out. */
+  /** Those that have weight under the range and the other filters, and any that are chosen. */
   listOptions() {
     const { model, facet } = this;
     const wanted = this.finder.value.toLowerCase();

@@ -53,7 +53,7 @@ export class Flame {
   cursor = null;
   /** The function that the mouse is on in a list. */
   previewed = ROOT;
-  /** The frame in which matches are looked for. A zoom to one of them leaves it. @type {Branch | null} */
+  /** Where matches are looked for, even after a zoom to one of them. @type {Branch | null} */
   searched = null;
   #findBranches = memo(findBranches);
 

@@ -35,7 +35,7 @@ function fittingStart(context, text, room) {
 }
 
 /**
- * Gives up namespaces, or the module before an address, first, since the end of a name says the most.
+ * Gives up namespaces or an address's module first, since the end of a name says the most.
  * @param {CanvasRenderingContext2D} context
  * @param {string} name
  * @param {number} room

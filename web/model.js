@@ -216,7 +216,7 @@ export class Model {
     return this.matches && this.#matchedStacks(this.profile, this.matches);
   }
 
-  /** By node: whether the graph has a match at it or further from the root. Null without a search. */
+  /** By node: whether the graph has a match at or below it. Null without a search. */
   get towardsMatches() {
     const { matches } = this;
     if (!matches || this.state.view === "inverted") return this.matchedStacks;

@@ -4,6 +4,9 @@ import { Automaton } from "./automaton.js";
 import { Kind, ROOT } from "./profile.js";
 import { compileRegex, compileText, either } from "./regex.js";
 
+/** What only tells a function from its namesakes: the end of "helper (a.c)" or "find() const". */
+const QUALIFIER = / \([^()]*\)$|(?<!operator)\(\)[^():]*$/;
+
 /** @param {string} name */
 export function searchForModule(name) {
   return `module:^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
@@ -35,13 +38,13 @@ function compilePattern(given) {
 
   // Arguments count only if asked for, or "alloc" would find every template with a std::allocator.
   const inArguments = /<|\\\(/.test(source) ? asEither : source.includes("(") ? asText : null;
-  return {
-    test: ({ name, shortName }) =>
-      asEither.finds(withoutEmptyArguments(shortName)) ||
-      name === given ||
-      (inArguments?.finds(name) ?? false),
-    flaw,
+  /** @param {import("./profile.js").Func} func */
+  const test = ({ name, shortName }) => {
+    const plain = withoutEmptyArguments(shortName);
+    if (asEither.finds(plain) || name === given || inArguments?.finds(name)) return true;
+    return plain.includes("(") && asEither.finds(plain.replace(QUALIFIER, ""));
   };
+  return { test, flaw };
 }
 
 /**

@@ -106,7 +106,7 @@ function readInstruction(reader) {
 }
 
 /**
- * The instructions of a function, numbered from 1 with gaps, or the reason why it has none. An instruction
+ * The instructions of a function, numbered from 1 with gaps, or the reason why it has none. One
  * that is in a stack has frames, from its innermost inlined one to the function's own.
  * @param {Reader} reader
  */

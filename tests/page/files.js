@@ -34,9 +34,9 @@ export function output(extension, command, ...words) {
 
 /**
  * A sample is { stack, ms, at, ...labels }: its frames, root first; its weight, which is also its
- * count; and the millisecond at which it ends. A frame is "name", "name@line" or "name@file:line", after "module!" if
- * it is not in the program. Frames joined by " > " share a location: they are inlined.
- * With `types`, such as ["space/bytes"], a sample has `values` in place of `ms`.
+ * count; and the millisecond at which it ends. A frame is "name", "name@line" or "name@file:line",
+ * after "module!" if it is not in the program. Frames joined by " > " share a location: they are
+ * inlined. With `types`, such as ["space/bytes"], a sample has `values` in place of `ms`.
  */
 export function pprofFile(
   samples,

@@ -154,7 +154,7 @@ test("instructions are beside the source, unless the binary has changed", async 
 
   await showFunction("spin");
   await page.click("#assembly .link:has-text('↑')");
-  assert.match(await text("#assembly .marked .line"), /^▸ [\da-f]+$/);
+  assert.match(await text("#assembly .marked.jump-target .line"), /^[\da-f]+$/);
   await showFunction("main");
   await page.click("#source-lines .hottest");
   assert.match(await text("#assembly .marked"), /(callq?|bl) .* spin/);
