@@ -36,9 +36,11 @@ export function settled() {
   return page.waitForFunction(() => document.body.ariaBusy === "false");
 }
 
+let visits = 0;
+
+/** The query is new each time, or the browser would only move to the fragment. */
 export async function visit(path, fragment = "") {
-  await page.goto("about:blank");
-  await page.goto(pathToFileURL(path) + fragment);
+  await page.goto(`${pathToFileURL(path)}?${++visits}${fragment}`);
 }
 
 export async function open(path, fragment = "") {
