@@ -16,7 +16,7 @@ enum { NORMALIZE = 1, THRESHOLD };
 
 struct comparison {
     struct sb_view_options view;
-    bool has_threshold;
+    bool normalize, has_threshold;
     double threshold_percent;
     struct sb_runs runs[SB_SIDES];
     struct sb_diff diff;
@@ -51,7 +51,7 @@ static int apply_option(void *context, int option, const char *argument)
     struct comparison *comparison = context;
 
     if (option == NORMALIZE) {
-        comparison->view.output.normalize = true;
+        comparison->normalize = true;
         return 0;
     }
     comparison->has_threshold = true;
@@ -115,7 +115,7 @@ static int compare(struct comparison *comparison)
 {
     const struct sb_view_options *view = &comparison->view;
     const struct sb_diff_options options = {
-        .normalize = view->output.normalize,
+        .normalize = comparison->normalize,
         .is_filtered = sb_filter_is_set(&view->filter),
     };
     int error = sb_diff_init_runs(&comparison->diff, &comparison->runs[SB_BEFORE],

@@ -282,6 +282,18 @@ def test_a_folder_as_users_leave_it(work):
     assert diff(work / "a", work / "a", "--focus=(f", status=2).stderr.count("\n") == 1
 
 
+def test_a_graph_of_folders_agrees_with_the_table(work):
+    for side, collections, parse in ("a", [100, 900, 500], 200), ("b", [300, 1100], 800):
+        (work / side).mkdir()
+        for i, collect in enumerate(collections):
+            write(work / side / f"{i}.pb.gz", {"collect": collect, "parse": parse, "steady": 5000})
+    found = verdicts(work / "a", work / "b", "-o", work / "d.svg")
+    assert (found["collect"], found["parse"]) == ("noise", "grew")
+    graph = (work / "d.svg").read_text()
+    assert "collect\n500 ms before, 700 ms after, within noise<" in graph
+    assert "parse\n200 ms before, 800 ms after<" in graph
+
+
 def test_json_holds_the_table_and_the_gate(work):
     rng = random.Random(12)
     before = folder(work / "a", rng, PROGRAM, 4)
