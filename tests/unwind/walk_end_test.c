@@ -48,7 +48,7 @@ static void test_a_blocked_thread_lacks_a_register(void **state)
 {
     (void)state;
     process.snapshot.blocked = true;
-    process.snapshot.registers.known = SB_REG_BIT(SB_REG_SP) | SB_REG_BIT(SB_REG_PC);
+    process.snapshot.registers.known &= ~SB_REG_BIT(3); /* the base of function 2 */
     assert_int_equal(end_from(IN_FUNCTION(2, 8)), SB_WALK_NO_REGISTERS);
 }
 

@@ -180,47 +180,72 @@ void sb_debug_sections_deinit(struct sb_debug_sections *sections)
     *sections = (struct sb_debug_sections){ 0 };
 }
 
-static Elf_Scn *add_section(Elf *elf, uint32_t type, size_t name, struct sb_byte_reader bytes)
-{
-    Elf_Scn *section = sb_must_have(elf_newscn(elf));
-    Elf64_Shdr *header = sb_must_have(elf64_getshdr(section));
-    Elf_Data *data = sb_must_have(elf_newdata(section));
+/* An ELF file in which each section has a name and one stand-in byte. */
+struct view_image {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[2 + SB_DEBUG_SECTION_COUNT]; /* the null section and the names come first */
+    char names[1 + SB_DEBUG_SECTION_COUNT][SECTION_NAME_BYTES];
+};
 
-    data->d_buf = (void *)bytes.next;
-    data->d_size = header->sh_size = sb_bytes_left(&bytes);
-    header->sh_type = type;
-    header->sh_name = (uint32_t)name;
-    return section;
+static struct view_image *create_view_image(const struct sb_debug_sections *sections)
+{
+    struct view_image *image = SB_NEW(struct view_image);
+
+    image->header = (Elf64_Ehdr){
+        .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+        .e_shoff = offsetof(struct view_image, sections),
+        .e_shentsize = sizeof(Elf64_Shdr),
+        .e_shnum = SB_COUNT_OF(image->sections),
+        .e_shstrndx = 1,
+    };
+    image->sections[1] = (Elf64_Shdr){ .sh_type = SHT_STRTAB,
+                                       .sh_offset = offsetof(struct view_image, names),
+                                       .sh_size = sizeof image->names };
+    for (int i = 0; i < SB_DEBUG_SECTION_COUNT; i++) {
+        if (sb_bytes_left(&sections->bytes[i]) > 0 && i != SB_DEBUG_CU_INDEX)
+            spell_section(".debug_", i, sections->split, image->names[1 + i]);
+        image->sections[2 + i] = (Elf64_Shdr){ .sh_name = (1 + i) * SECTION_NAME_BYTES,
+                                               .sh_type = SHT_PROGBITS,
+                                               .sh_size = 1 };
+    }
+    return image;
+}
+
+static void end_view(Elf *elf)
+{
+    char *image = elf_rawfile(elf, NULL);
+
+    elf_end(elf);
+    free(image);
 }
 
 Dwarf *sb_dwarf_view_create(const struct sb_debug_sections *sections)
 {
-    static char names[2][SB_DEBUG_SECTION_COUNT][SECTION_NAME_BYTES];
-    const size_t empty_name = SECTION_NAME_BYTES - 1;
-    /* A new file needs a descriptor, though nothing is written to it. */
-    Elf *elf = sb_must_have(elf_begin(SB_READER_MESSAGE_FD, ELF_C_WRITE, NULL));
-    Elf64_Ehdr *header = sb_must_have(elf64_newehdr(elf));
+    struct view_image *image = create_view_image(sections);
+    Elf *elf = sb_must_have(elf_memory((char *)image, sizeof *image));
 
-    header->e_ident[EI_CLASS] = ELFCLASS64;
-    header->e_ident[EI_DATA] = ELFDATA2LSB;
-    header->e_shstrndx = (uint16_t)elf_ndxscn(add_section(
-        elf, SHT_STRTAB, empty_name, sb_byte_reader(names[sections->split], sizeof *names)));
+    /* Older versions of libdw ask for a section's data, and newer ones for its raw data. */
     for (int i = 0; i < SB_DEBUG_SECTION_COUNT; i++) {
-        spell_section(".debug_", i, sections->split, names[sections->split][i]);
-        if (sb_bytes_left(&sections->bytes[i]) > 0 && i != SB_DEBUG_CU_INDEX)
-            add_section(elf, SHT_PROGBITS, i * SECTION_NAME_BYTES, sections->bytes[i]);
+        Elf_Scn *section = elf_getscn(elf, 2 + (size_t)i);
+        Elf_Data *data = sb_must_have(elf_getdata(section, NULL));
+        Elf_Data *raw = sb_must_have(elf_rawdata(section, NULL));
+
+        data->d_buf = raw->d_buf = (void *)sections->bytes[i].next;
+        data->d_size = raw->d_size = sb_bytes_left(&sections->bytes[i]);
     }
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 
     if (!dwarf)
-        elf_end(elf);
+        end_view(elf);
     return dwarf;
 }
 
 void sb_dwarf_view_destroy(Dwarf *dwarf)
 {
+    if (!dwarf)
+        return;
     Elf *elf = dwarf_getelf(dwarf);
 
     dwarf_end(dwarf);
-    elf_end(elf);
+    end_view(elf);
 }
