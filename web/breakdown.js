@@ -3,6 +3,7 @@
 
 import { byId, fill, make } from "./dom.js";
 import { countChoices } from "./facets.js";
+import { longName } from "./names.js";
 import { searchForModule } from "./pattern.js";
 import { ROOT } from "./profile.js";
 import { selfAndTotalColumns, textColumn, weightColumn } from "./sheets.js";
@@ -57,7 +58,10 @@ function labelSheet(model, facet) {
     columns: [
       weightColumn(model, "Total", (row) => row),
       ...(rows.some(({ part }) => part > 0) ? [running] : []),
-      textColumn(name === "pid" ? "process" : name, "name", (key) => options[key].name),
+      {
+        ...textColumn(name === "pid" ? "process" : name, "name", (key) => options[key].name),
+        cell: ({ key }) => [longName(options[key].name, options[key].fullName)],
+      },
       ...(options.some(({ note }) => note) ? [ids] : []),
     ],
     rows,

@@ -1,12 +1,14 @@
 // The ways to split a profile's samples: by process, thread, state or any other label.
 
+import { abridgeCommands } from "./commands.js";
 import { formatCount } from "./format.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {Map<string, string>} Labels
  * @typedef {Map<string, Set<string>>} Filters the chosen keys of each facet that is restricted
- * @typedef {{ key: string, name: string, note: string }} Option `key` stands for it in the URL
+ * @typedef {{ key: string, name: string, note: string, fullName?: string }} Option
+ *   `key` stands for it in the URL
  * @typedef {{ name: string, options: Option[], optionOf: number[] }} Facet
  *   `optionOf` gives an index in `options` for each label set that has samples
  * @typedef {{ key: number, option: Option, total: number, part: number }} Portion
@@ -101,6 +103,18 @@ function makeProcessFacet(sets, pids) {
   return facet;
 }
 
+/** @param {Map<number, Labels>} sets */
+function makeCommandFacet(sets) {
+  const facet = makeFacet("command", labelNamed("command"), sets);
+  const names = abridgeCommands(facet.options.map(({ name }) => name));
+  const options = facet.options.map((option, i) => ({
+    ...option,
+    name: names[i],
+    fullName: option.name,
+  }));
+  return { ...facet, options };
+}
+
 /**
  * The label sets that have samples, heaviest first.
  * @param {Profile} profile
@@ -125,7 +139,7 @@ export function findFacets(profile) {
   const processes = makeProcessFacet(sets, pids);
   const facets = [
     processes,
-    makeFacet("command", labelNamed("command"), sets),
+    makeCommandFacet(sets),
     ...(countChoices(pids) > countChoices(processes) ? [pids] : []),
     makeFacet("thread", threadChooser(), sets),
     ...["state", ...custom].map((name) => makeFacet(name, labelNamed(name), sets)),

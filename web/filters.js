@@ -53,21 +53,30 @@ class FilterMenu {
     const whole = sumPortions(portions);
     const found = portions
       .filter(({ option, total }) => total > 0 || chosen?.has(option.key))
-      .filter(({ option }) => `${option.name} ${option.note}`.toLowerCase().includes(wanted))
+      .filter(({ option }) =>
+        `${option.fullName ?? option.name} ${option.note}`.toLowerCase().includes(wanted),
+      )
       .sort(
         (a, b) =>
           Number(a.option.key === UNSET) - Number(b.option.key === UNSET) || b.total - a.total,
       );
     this.checkboxes.clear();
     const rows = found.slice(0, MOST_OPTIONS).map((portion) => {
-      const { key, name, note } = portion.option;
+      const { key, name, note, fullName } = portion.option;
       const checkbox = make("input", {
         type: "checkbox",
         onchange: () => model.toggle(facet.name, key),
       });
       this.checkboxes.set(key, checkbox);
       const cells = weightCells(model, portion, whole);
-      return make("label", "", checkbox, longName(name), make("span", "note", note), ...cells);
+      return make(
+        "label",
+        "",
+        checkbox,
+        longName(name, fullName),
+        make("span", "note", note),
+        ...cells,
+      );
     });
     const unlisted = found.length - rows.length;
     fill(this.options, ...rows, unlisted > 0 && make("p", "hint", `${formatCount(unlisted)} more`));

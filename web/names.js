@@ -29,8 +29,8 @@ function headAndTail(text) {
 }
 
 /** @param {string} text */
-export function longName(text) {
-  return make("span", { className: "name qualified", title: text }, ...headAndTail(text));
+export function longName(text, title = text) {
+  return make("span", { className: "name qualified", title }, ...headAndTail(text));
 }
 
 /** @param {Func[]} functions */

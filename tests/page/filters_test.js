@@ -104,6 +104,15 @@ test("breakdowns add up by label, module and file, and lead on", async () => {
   assert.deepEqual(await rows(), ["150 ms 100% 150 ms 100% memcpy libc.so.6"]);
 });
 
+test("long commands show the words that tell them apart", async () => {
+  const flags = "-quiet -imultiarch x86_64-linux-gnu -D_GNU_SOURCE";
+  const commands = ["big.c", "small.c"].map((file) => `/usr/lib/gcc/cc1 ${flags} ${file} ${flags}`);
+  await open(pageOf(commands.map((command, i) => ({ stack: ["main"], ms: 30 - 20 * i, command }))));
+  await press("4");
+  assert.deepEqual(await rows(), ["30.0 ms 75.0% cc1 … big.c …", "10.0 ms 25.0% cc1 … small.c …"]);
+  assert.equal(await choose("command", commands[1]), "10.0 ms, 25.0% of the profile");
+});
+
 test("a link to a thread opens in another recording", async () => {
   await open(report);
   await choose("thread", "ld");
