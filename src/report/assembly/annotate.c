@@ -24,7 +24,7 @@ int32_t sb_assembly_find(const struct sb_assembly *assembly, uint64_t address)
 
 static void link_jump(struct sb_assembly *assembly, size_t from, struct sb_branch branch)
 {
-    struct sb_instruction *instructions = assembly->instructions.items;
+    struct sb_listed_instruction *instructions = assembly->instructions.items;
     int32_t to = branch.target && !branch.is_call ? sb_assembly_find(assembly, branch.target) : -1;
 
     if (to >= 0 && instructions[to].address == branch.target) {
@@ -33,7 +33,7 @@ static void link_jump(struct sb_assembly *assembly, size_t from, struct sb_branc
     }
 }
 
-static void copy_source(struct sb_instruction *instruction, const struct sb_profile *from,
+static void copy_source(struct sb_listed_instruction *instruction, const struct sb_profile *from,
                         uint32_t id)
 {
     const struct sb_location *location = &from->locations.items[id];
@@ -76,7 +76,7 @@ static void restore_holder(struct sb_assembly *assembly, uint32_t id)
 int sb_assembly_add_source(struct sb_assembly *assembly, const struct sb_branch *branches,
                            uint32_t mapping, struct sb_symbolizer *symbolizer)
 {
-    struct sb_instruction *instructions = assembly->instructions.items;
+    struct sb_listed_instruction *instructions = assembly->instructions.items;
     struct sb_profile *scratch = assembly->scratch;
     size_t count = assembly->instructions.count;
     struct {
@@ -165,7 +165,7 @@ int sb_assembly_add_samples(struct sb_assembly *assembly, const struct sb_branch
 {
     /* One more than the index of the location's instruction. */
     uint32_t *number_of_location = calloc(profile->locations.count, sizeof(uint32_t));
-    struct sb_instruction *instructions = assembly->instructions.items;
+    struct sb_listed_instruction *instructions = assembly->instructions.items;
     struct sb_tally callees = { 0 };
     bool calls_pointers = false;
     int error;
@@ -174,7 +174,7 @@ int sb_assembly_add_samples(struct sb_assembly *assembly, const struct sb_branch
         return sb_fail_no_memory();
     for (size_t i = 0; i < assembly->sampled.count; i++) {
         struct sb_sampled_instruction sampled = assembly->sampled.items[i];
-        struct sb_instruction *instruction = &instructions[sampled.instruction];
+        struct sb_listed_instruction *instruction = &instructions[sampled.instruction];
 
         number_of_location[sampled.location] = sampled.instruction + 1;
         calls_pointers |= branches[sampled.instruction].is_call && !*instruction->callee;

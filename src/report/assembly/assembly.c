@@ -184,7 +184,7 @@ static int add_instruction(struct function_reader *reader, uint64_t address,
                            const struct sb_decoded *decoded)
 {
     struct sb_assembly *assembly = reader->assembly;
-    struct sb_instruction instruction = { address, .file = "", .inlined = "", .jump = -1 };
+    struct sb_listed_instruction instruction = { address, .file = "", .inlined = "", .jump = -1 };
     struct sb_branch branch = { decoded->target, decoded->is_call };
     const char *symbol = decoded->slot ? sb_binary_slot_contents(&reader->disassembler->binary,
                                                                  decoded->slot, &branch.target)

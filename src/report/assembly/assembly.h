@@ -6,7 +6,7 @@
 
 struct sb_symbolizer_options;
 
-struct sb_instruction {
+struct sb_listed_instruction {
     uint64_t address;    /* as in the ELF file */
     const char *text;    /* such as "jne 0x1189" */
     const char *callee;  /* what it calls or jumps to; for a pointer, what most samples found */
@@ -24,7 +24,8 @@ struct sb_sampled_instruction {
 
 struct sb_assembly {
     const char *function, *module;
-    SB_ARRAY(struct sb_instruction) instructions; /* by address; with every part that has samples */
+    SB_ARRAY(struct sb_listed_instruction)
+    instructions; /* by address; with every part that has samples */
     SB_ARRAY(struct sb_sampled_instruction) sampled;
 
     /* Private. It holds the texts. */

@@ -31,7 +31,8 @@ struct assembly_listing {
 
 /* Returns NULL if the instruction has no line, or without memory. */
 static const struct sb_source *source_of(struct assembly_listing *listing,
-                                         const struct sb_instruction *instruction, bool *is_new)
+                                         const struct sb_listed_instruction *instruction,
+                                         bool *is_new)
 {
     struct read_source *read;
 
@@ -60,7 +61,8 @@ static void print_short_name(const char *before, const char *name, const char *a
     free(shortened);
 }
 
-static void print_source(struct assembly_listing *listing, const struct sb_instruction *instruction)
+static void print_source(struct assembly_listing *listing,
+                         const struct sb_listed_instruction *instruction)
 {
     FILE *stream = listing->printer->stream;
     bool is_new;
@@ -89,7 +91,7 @@ static void print_source(struct assembly_listing *listing, const struct sb_instr
 
 static void print_instruction(const struct assembly_listing *listing, size_t index)
 {
-    const struct sb_instruction *instruction = &listing->assembly->instructions.items[index];
+    const struct sb_listed_instruction *instruction = &listing->assembly->instructions.items[index];
     const struct sb_printer *printer = listing->printer;
     FILE *stream = printer->stream;
 
@@ -135,7 +137,8 @@ static int choose_instructions(struct assembly_listing *listing, const struct sb
     return 0;
 }
 
-static bool is_same_line(const struct sb_instruction *a, const struct sb_instruction *b)
+static bool is_same_line(const struct sb_listed_instruction *a,
+                         const struct sb_listed_instruction *b)
 {
     return a->line == b->line &&
            (!a->line || (!strcmp(a->file, b->file) && !strcmp(a->inlined, b->inlined)));
@@ -143,9 +146,9 @@ static bool is_same_line(const struct sb_instruction *a, const struct sb_instruc
 
 static void print_listing(struct assembly_listing *listing)
 {
-    static const struct sb_instruction no_line;
+    static const struct sb_listed_instruction no_line;
     const struct sb_assembly *assembly = listing->assembly;
-    const struct sb_instruction *last = &no_line;
+    const struct sb_listed_instruction *last = &no_line;
     FILE *stream = listing->printer->stream;
     size_t skipped = 0;
 
@@ -173,7 +176,7 @@ static void print_listing(struct assembly_listing *listing)
 }
 
 static void write_instruction(struct assembly_listing *listing,
-                              const struct sb_instruction *instruction)
+                              const struct sb_listed_instruction *instruction)
 {
     struct sb_json *json = listing->printer->json;
     bool is_new;

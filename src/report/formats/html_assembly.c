@@ -52,7 +52,8 @@ static int rank_functions(const struct sb_profile *profile, const struct sb_fram
     return error;
 }
 
-static int put_instruction(struct sb_html_stream *stream, const struct sb_instruction *instruction)
+static int put_instruction(struct sb_html_stream *stream,
+                           const struct sb_listed_instruction *instruction)
 {
     char *callee = sb_name_short(instruction->callee),
          *inlined = sb_name_short(instruction->inlined);
