@@ -3,6 +3,8 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
+# Outside the tree, as root owns them and the linters would walk them.
+ROOTS ?= /var/cache/stackbeat
 
 MAKEFLAGS += --no-print-directory
 export STACKBEAT_BUILD = $(abspath $(BUILD))
@@ -49,7 +51,7 @@ test-arm64-system:
 
 $(DISTRIBUTION_TESTS): test-%:
 	@scripts/install-packages distributions
-	scripts/test-distribution $(BUILD) $*
+	scripts/in-root $(ROOTS)/$* $* tests/platforms/build_and_record.sh
 
 fuzz: sanitized-programs
 	cd $(BUILD)/sanitized && FUZZ_SECONDS=$(FUZZ_SECONDS) $(CTEST) -L fuzz

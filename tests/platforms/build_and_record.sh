@@ -6,7 +6,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 chmod 777 "$work"
 
-make install BUILD="/var/cache/stackbeat$PWD" PREFIX="$work" CMAKE_FLAGS=-DSTACKBEAT_WERROR=ON \
+make install BUILD="/build$PWD" PREFIX="$work" CMAKE_FLAGS=-DSTACKBEAT_WERROR=ON \
     >"$work/log" 2>&1 || { tail -n 40 "$work/log" && exit 1; }
 
 compile() {
