@@ -7,27 +7,30 @@
 #include "model/merge.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MAX_SAMPLES = 16000,
     MAX_DEPTH = 1000,
+    MAX_NAME_BYTES = 128,
     /* Half of the server's burst allowance, which counts bytes before compression. */
     MAX_RAW_BYTES = 1 << 20,
 };
 
-/* The sample types that are sent, each on its own, and Pyroscope's names for them. */
-static const struct kind {
-    const char *sample_type, *name, *other_type;
-} kinds[] = {
-    { "cpu", "process_cpu", "wall" },
-    { "wall", "wall", "cpu" },
+/* One sample type, which is sent on its own under a name of Pyroscope's. */
+struct kind {
+    size_t type;
+    int count_type; /* goes with it; -1 if none does */
+    bool is_time;
+    char name[MAX_NAME_BYTES];
 };
 
 struct job {
     struct sb_pyroscope *pyroscope;
     size_t parts_to_skip, next_part;
+    struct kind kind;
     struct sb_series series;
     struct sb_profile *reduced;
 };
@@ -36,17 +39,61 @@ struct range {
     size_t first, end;
 };
 
-static void remove_type(struct sb_profile *profile, size_t type)
+/* The server refuses '-' in the name of a type, and its queries split names and units at ':'. */
+static void make_identifier(const char *text, char out[MAX_NAME_BYTES])
 {
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+
+    snprintf(out, MAX_NAME_BYTES, "%s%s", !*text || (*text >= '0' && *text <= '9') ? "_" : "",
+             text);
+    while (*(out += strspn(out, allowed)))
+        *out = '_';
+}
+
+static int intern_identifier(struct sb_profile *profile, uint32_t *string)
+{
+    char identifier[MAX_NAME_BYTES];
+
+    make_identifier(sb_profile_text(profile, *string), identifier);
+    return sb_profile_intern_string(profile, identifier, string);
+}
+
+static int keep_types(struct sb_profile *profile, const struct kind *kind)
+{
+    struct sb_value_type *types = profile->types.items, type = types[kind->type];
     size_t kept = 0;
 
-    for (size_t i = 0; i < profile->values.count; i++)
-        if (i % profile->types.count != type)
-            profile->values.items[kept++] = profile->values.items[i];
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const int64_t *values = sb_profile_values(profile, i), value = values[kind->type];
+
+        if (kind->count_type >= 0)
+            profile->values.items[kept++] = values[kind->count_type];
+        profile->values.items[kept++] = value;
+    }
     profile->values.count = kept;
-    profile->types.count--;
-    memmove(&profile->types.items[type], &profile->types.items[type + 1],
-            (profile->types.count - type) * sizeof *profile->types.items);
+    profile->types.count = 0;
+    if (kind->count_type >= 0)
+        types[profile->types.count++] = types[kind->count_type];
+    profile->weight_type = profile->types.count++;
+    if (!kind->is_time)
+        profile->period = 1;
+    int result = intern_identifier(profile, &type.name) ?: intern_identifier(profile, &type.unit);
+    profile->period_type = types[profile->weight_type] = type;
+    return result;
+}
+
+static bool is_of_kind(void *context, const struct sb_profile *from, size_t sample)
+{
+    const struct job *job = context;
+
+    return sb_profile_values(from, sample)[job->kind.type] != 0;
+}
+
+static bool keeps_label(void *context, const struct sb_profile *from, const struct sb_label *label)
+{
+    struct job *job = context;
+
+    return sb_series_keeps_label(&job->series, from, label);
 }
 
 /* The server would cut off the leaf, and so charge the time to the wrong function. */
@@ -66,26 +113,18 @@ static int cut_deep_stack(struct sb_profile *profile, uint32_t *stack)
     return result;
 }
 
-/* Keeps what the server stores: one kind of time, no timestamps, and the chosen labels. */
-static int reduce(const struct sb_profile *profile, const struct kind *kind, struct job *job)
+/* Keeps what the server stores: one kind, no timestamps, and the chosen labels. */
+static int reduce(const struct sb_profile *profile, struct job *job)
 {
     struct sb_profile *reduced = job->reduced;
-    const struct sb_selection selection = { .keep_label = sb_series_keeps_label,
-                                            .context = &job->series };
+    const struct sb_selection selection = { is_of_kind, keeps_label, job };
     int result = sb_profile_merge(reduced, profile, &selection);
 
     if (result == 0)
         result = sb_profile_coarsen(reduced, reduced->samples.count, SB_NO_TIME);
     for (size_t i = 0; i < reduced->samples.count && result == 0; i++)
         result = cut_deep_stack(reduced, &reduced->samples.items[i].stack);
-    if (result < 0)
-        return result;
-    int other = sb_profile_find_type(reduced, kind->other_type);
-    if (other >= 0)
-        remove_type(reduced, (size_t)other);
-    reduced->weight_type = (size_t)sb_profile_find_type(reduced, kind->sample_type);
-    reduced->period_type = reduced->types.items[reduced->weight_type];
-    return 0;
+    return result ?: keep_types(reduced, &job->kind);
 }
 
 static int64_t first_unused_time(const struct sb_pyroscope *pyroscope, int64_t unix_ns)
@@ -178,14 +217,26 @@ static int send_range(struct job *job, struct range range)
     return result;
 }
 
-static int send_kind(struct job *job, const struct sb_profile *profile, const struct kind *kind)
+static struct kind kind_of(const struct sb_profile *profile, size_t type)
 {
-    int result = sb_series_choose(&job->pyroscope->policy, kind->name, profile, &job->series);
+    const char *name = sb_profile_text(profile, profile->types.items[type].name);
+    bool is_cpu = !strcmp(name, "cpu");
+    struct kind kind = { .type = type, .is_time = is_cpu || !strcmp(name, "wall") };
+
+    kind.count_type = kind.is_time ? sb_profile_find_type(profile, "samples") : -1;
+    make_identifier(is_cpu ? "process_cpu" : name, kind.name);
+    return kind;
+}
+
+static int send_type(struct job *job, const struct sb_profile *profile, size_t type)
+{
+    job->kind = kind_of(profile, type);
+    int result = sb_series_choose(&job->pyroscope->policy, job->kind.name, profile, &job->series);
 
     if (result < 0 || (result = sb_profile_create(&job->reduced)) < 0)
         return result;
-    result = reduce(profile, kind, job);
-    if (result == 0)
+    result = reduce(profile, job);
+    if (result == 0 && (job->kind.is_time || job->reduced->samples.count))
         result = send_range(job, (struct range){ 0, job->reduced->samples.count });
     sb_profile_destroy(job->reduced);
     return result;
@@ -195,14 +246,16 @@ int sb_pyroscope_send(struct sb_pyroscope *pyroscope, const struct sb_profile *p
                       size_t parts_to_skip)
 {
     struct job job = { .pyroscope = pyroscope, .parts_to_skip = parts_to_skip };
-    int result = 0;
+    int count_type = sb_profile_find_type(profile, "samples"), result = 0;
 
     if (profile->start_unix_ns < 0 || profile->start_unix_ns > INT64_MAX / 2)
         return sb_fail(EINVAL, "its start time is out of range");
-    for (size_t i = 0; i < SB_COUNT_OF(kinds) && result == 0; i++)
-        if (sb_profile_find_type(profile, kinds[i].sample_type) >= 0)
-            result = send_kind(&job, profile, &kinds[i]);
-    if (result == 0 && job.next_part == 0)
+    if (sb_profile_find_type(profile, "cpu") < 0 && sb_profile_find_type(profile, "wall") < 0)
         return sb_fail(EINVAL, "it holds neither CPU nor wall time");
+    if (profile->types.count > SB_MAX_TYPES)
+        return sb_fail(EINVAL, "it holds more than %d sample types", SB_MAX_TYPES);
+    for (size_t type = 0; type < profile->types.count && result == 0; type++)
+        if ((int)type != count_type)
+            result = send_type(&job, profile, type);
     return result;
 }

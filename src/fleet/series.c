@@ -83,15 +83,13 @@ int sb_series_choose(const struct sb_series_policy *policy, const char *type,
     return result;
 }
 
-bool sb_series_keeps_label(void *series, const struct sb_profile *profile,
+bool sb_series_keeps_label(const struct sb_series *series, const struct sb_profile *profile,
                            const struct sb_label *label)
 {
-    const struct sb_series *chosen = series;
-
     if (!is_sendable(profile, label))
         return false;
-    for (size_t i = 0; i < chosen->count; i++)
-        if (!chosen->labels[i].value && chosen->labels[i].source == label->name)
+    for (size_t i = 0; i < series->count; i++)
+        if (!series->labels[i].value && series->labels[i].source == label->name)
             return true;
     for (size_t i = 0; i < SB_COUNT_OF(tracing_names); i++)
         if (strcmp(sb_profile_text(profile, label->name), tracing_names[i]) == 0)

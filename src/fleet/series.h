@@ -31,8 +31,8 @@ struct sb_series {
 int sb_series_choose(const struct sb_series_policy *policy, const char *type,
                      const struct sb_profile *profile, struct sb_series *out);
 
-/* Whether a label stays on its samples. `series` is a struct sb_series. */
-bool sb_series_keeps_label(void *series, const struct sb_profile *profile,
+/* Whether a label stays on its samples. */
+bool sb_series_keeps_label(const struct sb_series *series, const struct sb_profile *profile,
                            const struct sb_label *label);
 
 #endif

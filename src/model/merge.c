@@ -1,6 +1,7 @@
 #include "model/merge.h"
 
 #include "base/error.h"
+#include "model/inspect.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,6 +17,8 @@ struct copier {
     SB_ARRAY(struct sb_line) lines;
     SB_ARRAY(struct sb_label) labels;
     SB_ARRAY(uint32_t) path;
+    bool has_same_types;
+    size_t types[SB_MAX_TYPES]; /* otherwise, the index in `into` of each type of `from` */
 };
 
 /* Each copy function replaces `*id`, an id in `from`, with the id in `into`. */
@@ -126,6 +129,19 @@ static int copy_label_set(struct copier *copier, uint32_t *id)
     return error;
 }
 
+static int add_sample(const struct copier *copier, const struct sb_sample *sample,
+                      const int64_t *values)
+{
+    if (copier->has_same_types)
+        return sb_profile_add_sample(copier->into, sample, values);
+
+    int64_t placed[SB_MAX_TYPES] = { 0 };
+
+    for (size_t i = 0; i < copier->from->types.count; i++)
+        placed[copier->types[i]] += values[i];
+    return sb_profile_add_sample(copier->into, sample, placed);
+}
+
 static int copy_samples(struct copier *copier, int64_t shift_ns)
 {
     const struct sb_selection *selection = copier->selection;
@@ -141,23 +157,48 @@ static int copy_samples(struct copier *copier, int64_t shift_ns)
             sample.time_ns += shift_ns;
         error = copy_stack(copier, &sample.stack)
                     ?: copy_label_set(copier, &sample.label_set)
-                    ?: sb_profile_add_sample(copier->into, &sample, sb_profile_values(from, i));
+                    ?: add_sample(copier, &sample, sb_profile_values(from, i));
     }
     return error;
+}
+
+static bool is_same_type(const struct sb_profile *a, struct sb_value_type in_a,
+                         const struct sb_profile *b, struct sb_value_type in_b)
+{
+    return !strcmp(sb_profile_text(a, in_a.name), sb_profile_text(b, in_b.name)) &&
+           !strcmp(sb_profile_text(a, in_a.unit), sb_profile_text(b, in_b.unit));
 }
 
 static bool same_types(const struct sb_profile *a, const struct sb_profile *b)
 {
     if (a->types.count != b->types.count)
         return false;
-    for (size_t i = 0; i < a->types.count; i++) {
-        struct sb_value_type in_a = a->types.items[i], in_b = b->types.items[i];
-
-        if (strcmp(sb_profile_text(a, in_a.name), sb_profile_text(b, in_b.name)) != 0 ||
-            strcmp(sb_profile_text(a, in_a.unit), sb_profile_text(b, in_b.unit)) != 0)
+    for (size_t i = 0; i < a->types.count; i++)
+        if (!is_same_type(a, a->types.items[i], b, b->types.items[i]))
             return false;
-    }
     return true;
+}
+
+/* A type that one of the two lacks will be 0 there. That is right for an event that did not happen,
+ * but not for the weight, for what drove the sampling, or for the count of samples. */
+static bool can_unite_types(const struct sb_profile *a, const struct sb_profile *b)
+{
+    return b->types.count && SB_MAX(a->types.count, b->types.count) <= SB_MAX_TYPES &&
+           is_same_type(a, a->types.items[a->weight_type], b, b->types.items[b->weight_type]) &&
+           is_same_type(a, a->period_type, b, b->period_type) &&
+           (sb_profile_find_type(a, "samples") < 0) == (sb_profile_find_type(b, "samples") < 0);
+}
+
+static int unite_types(struct copier *copier)
+{
+    const struct sb_profile *from = copier->from;
+    int error = 0;
+
+    for (size_t i = 0; !error && i < from->types.count; i++)
+        error = sb_profile_intern_type(
+            copier->into, sb_profile_text(from, from->types.items[i].name),
+            sb_profile_text(from, from->types.items[i].unit), &copier->types[i]);
+    return error;
 }
 
 static int copy_types(struct copier *copier)
@@ -220,8 +261,12 @@ static int64_t cover_period(struct sb_profile *into, const struct sb_profile *fr
 static int copy_profile(struct copier *copier)
 {
     struct sb_profile *into = copier->into;
-    int error = into->types.count ? 0 : copy_types(copier);
+    int error = 0;
 
+    if (!into->types.count)
+        error = copy_types(copier);
+    else if (!copier->has_same_types)
+        error = unite_types(copier);
     error = error
                 ?: merge_description(copier)
                 ?: copy_samples(copier, cover_period(into, copier->from));
@@ -244,7 +289,8 @@ int sb_profile_merge(struct sb_profile *into, const struct sb_profile *from,
     struct copier copier = { .into = into, .from = from, .selection = selection ?: &everything };
     int error;
 
-    if (into->types.count && !same_types(into, from))
+    copier.has_same_types = !into->types.count || same_types(into, from);
+    if (!copier.has_same_types && !can_unite_types(into, from))
         return sb_fail(EINVAL, "a profile of %s cannot be merged with one of %s: the types differ",
                        weight_name(from), weight_name(into));
     copier.strings = calloc(from->strings.count + from->mappings.count + from->functions.count +

@@ -13,8 +13,9 @@ struct sb_selection {
 
 /* Adds the selected samples of `from` (all, if `selection` is NULL), with only the entries they
  * use. The period of `into` grows to cover both, and sample times keep their place on the calendar.
- * A newly created `into` takes the types of `from`.
- * Failure: -EINVAL, with nothing changed, if the sample types differ. */
+ * `into` gains the types that it lacks, and a sample holds 0 of those that its profile lacked.
+ * Failure: -EINVAL, with nothing changed, if they are not of one kind, such as CPU and wall time;
+ * -E2BIG if they have too many types between them. */
 int sb_profile_merge(struct sb_profile *into, const struct sb_profile *from,
                      const struct sb_selection *selection);
 

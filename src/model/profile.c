@@ -196,6 +196,34 @@ int sb_profile_add_type(struct sb_profile *profile, const char *name, const char
     return error;
 }
 
+int sb_profile_intern_type(struct sb_profile *profile, const char *name, const char *unit,
+                           size_t *out)
+{
+    size_t width = profile->types.count;
+    struct sb_value_type type;
+    int error = sb_profile_intern_string(profile, name, &type.name)
+                    ?: sb_profile_intern_string(profile, unit, &type.unit);
+
+    for (*out = 0; !error && *out < width; ++*out)
+        if (!memcmp(&profile->types.items[*out], &type, sizeof type))
+            return 0;
+    if (!error && width >= SB_MAX_TYPES)
+        return sb_fail(E2BIG, "a profile holds at most %d sample types", SB_MAX_TYPES);
+    error = error
+                ?: SB_ARRAY_RESERVE(&profile->values, profile->samples.count)
+                ?: SB_ARRAY_PUSH(&profile->types, type);
+    if (error)
+        return error;
+    for (size_t i = profile->samples.count; i-- > 0;) {
+        int64_t *values = sb_profile_values(profile, i);
+
+        memmove(values, &profile->values.items[i * width], width * sizeof *values);
+        values[width] = 0;
+    }
+    profile->values.count += profile->samples.count;
+    return 0;
+}
+
 int sb_profile_add_sample(struct sb_profile *profile, const struct sb_sample *sample,
                           const int64_t *values)
 {

@@ -32,6 +32,9 @@ struct sb_module;
 /* The path of the mapping of non-native code: "[jit]", or "[jit:NAME]" for a named module. */
 #define SB_JIT_PATH_PREFIX "[jit"
 
+/* Every sample holds a value of each type, so each type that is added costs memory. */
+enum { SB_MAX_TYPES = 64 };
+
 #define SB_NO_TIME INT64_C(-1)
 
 /* Valid UTF-8, NUL-terminated, and at one address for the life of the profile. */
@@ -174,6 +177,10 @@ int sb_profile_set_lines(struct sb_profile *profile, uint32_t location, const st
 
 /* Add every type before the first sample. The last one added becomes the weight. */
 int sb_profile_add_type(struct sb_profile *profile, const char *name, const char *unit);
+/* Returns the index of the type, which may be added at any time: the samples so far hold 0 of it,
+ * and the weight stays. Failure: -E2BIG if it would be added to SB_MAX_TYPES others. */
+int sb_profile_intern_type(struct sb_profile *profile, const char *name, const char *unit,
+                           size_t *out);
 /* `values` holds one value of each type. Failure: -EOVERFLOW keeps every sum of a profile's values
  * within int64_t. */
 int sb_profile_add_sample(struct sb_profile *profile, const struct sb_sample *sample,

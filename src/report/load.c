@@ -16,6 +16,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -28,6 +29,7 @@ struct loader {
     struct sb_profile *merged;
     int64_t cutoff_unix_ns; /* 0 if there is none */
     struct sb_steps steps;
+    char lack[512]; /* why the last profile that lacks the chosen type was left out */
 };
 
 static int choose_type(struct sb_profile *profile, const char *type, const char *path)
@@ -52,6 +54,16 @@ static int choose_type(struct sb_profile *profile, const char *type, const char 
                    nearest.hint);
 }
 
+/* A recording has the type of an event only if the event happened, so some windows may lack it.
+ * Call this when choose_type() has failed. */
+static bool lacks_only_events(struct loader *loader, const char *type)
+{
+    if (!strcmp(type, "cpu") || !strcmp(type, "wall"))
+        return false;
+    snprintf(loader->lack, sizeof loader->lack, "%s", sb_last_error());
+    return true;
+}
+
 /* Takes over the profile. */
 static int add_profile(struct loader *loader, struct sb_profile *profile)
 {
@@ -73,11 +85,15 @@ static int add_profile(struct loader *loader, struct sb_profile *profile)
 
 static int load_file(struct loader *loader, const char *path)
 {
+    const char *type = loader->options->type;
     struct sb_profile *profile = NULL;
     int error = sb_profile_read_file(path, &profile);
 
-    if (!error && loader->options->type)
-        error = choose_type(profile, loader->options->type, path);
+    if (!error && type && (error = choose_type(profile, type, path)) &&
+        lacks_only_events(loader, type)) {
+        sb_profile_destroy(profile);
+        return 0;
+    }
     if (!error && loader->cutoff_unix_ns && !profile->start_unix_ns)
         error = sb_fail(EINVAL, "%s does not say when it was recorded, which --since needs", path);
     if (error || profile->start_unix_ns + profile->duration_ns < loader->cutoff_unix_ns) {
@@ -111,7 +127,7 @@ static int load_entry(struct loader *loader, const struct sb_spool_entry *entry,
         return error == -ENOMEM ? error : 0;
     if (type && choose_type(profile, type, entry->path)) {
         sb_profile_destroy(profile);
-        tally->of_other_types++;
+        tally->of_other_types += !lacks_only_events(loader, type);
         return 0;
     }
     if (profile->start_unix_ns)
@@ -199,6 +215,8 @@ int sb_load_profiles(char *const *paths, size_t count, const struct sb_load_opti
         else
             error = load_file(&loader, paths[i]);
     }
+    if (!error && !loader.merged && *loader.lack)
+        return sb_fail(EINVAL, "%s", loader.lack);
     if (!error && !loader.merged && options->since_ns)
         return sb_fail(ENOENT, "found no profile from the last %s",
                        sb_time_text((int64_t)options->since_ns).text);

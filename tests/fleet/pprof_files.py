@@ -77,6 +77,7 @@ class Profile:
         }
         self.raw_bytes = len(raw)
         self.types = [strings[first(fields(kind), 1)] for kind in top[1]]
+        self.units = [strings[first(fields(kind), 2)] for kind in top[1]]
         self.period_type = strings[first(fields(b"".join(top[11])), 1)]
         self.start_ns, self.duration_ns, self.period = (first(top, n) for n in (9, 10, 12))
         self.comments = [strings[index] for index in numbers(top[13])]

@@ -41,11 +41,14 @@ class Push:
 
 def _broken_rule(push: Push) -> str | None:
     labels, profile = push.labels, push.profile
-    kind = {"process_cpu": "cpu", "wall": "wall"}.get(labels.get("__name__", ""))
+    kind = {"process_cpu": "cpu"}.get(name := labels.get("__name__", ""), name)
     age_s = time.time() - profile.start_ns / 1e9
     rules = {
         "no service name": labels.get("service_name"),
-        "wrong type": {"cpu", "wall"} & set(profile.types) == {kind} == {profile.period_type},
+        "wrong type": set(profile.types) - {"samples"} == {kind} == {profile.period_type},
+        "invalid metric name": re.fullmatch(r"[A-Za-z_:][\w:]*", name, re.A),
+        "sample type contains -": "-" not in "".join(profile.types),
+        "no query can name the type": ":" not in "".join([name, *profile.types, *profile.units]),
         "bad label name": all(re.fullmatch(r"[A-Za-z_]\w{0,1023}", n, re.A) for n in labels),
         "label value too long": all(len(v.encode()) <= 2048 for s in push.series() for _, v in s),
         "too many labels": all(len(series) <= 30 for series in push.series()),

@@ -109,6 +109,21 @@ def test_cpu_and_wall_go_apart(work, receiver):
         ("process_cpu", None, 20), ("wall", None, 300), ("wall", "blocked", 4000)]
 
 
+def test_each_type_of_event_goes_apart(work, receiver):
+    types = ["samples", "cache-miss", "cpu", "2nd:try", "unused"]
+    values = {"f": [1, 0, 20, 0, 0], "g": [0, 3, 0, 0, 0], "h": [0, 4, 0, 5, 0]}
+    put(work, "a", encode([Sample([name], each, {}) for name, each in values.items()], types))
+    upload(work, receiver.url)
+    assert {
+        push.labels["__name__"]: (push.profile.types, {s.stack[0]: s.values for s in push.profile.samples})
+        for push in receiver.pushes
+    } == {
+        "process_cpu": (["samples", "cpu"], {"f": [1, 20]}),
+        "cache_miss": (["cache_miss"], {"g": [3], "h": [4]}),
+        "_2nd_try": (["_2nd_try"], {"h": [5]}),
+    }
+
+
 def many_samples():
     return [Sample([f"f{n % 200}", f"g{n // 200}"], [1, 7], {}) for n in range(33000)]
 

@@ -43,6 +43,7 @@ class PprofFile:
         build_id: str = "ab12",
         id_step: int = 1,
         comments: Sequence[str] = (),
+        weight: int = -1,
     ):
         self._strings = {"": 0}
         self._functions: dict[tuple[str, str], int] = {}
@@ -54,7 +55,8 @@ class PprofFile:
         path, build = self.string("/usr/bin/app"), self.string(build_id)
         self.tables = [field(1, kind) for kind in kinds]
         self.tables += [field(9, start_ns), field(10, duration_ns)]
-        self.tables += [field(11, kinds[-1]), field(12, MS)]
+        self.tables += [field(11, kinds[weight]), field(12, MS)]
+        self.tables += [field(14, self.string(types[weight][0]))] if weight >= 0 else []
         self.tables += [field(3, message(id_step, 0x1000, 1 << 30, 0x1000, path, build, 1))]
         self.tables += [field(13, self.string(comment)) for comment in comments]
 

@@ -10,7 +10,7 @@ import zlib
 import pytest
 
 from report.commands import refusal, report, rows, stacks
-from report.pprof_file import MS, WALL_TYPES, PprofFile, field, message, varint
+from report.pprof_file import CPU_TYPES, MS, WALL_TYPES, PprofFile, field, message, varint
 from support import compile_text, open_directory, pprof, run, stackbeat
 
 FOLDED = "main;café au lait;f(a, b) 12\nmain;g 3\nmain;g 4\n"
@@ -238,3 +238,27 @@ def test_a_folder_of_profiles(work):
         (work / f"{name}.pb.gz").unlink()
     assert sum(stacks(work).values()) == 3
     assert "has no .pb.gz files" in refusal(open_directory())
+
+
+def test_windows_that_hold_different_types(work):
+    def window(name, *events):
+        file = PprofFile([*CPU_TYPES, *events], weight=1)
+        file.add([f"run_{name}"], 0, [2, 2 * MS] + [0] * len(events))
+        for place, (event, _) in enumerate(events):
+            values = [7 + place if other == event else 0 for other, _ in events]
+            file.add([f"{event}_{name}"], 0, [0, 0, *values])
+        return file.write(work / f"{name}.pb.gz")
+
+    sent, missed = ("sent", "bytes"), ("missed", "count")
+    paths = window("a"), window("b", sent), window("c", missed, sent), window("d")
+    merged = open_directory() / "merged.pb.gz"
+    report(work, "-o", merged)
+    for source in [work], paths, [merged]:
+        assert stacks(*source) == {f"run_{name}": 2 for name in "abcd"}
+        assert stacks(*source, "--type", "sent") == {"sent_b": 7, "sent_c": 8}
+        assert stacks(*source, "--type", "missed") == {"missed_c": 7}
+        assert report(*source, "--type", "missed").stderr == ""
+        assert "no sample type 'lost'" in refusal(*source, "--type", "lost")
+    assert "of 15B total" in pprof("-top", "-sample_index=sent", merged)
+    many = [window(name, *((f"{name}{n}", "count") for n in range(40))) for name in "ef"]
+    assert "at most 64 sample types" in refusal(*many)
