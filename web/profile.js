@@ -156,22 +156,6 @@ export function isGap({ kind }) {
 }
 
 /**
- * The frame under [truncated] or [unsampled] that gives the cause is of the same kind.
- * @param {ReturnType<typeof readNodes>} nodes
- * @param {Func[]} functions
- */
-function markCauses({ count, func, end }, functions) {
-  for (let top = ROOT + 1; top < count; top = end[top]) {
-    if (!isGap(functions[func[top]])) continue;
-    for (let node = top + 1; node < end[top]; node = end[node]) {
-      const cause = functions[func[node]];
-      if (!cause.module.name && /^\[(?!unknown\])/.test(cause.name))
-        cause.kind = functions[func[top]].kind;
-    }
-  }
-}
-
-/**
  * Leaves out those that have negative values, which no graph can show.
  * @param {Reader} reader
  */
@@ -259,7 +243,6 @@ export function readProfile(data) {
   );
   const blocked = Uint8Array.from(labelSets, (labels) => Number(labels.get("state") === "blocked"));
   const nodes = readNodes(reader, frames.func);
-  markCauses(nodes, functions);
   const types = readTypes(reader);
   const samples = addWeights(readSamples(reader, summary), types.type, summary);
   return {

@@ -103,6 +103,38 @@ static int add_location(struct sb_frames *frames, const struct sb_profile *profi
     return error;
 }
 
+static bool may_be_cause(const struct sb_named_frame *frame, const struct sb_profile *profile,
+                         uint32_t location)
+{
+    return frame->name[0] == '[' && frame->kind == SB_FRAME_NATIVE &&
+           strcmp(frame->name, SB_NAME_UNKNOWN) != 0 &&
+           !*sb_profile_module_name(profile, profile->locations.items[location].mapping);
+}
+
+/* Folded text brackets modules and kernel functions too, so a cause is known by its place. */
+static void mark_causes(struct sb_frames *frames, const struct sb_profile *profile)
+{
+    const struct sb_stack *stacks = profile->stacks.items;
+    struct sb_named_frame *named = frames->frames.items;
+    uint32_t last = 0;
+
+    for (uint32_t id = 1; id < profile->locations.count; id++)
+        if (may_be_cause(&named[sb_outermost_frame(frames, id)], profile, id))
+            last = id;
+    for (size_t id = 1; last && id < profile->stacks.count; id++) {
+        uint32_t caller = stacks[id].caller, location = stacks[id].location;
+
+        if (!caller || location > last || stacks[caller].caller)
+            continue;
+        struct sb_named_frame *frame = &named[sb_outermost_frame(frames, location)];
+        enum sb_frame_kind root = sb_profile_location_kind(profile, stacks[caller].location);
+
+        if ((root == SB_FRAME_TRUNCATED || root == SB_FRAME_UNSAMPLED) &&
+            may_be_cause(frame, profile, location))
+            frame->kind = root;
+    }
+}
+
 int sb_frames_init(struct sb_frames *frames, const struct sb_profile *profile,
                    enum sb_frame_identity identity)
 {
@@ -112,6 +144,8 @@ int sb_frames_init(struct sb_frames *frames, const struct sb_profile *profile,
     error = frames->first ? sb_profile_create(&frames->names) : sb_fail_no_memory();
     for (uint32_t location = 0; !error && location < profile->locations.count; location++)
         error = add_location(frames, profile, location, identity);
+    if (!error)
+        mark_causes(frames, profile);
     return error;
 }
 

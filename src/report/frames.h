@@ -17,8 +17,8 @@ enum sb_frame_identity {
 
 struct sb_named_frame {
     const char *name, *module; /* the module is a file's name without its folder, or empty */
-    enum sb_frame_kind kind;
-    bool is_system; /* see sb_is_system_code() */
+    enum sb_frame_kind kind;   /* a cause under [truncated] or [unsampled] is of that kind */
+    bool is_system;            /* see sb_is_system_code() */
 };
 
 struct sb_frames {

@@ -16,7 +16,7 @@ static int mark_frames(const struct sb_hiding *hiding, const struct sb_frames *f
         const struct sb_named_frame *frame = &frames->frames.items[id];
 
         is_hidden[id] |= hiding->system && frame->is_system;
-        /* Without these two, the profile would look sounder than it is. */
+        /* Without these two and their causes, the profile would look sounder than it is. */
         is_hidden[id] &= frame->kind != SB_FRAME_TRUNCATED && frame->kind != SB_FRAME_UNSAMPLED;
     }
     return error;

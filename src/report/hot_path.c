@@ -153,7 +153,7 @@ static int print_chosen(const struct sb_printer *printer, const struct path_find
 {
     const struct sb_tally_row *rows = finder->nodes.rows.items;
     struct sb_call_node nodes[MAX_ROWS + 1] = { 0 };
-    struct sb_call_tree tree = { *finder->frames,
+    struct sb_call_tree tree = { .frames = *finder->frames,
                                  .nodes = { .items = nodes, .count = chosen->count + 1 } };
 
     for (uint32_t id = (uint32_t)chosen->count; id > 0; id--) {

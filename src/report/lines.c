@@ -63,7 +63,7 @@ static int in_source_order(const void *first, const void *second, void *context)
     return (a->subkey > b->subkey) - (a->subkey < b->subkey);
 }
 
-static void print_source_line(const struct sb_source *source, uint32_t number, FILE *stream)
+static void print_source_line(const struct sb_source_file *source, uint32_t number, FILE *stream)
 {
     const char *text = sb_source_line(source, number) ?: "";
 
@@ -75,7 +75,7 @@ static void print_source_line(const struct sb_source *source, uint32_t number, F
     fputc('\n', stream);
 }
 
-static void print_cold_lines(const struct sb_source *source, uint32_t first, uint32_t end,
+static void print_cold_lines(const struct sb_source_file *source, uint32_t first, uint32_t end,
                              FILE *stream)
 {
     for (uint32_t number = first; number < end && number <= source->lines.count; number++) {
@@ -88,14 +88,14 @@ static void print_cold_lines(const struct sb_source *source, uint32_t first, uin
 struct hot_lines {
     const struct sb_named_frame *frame;
     const char *file;
-    struct sb_source source;
+    struct sb_source_file source;
     const struct sb_tally_row *rows;
     size_t count;
 };
 
 static void print_lines(const struct sb_printer *printer, const struct hot_lines *lines)
 {
-    const struct sb_source *source = &lines->source;
+    const struct sb_source_file *source = &lines->source;
     const struct sb_tally_row *rows = lines->rows;
     FILE *stream = printer->stream;
     uint32_t next = 1; /* the first line that is not yet printed */

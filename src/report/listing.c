@@ -7,7 +7,7 @@
 
 enum { TAB_COLUMNS = 8 };
 
-struct sb_source_state sb_source_state(const struct sb_source *source,
+struct sb_source_state sb_source_state(const struct sb_source_file *source,
                                        const struct sb_profile *profile)
 {
     if (!source->text)

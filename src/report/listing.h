@@ -12,11 +12,11 @@ struct sb_source_state {
     const char *warning; /* to follow the file's name; may be empty */
 };
 
-struct sb_source_state sb_source_state(const struct sb_source *source,
+struct sb_source_state sb_source_state(const struct sb_source_file *source,
                                        const struct sb_profile *profile);
 
 /* NULL if the file has no such line. */
-static inline const char *sb_source_line(const struct sb_source *source, uint32_t number)
+static inline const char *sb_source_line(const struct sb_source_file *source, uint32_t number)
 {
     return number && number <= source->lines.count ? source->lines.items[number - 1] : NULL;
 }

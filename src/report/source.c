@@ -33,7 +33,7 @@ static FILE *find(const char *path, const char *folder, struct stat *status)
     return open_regular(path, status);
 }
 
-static int split_lines(struct sb_source *source)
+static int split_lines(struct sb_source_file *source)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     char *rest = source->text;
@@ -52,12 +52,12 @@ static int split_lines(struct sb_source *source)
     return error;
 }
 
-int sb_source_read(struct sb_source *source, const char *path, const char *folder)
+int sb_source_read(struct sb_source_file *source, const char *path, const char *folder)
 {
     struct stat status;
     FILE *file = *path ? find(path, folder, &status) : NULL;
 
-    *source = (struct sb_source){ 0 };
+    *source = (struct sb_source_file){ 0 };
     if (!file)
         return sb_fail(ENOENT, "cannot find the source file %s", path);
     /* Unlike the time of modification, this one is not carried over by mv, cp -p or tar. */
@@ -70,13 +70,13 @@ int sb_source_read(struct sb_source *source, const char *path, const char *folde
     return source->text ? split_lines(source) : sb_fail_no_memory();
 }
 
-void sb_source_deinit(struct sb_source *source)
+void sb_source_deinit(struct sb_source_file *source)
 {
     free(source->lines.items);
     free(source->text);
 }
 
-bool sb_source_is_newer(const struct sb_source *source, const struct sb_profile *profile)
+bool sb_source_is_newer(const struct sb_source_file *source, const struct sb_profile *profile)
 {
     return profile->start_unix_ns && source->changed_unix_ns > profile->start_unix_ns;
 }

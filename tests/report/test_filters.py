@@ -1,6 +1,7 @@
 """Choosing samples and hiding frames."""
 
 import gzip
+import re
 import random
 import time
 
@@ -139,6 +140,25 @@ def test_hiding_keeps_every_sample_and_the_marks_of_bad_ones(layers):
     assert stacks(layers, "--hide", "module:libc", "--focus", "malloc") == {
         "_start;main;load;push_back": 1
     }
+
+
+def test_the_cause_of_a_gap_is_not_code(work):
+    (work / "gaps.folded").write_text(
+        "[unsampled];[lost samples] 10\n"
+        "[truncated];[no unwind information];walk 20\n"
+        "[truncated];[unknown] 40\n"
+        "main;[libc.so.6] 80\n"
+    )
+    assert stacks(work / "gaps.folded", "--hide", ".") == {
+        "[unsampled];[lost samples]": 10,
+        "[truncated];[no unwind information]": 20,
+        "[truncated]": 40,
+        "[hidden]": 80,
+    }
+    svg = report(work / "gaps.folded", "-o", "svg:-").stdout
+    fills = dict(re.findall(r"<title>(\[.*?\]).*?fill='(.*?)'", svg, re.DOTALL))
+    assert fills["[lost samples]"] == fills["[unsampled]"] != fills["[libc.so.6]"]
+    assert fills["[no unwind information]"] == fills["[truncated]"] != fills["[unknown]"]
 
 
 def test_what_is_left_out_is_not_in_an_output(layers, work):

@@ -10,7 +10,7 @@
 
 enum timeout { NO_TIMEOUT, MILLISECONDS, TIMESPEC, RING_ARGUMENT, SOCKET_INPUT, SOCKET_OUTPUT };
 
-static const struct kind {
+static const struct wait_kind {
     long number;
     enum timeout timeout;
     int position; /* of the timeout, or of the descriptor, among the arguments */
@@ -82,7 +82,7 @@ static bool waits_for_all(const struct sb_ptrace_call *call)
 }
 
 static void describe_file_wait(struct sb_tracee tracee, const struct sb_ptrace_call *call,
-                               const struct kind *kind, struct sb_wait *wait)
+                               const struct wait_kind *kind, struct sb_wait *wait)
 {
     struct sb_tracee_file file = sb_tracee_find_file(tracee, call->arguments[kind->position]);
     bool is_output = kind->timeout == SOCKET_OUTPUT;
@@ -109,7 +109,7 @@ static void describe_file_wait(struct sb_tracee tracee, const struct sb_ptrace_c
 
 struct sb_wait sb_wait_describe(struct sb_tracee tracee, const struct sb_ptrace_call *call)
 {
-    const struct kind *kind = kinds;
+    const struct wait_kind *kind = kinds;
 
     while (kind->number != call->number)
         if (++kind == kinds + SB_COUNT_OF(kinds))

@@ -19,7 +19,7 @@ enum { WHOLE_INSTRUCTIONS = 150, CONTEXT_INSTRUCTIONS = 6 };
 
 struct read_source {
     const char *path;
-    struct sb_source source;
+    struct sb_source_file source;
 };
 
 struct assembly_listing {
@@ -30,9 +30,9 @@ struct assembly_listing {
 };
 
 /* Returns NULL if the instruction has no line, or without memory. */
-static const struct sb_source *source_of(struct assembly_listing *listing,
-                                         const struct sb_listed_instruction *instruction,
-                                         bool *is_new)
+static const struct sb_source_file *source_of(struct assembly_listing *listing,
+                                              const struct sb_listed_instruction *instruction,
+                                              bool *is_new)
 {
     struct read_source *read;
 
@@ -66,7 +66,7 @@ static void print_source(struct assembly_listing *listing,
 {
     FILE *stream = listing->printer->stream;
     bool is_new;
-    const struct sb_source *source = source_of(listing, instruction, &is_new);
+    const struct sb_source_file *source = source_of(listing, instruction, &is_new);
     const char *text = source ? sb_source_line(source, instruction->line) : NULL;
 
     fprintf(stream, "%*s", SB_WEIGHTS_COLUMNS, "");
@@ -180,7 +180,7 @@ static void write_instruction(struct assembly_listing *listing,
 {
     struct sb_json *json = listing->printer->json;
     bool is_new;
-    const struct sb_source *source = source_of(listing, instruction, &is_new);
+    const struct sb_source_file *source = source_of(listing, instruction, &is_new);
 
     sb_json_open_object(json, NULL);
     sb_json_integer(json, "address", (int64_t)instruction->address);

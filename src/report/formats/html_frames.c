@@ -89,7 +89,7 @@ static void put_source_line(struct sb_html_stream *stream, size_t number, const 
 static int put_source(struct sb_html_stream *stream, const struct sb_profile *profile,
                       const char *folder, const struct place *places, size_t count)
 {
-    struct sb_source source;
+    struct sb_source_file source;
     size_t next = 1;
     int error = sb_source_read(&source, sb_profile_text(profile, places->path), folder);
 

@@ -19,7 +19,6 @@ struct sb_output_options {
     const struct sb_symbolizer_options *debug_files; /* for sb_disassembler_create(); may be NULL */
     /* For a differential flame graph: the earlier profile. The written one is the later. */
     const struct sb_profile *baseline;
-    bool normalize;             /* scale the baseline to the same total */
     const struct sb_diff *diff; /* how the two compare; set together with `baseline` */
 };
 
