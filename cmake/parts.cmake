@@ -56,3 +56,9 @@ function(sb_handler_sources)
     "-O2;-fno-sanitize=all;-fno-builtin;-fno-stack-protector;-U_FORTIFY_SOURCE")
   set_property(GLOBAL APPEND PROPERTY SB_HANDLER_SOURCES ${ARGN})
 endfunction()
+
+# Wrappers end in tail calls, which keep them out of the program's stacks, define functions that
+# fortified headers would rename, and must not read a stack canary through the thread pointer.
+function(sb_configure_wrappers target)
+  target_compile_options(${target} PRIVATE -O2 -U_FORTIFY_SOURCE -fno-stack-protector)
+endfunction()

@@ -8,30 +8,32 @@ function(sb_publish target)
                                              ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endfunction()
 
-# Both libraries are made from one object file. It holds the parts and the helper libraries that
+# The static library is one object file. It holds the parts and the helper libraries that
 # Debian ships only as archives, and has no global symbol but stackbeat_*. So a program can link
 # its own copy of any of those helpers.
 set(object ${CMAKE_CURRENT_BINARY_DIR}/stackbeat.o)
-set(parts sb_engine sb_symbols sb_demangle sb_spool sb_model sb_unwind sb_modules sb_capture sb_base)
+set(parts sb_engine sb_labels sb_symbols sb_demangle sb_spool sb_model sb_unwind sb_modules sb_capture sb_base)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE part_files)
 add_custom_command(
   OUTPUT ${object}
-  COMMAND ${CMAKE_LINKER} -r -o ${object} -u stackbeat_label_set
-          --whole-archive $<TARGET_FILE:sb_library> --no-whole-archive
+  COMMAND ${CMAKE_LINKER} -r -o ${object}
+          --whole-archive $<TARGET_FILE:sb_library> $<TARGET_FILE:sb_labels> --no-whole-archive
           --start-group ${part_files} ${LIBIBERTY} ${NANOPB_LIBRARY} --end-group
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=stackbeat_* ${object}
   DEPENDS sb_library ${parts}
   VERBATIM)
 add_custom_target(stackbeat_object DEPENDS ${object})
 
-pkg_check_modules(LIBELF REQUIRED libelf)
-find_package(ZLIB REQUIRED)
-
-add_library(stackbeat SHARED ${object})
+# The shared library also has the wrappers of libc's functions.
+add_library(stackbeat SHARED $<TARGET_OBJECTS:sb_library_embedder>)
 sb_publish(stackbeat)
 sb_configure(stackbeat)
-target_link_libraries(stackbeat PRIVATE ${LIBELF_LINK_LIBRARIES} ZLIB::ZLIB Threads::Threads
-                                        ${CMAKE_DL_LIBS})
+target_link_libraries(stackbeat PRIVATE -Wl,--whole-archive sb_library sb_labels sb_wrappers
+                                        -Wl,--no-whole-archive)
+foreach(helper ${LIBIBERTY} ${NANOPB_LIBRARY})
+  get_filename_component(helper ${helper} NAME)
+  target_link_options(stackbeat PRIVATE LINKER:--exclude-libs=${helper})
+endforeach()
 # Lazy binding would run the loader inside the signal handler.
 target_link_options(stackbeat PRIVATE LINKER:-z,now
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libstackbeat.map)
@@ -42,7 +44,6 @@ add_library(stackbeat_static STATIC ${object})
 sb_publish(stackbeat_static)
 target_link_libraries(stackbeat_static INTERFACE -lelf -lz -pthread ${CMAKE_DL_LIBS})
 
-add_dependencies(stackbeat stackbeat_object)
 add_dependencies(stackbeat_static stackbeat_object)
 
 include(CMakePackageConfigHelpers)

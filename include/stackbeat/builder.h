@@ -9,11 +9,6 @@
 extern "C" {
 #endif
 
-enum stackbeat_clock {
-    STACKBEAT_CLOCK_CPU, /* where threads run */
-    STACKBEAT_CLOCK_WALL /* where they run and where they wait */
-};
-
 struct stackbeat_frame {
     /* The interrupted instruction, or the last byte of a call. 0 in an inserted frame. */
     uint64_t address;
@@ -38,6 +33,9 @@ struct stackbeat_sample {
     size_t item_count;
     const void *recorded; /* what record_metadata wrote */
     size_t recorded_bytes;
+    /* What stackbeat_sample_now() was given; its samples weigh no time. Otherwise NULL and 0. */
+    const char *type, *unit;
+    uint64_t value;
 };
 
 struct stackbeat_profile_info {

@@ -20,10 +20,20 @@
 extern "C" {
 #endif
 
+enum stackbeat_clock {
+    STACKBEAT_CLOCK_CPU, /* where threads run */
+    STACKBEAT_CLOCK_WALL /* where they run and where they wait */
+};
+
 /* Starts a CPU profile of every thread, later ones too, at 100 Hz. A relative path counts from the
  * current directory at this call. A forked child is not profiled until it starts its own profile.
  * Failure: -EALREADY if this profile is running; the system's error if the path is not writable. */
 STACKBEAT_API int stackbeat_start(const char *output_path);
+
+/* The same on either clock, at up to 10,000 Hz; 0 selects 100. Rates above the kernel's tick need
+ * permission for perf events; without it, fewer samples weigh more. */
+STACKBEAT_API int stackbeat_start_with(const char *output_path, enum stackbeat_clock clock,
+                                       unsigned frequency_hz);
 
 /* Ends that profile and writes it as pprof, with function names. exit() does the same.
  * Failure: -EINVAL if it is not running, or the error that kept the file from being written. */
@@ -32,6 +42,13 @@ STACKBEAT_API int stackbeat_stop(void);
 /* Labels this thread's samples from now on; a NULL value removes the label. Both strings are
  * copied. metadata.h has the limits, numbers and other scopes. */
 STACKBEAT_API int stackbeat_label_set(const char *name, const char *value);
+
+/* Adds `value`, at most 2^40, to the caller's stack in each profile that samples this thread, and
+ * under `stackbeat record`. Each `type`, such as "alloc_space", has one `unit`, such as "bytes";
+ * they are words of up to 47 and 15 letters, digits and underscores. Failure: -ENOSPC past 32
+ * types; -ENOBUFS if samples come faster than they are read; -ENOTCONN if `record` samples this
+ * thread from outside. */
+STACKBEAT_API int stackbeat_sample_now(const char *type, const char *unit, uint64_t value);
 
 /* One sentence on this thread's latest failure, valid until its next one. Never NULL. */
 STACKBEAT_API const char *stackbeat_last_error(void);

@@ -64,7 +64,7 @@ static bool is_out_of_reach(void)
 {
     struct shmid_ds ring;
 
-    if (sb_agent.retired ||
+    if (sb_host.is_retired ||
         SB_SYSCALL(SYS_faccessat, AT_FDCWD, sb_agent.preload.agent_path, R_OK) != 0 ||
         SB_SYSCALL(SYS_shmctl, sb_agent.ring_id, IPC_STAT, &ring) != 0)
         return true;
@@ -86,57 +86,54 @@ __attribute__((noinline)) static enum sb_program_kind inspect_on_path(const char
 static enum sb_program_kind inspect(const struct launch *launch)
 {
     if (is_out_of_reach())
-        return SB_PROGRAM_FOREIGN;
+        return SB_PROGRAM_OUT_OF_REACH;
     if (launch->call == EXECVPE || launch->call == SPAWNP)
         return inspect_on_path(launch->path);
     return sb_program_inspect(launch->call == EXECVEAT ? launch->folder : AT_FDCWD, launch->path);
 }
 
-/* The new program must inherit the mask that this one believes it has. */
-static bool block_trap_for_real(void)
+/* Unlike a timer's, a perf clock's signal that has been blocked would outlive the exec. */
+static void drop_pending_signals(void)
 {
-    if (!sb_thread.trap_witness || sb_agent.retired)
-        return false;
-    uint64_t mask = sb_signal_mask(SIG_BLOCK, 0);
-    if (!sb_trap_seems_blocked(mask) || (mask & SB_SIGNAL_BIT(SIGTRAP)))
-        return false;
-    sb_signal_mask(SIG_BLOCK, SB_SIGNAL_BIT(SIGTRAP));
-    return true;
+    const uint64_t reserved = SB_SIGNAL_BIT(SB_AGENT_SIGNAL);
+    const struct timespec no_time = { 0, 0 };
+
+    while (sb_agent.capture.perf_signals && sb_agent.is_sampling &&
+           SB_SYSCALL(SYS_rt_sigtimedwait, &reserved, NULL, &no_time, sizeof reserved) > 0)
+        continue;
 }
 
 static int launch_program(const struct launch *launch, char *const environment[])
 {
     bool spawns = launch->call >= SPAWN;
 
-    if (!sb_agent.pid || !launch->path)
+    if (!sb_agent.preload.ring_entry || !launch->path)
+        return call_libc(launch, environment);
+    /* The kernel is left to refuse a bad address. */
+    if (!sb_host.is_retired && (!sb_is_readable((uintptr_t)launch->path & ~(uintptr_t)7) ||
+                                (environment && !sb_is_readable((uintptr_t)environment))))
         return call_libc(launch, environment);
     size_t size_bytes = sb_environment_size_bytes(environment, &sb_agent.preload);
     bool fits = size_bytes <= ENVIRONMENT_MAX_BYTES;
     enum sb_program_kind kind = inspect(launch);
-    bool hand_over = !sb_program_is_enterable(kind) && !sb_agent.retired;
-    enum sb_request request =
-        kind == SB_PROGRAM_SETUID ? SB_REQUEST_COUNT_SETUID : SB_REQUEST_HAND_OVER;
+    enum sb_obstacle obstacle = sb_host.is_retired ? SB_OBSTACLE_NONE : sb_program_obstacle(kind);
     char *buffer[fits ? size_bytes / sizeof(char *) + 1 : 1];
 
     if (fits)
         environment = sb_environment_build(environment, &sb_agent.preload, kind, buffer);
     if (!spawns) {
-        sb_agent_settle();
-        /* A perf signal between the block and the exec would stay pending in the new program. */
-        if (sb_thread.trap_witness && sb_agent_is_own_process())
-            sb_agent_drop_perf();
+        sb_agent_settle(true);
         /* Yama would let only the recorder itself trace it, not the helper that does. */
-        if (hand_over && request == SB_REQUEST_HAND_OVER)
+        if (obstacle && obstacle != SB_OBSTACLE_SETUID)
             SB_SYSCALL(SYS_prctl, PR_SET_PTRACER, sb_agent.recorder_pid);
-        if (hand_over)
-            sb_agent_request(request, (int)SB_SYSCALL(SYS_getpid));
+        if (obstacle)
+            sb_capture_request(&sb_agent.capture, SB_REQUEST_HAND_OVER, (int)SB_SYSCALL(SYS_getpid),
+                               obstacle);
+        drop_pending_signals();
     }
-    bool blocked = block_trap_for_real();
     int result = call_libc(launch, environment);
-    if (blocked)
-        sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(SIGTRAP));
-    if (spawns && result == 0 && hand_over)
-        sb_agent_request(request, *launch->out_pid);
+    if (spawns && result == 0 && obstacle)
+        sb_capture_request(&sb_agent.capture, SB_REQUEST_HAND_OVER, *launch->out_pid, obstacle);
     return result;
 }
 
@@ -227,7 +224,7 @@ WRAP_SPAWN(posix_spawnp, SPAWNP)
  * so all that can go wrong is that its loader complains of an agent that it cannot reach. */
 static void prepare_shell(void)
 {
-    if (sb_agent.pid && is_out_of_reach())
+    if (sb_agent.preload.ring_entry && is_out_of_reach())
         sb_environment_remove_agent(environ, &sb_agent.preload);
 }
 

@@ -1,128 +1,16 @@
-/* The life of a process: start, fork and exit. */
+/* The agent's entry points: for the loader, for the wrappers, and for a program's library. */
 #include "agent/agent.h"
-#include "capture/cpu.h"
-#include "capture/metadata_format.h"
+#include "agent/process_calls.h"
+#include "base/clock.h"
+#include "capture/agent_link.h"
 #include "capture/vdso_clock.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/auxv.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
-enum { LABELS_MAX_BYTES = 16 << 10 };
-
-struct sb_agent sb_agent;
-__thread struct sb_agent_thread sb_thread;
-
-SB_WRAPS(_exit);
-
-static size_t write_labels(void *context, void *buffer, size_t room)
-{
-    size_t (*write)(void *, size_t) = sb_agent.write_labels;
-
-    (void)context;
-    return write ? write(buffer, room) : 0;
-}
-
-/* A program that links the library calls this, so that its labels reach the recording. */
-SB_EXPORT sb_carry_labels_function stackbeat_agent_carry_labels_v1;
-void stackbeat_agent_carry_labels_v1(size_t (*write)(void *buffer, size_t room))
-{
-    sb_agent.write_labels = write;
-}
-
-bool sb_agent_is_own_process(void)
-{
-    return !sb_agent.retired && SB_SYSCALL(SYS_getpid) == sb_agent.pid;
-}
-
-static bool attach_ring(const char *address)
-{
-    static char ring_entry[64] = SB_RING_VARIABLE "=";
-    struct sb_ring *ring = &sb_agent.capture.ring;
-    char *cookie;
-
-    sb_agent.ring_id = (int)strtol(address, &cookie, 10);
-    if (*cookie != ':' || strlen(ring_entry) + strlen(address) >= sizeof ring_entry ||
-        sb_ring_attach(ring, sb_agent.ring_id, &sb_agent.recorder_pid) != 0)
-        return false;
-
-    const struct sb_agent_settings *settings = sb_agent_settings(ring);
-    sb_agent.capture.period_ns = settings->period_ns;
-    sb_agent.capture.tick_ns = settings->tick_ns;
-    if (settings->cookie != strtoull(cookie + 1, NULL, 10) || sb_agent.capture.period_ns == 0 ||
-        sb_agent.capture.tick_ns == 0) {
-        sb_ring_deinit(ring);
-        return false;
-    }
-    sb_agent.capture.perf_clock = settings->perf_clock != 0;
-    sb_agent.capture.kernel_copy_tested = settings->kernel_copy_tested != 0;
-    sb_agent.capture.watches_protections = true;
-    sb_agent.capture.hook = write_labels;
-    sb_agent.capture.hook_max_bytes = LABELS_MAX_BYTES;
-    sb_agent.in_other_pid_namespace = sb_agent.recorder_pid == 0;
-    /* The program may overwrite its environment, as those that set their title do. */
-    stpcpy(ring_entry + strlen(ring_entry), address);
-    sb_agent.preload.ring_entry = ring_entry;
-    return true;
-}
-
-static void begin_image(void)
-{
-    struct sb_agent_settings *settings = sb_agent_settings(&sb_agent.capture.ring);
-
-    sb_agent.pid = (int)SB_SYSCALL(SYS_getpid);
-    sb_agent.image = ++settings->image_count;
-    sb_agent.proof = settings->cookie + sb_agent.image;
-    sb_agent.epoch_sent = 0;
-    sb_agent.start_up_ns = 0;
-    sb_agent.perf_requested = sb_agent.perf_dropped = sb_thread.perf_requested = false;
-}
-
-void sb_agent_follow_child(void)
-{
-    if (!sb_agent.sampling)
-        return;
-    /* A pending timer signal stays with the parent, so nothing interrupts this. */
-    begin_image();
-    sb_agent.in_other_pid_namespace |= SB_SYSCALL(SYS_getppid) == 0;
-    sb_targets_forget();
-    /* Most children exec or exit at once. The others introduce themselves with their first sample.
-     */
-    if (sb_agent_settings(&sb_agent.capture.ring)->eager_modules)
-        sb_agent_send_image();
-
-    struct sb_thread_stack stack = sb_thread.target.stack;
-    sb_agent_start_timer(&stack);
-}
-
-static void start(const char *ring_address)
-{
-    Dl_info self;
-
-    if (!dladdr((void *)start, &self) || !attach_ring(ring_address))
-        return;
-    sb_agent.preload.agent_path = self.dli_fname;
-    sb_vdso_clock_init(getauxval(AT_SYSINFO_EHDR));
-    SB_SYSCALL(SYS_prctl, PR_GET_NAME, sb_agent.name);
-    begin_image();
-    sb_agent.start_up_ns = sb_vdso_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (sb_signal_take(SB_AGENT_SIGNAL, sb_agent_handle_timer,
-                       &sb_agent.program_actions[SB_AGENT_SIGNAL]) != 0 ||
-        pthread_atfork(NULL, NULL, sb_agent_follow_child) != 0)
-        return;
-    if (sb_agent.capture.perf_clock)
-        sb_agent.owns_trap =
-            sb_signal_take(SIGTRAP, sb_agent_handle_trap, &sb_agent.program_actions[SIGTRAP]) == 0;
-    if (sb_agent.owns_trap)
-        sb_agent_swap_action(SIGTRAP, &sb_agent.program_actions[SIGTRAP], NULL);
-    sb_agent.sampling = true;
-    sb_agent_update_modules();
-    sb_agent_follow_first_thread();
-}
+/* Changes also go out unasked, so that the recorder opens a file before it can be replaced, but
+ * not so often that a program that loads and unloads all the time fills the ring. */
+#define UNASKED_INTERVAL_NS (20 * SB_NS_PER_MS)
 
 /* With two copies of the agent loaded, only the first may sample. */
 static bool is_first_copy(void)
@@ -142,7 +30,7 @@ static char **first_environment(void)
     return &__libc_stack_end ? (char **)(__libc_stack_end + 1 + __libc_stack_end[0] + 1) : NULL;
 }
 
-__attribute__((constructor)) void sb_agent_start(void)
+__attribute__((constructor)) static void start(void)
 {
     static bool tried;
 
@@ -151,33 +39,106 @@ __attribute__((constructor)) void sb_agent_start(void)
     tried = true;
 
     int saved_errno = errno;
-    /* Programs call these in signal handlers and after vfork(), too late to look them up. */
-    (void)SB_NEXT(_exit);
-    sb_agent_prepare_actions();
-    sb_agent_prepare_masks();
-    sb_agent_prepare_signal_stacks();
+    sb_wrappers_prepare();
+    sb_agent_prepare_process_calls();
     sb_agent_prepare_exec();
-    sb_agent_prepare_system_calls();
     sb_agent_prepare_users();
 
     char **environment = environ ? environ : first_environment();
-    const char *ring_address = sb_environment_ring(environment);
-    if (ring_address[0] && is_first_copy() && !sb_environment_is_valgrinds(environment))
-        start(ring_address);
+    if (sb_environment_ring(environment)[0] && is_first_copy())
+        sb_agent_begin(environment);
     errno = saved_errno;
 }
 
-__attribute__((destructor)) void sb_agent_settle(void)
+__attribute__((destructor)) static void end(void)
 {
-    if (sb_thread.target.capture && sb_agent_is_own_process())
-        sb_target_settle(&sb_thread.target);
+    sb_agent_settle(false);
 }
 
-SB_EXPORT void _exit(int status)
+static void send_modules(void)
 {
-    sb_agent_settle();
-    SB_NEXT(_exit)(status);
-    __builtin_unreachable();
+    static _Atomic uint64_t next_unasked_ns;
+    static _Atomic unsigned burst;
+    uint64_t now_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
+
+    if (now_ns >= next_unasked_ns) {
+        next_unasked_ns = now_ns + UNASKED_INTERVAL_NS;
+        burst = 0;
+    }
+    if (burst++ < (sb_agent_settings()->eager_modules ? 64U : 8U))
+        sb_capture_send_image(&sb_agent.capture);
 }
 
-SB_EXPORT void _Exit(int status) __attribute__((alias("_exit"), noreturn, nothrow, leaf));
+static bool tolerates_filter(const void *filter, sb_filter_test *allows)
+{
+    if (sb_host.kernel_copy == SB_KERNEL_COPY_FORBIDDEN)
+        sb_agent_settings()->kernel_copy = SB_KERNEL_COPY_FORBIDDEN;
+    if (!allows(filter, SYS_shmget) || !allows(filter, SYS_mremap))
+        sb_agent_settings()->may_not_move = true;
+    return true;
+}
+
+static void retire(void)
+{
+    sb_agent_retire(SB_OBSTACLE_SANDBOX);
+}
+
+const struct sb_embedder sb_embedder = { start, tolerates_filter, retire, send_modules,
+                                         sb_agent_system_call };
+
+static size_t write_labels(void *write, int32_t tid, void *buffer, size_t room)
+{
+    (void)tid;
+    return ((sb_labels_writer *)write)(buffer, room);
+}
+
+SB_EXPORT sb_carry_labels_function stackbeat_agent_carry_labels_v1;
+void stackbeat_agent_carry_labels_v1(sb_labels_writer *write)
+{
+    struct sb_hooks *hooks = &sb_agent.capture.hooks;
+
+    hooks->items[SB_PART_LABELS] = (struct sb_hook){ write_labels, (void *)write, false };
+    hooks->count = SB_PART_LABELS + 1;
+}
+
+static bool is_recorded(void)
+{
+    return sb_agent.is_sampling && sb_host_is_own_process();
+}
+
+static void publish_labels(const void *tables)
+{
+    sb_agent.capture.image.labels_address = (uintptr_t)tables;
+    if (is_recorded())
+        sb_capture_send_image(&sb_agent.capture);
+}
+
+static int send_message(enum sb_message message, const void *bytes, size_t size_bytes)
+{
+    if (!is_recorded())
+        return -ENOTCONN;
+    return sb_capture_send(&sb_agent.capture, message, bytes, size_bytes) ? 0 : -ENOBUFS;
+}
+
+static int write_event(const uint64_t registers[SB_REG_COUNT], const struct sb_event_type *event,
+                       uint64_t value)
+{
+    int taken = sb_captures_write_event(registers, event, value);
+
+    return taken > 0 ? 0 : taken ?: -ENOTCONN;
+}
+
+static void set_diverter(sb_sample_diverter *divert)
+{
+    sb_agent.capture.divert = divert;
+}
+
+SB_EXPORT sb_agent_link_function sb_get_agent_link __asm__(SB_AGENT_LINK_SYMBOL);
+const struct sb_agent_link *sb_get_agent_link(void)
+{
+    static const struct sb_agent_link link = { publish_labels, send_message, write_event,
+                                               set_diverter };
+
+    start();
+    return sb_agent.is_sampling ? &link : NULL;
+}

@@ -28,3 +28,9 @@ const char *sb_last_error(void)
 {
     return last_error;
 }
+
+int sb_fail_null(const char *what)
+{
+    sb_fail(EINVAL, "%s is NULL", what);
+    return -EINVAL;
+}

@@ -8,6 +8,9 @@ int sb_fail(int error, const char *format, ...) __attribute__((format(printf, 2,
 
 int sb_fail_no_memory(void);
 
+/* Returns -EINVAL, with a sentence that says that `what` is NULL. */
+int sb_fail_null(const char *what);
+
 /* The sentence of this thread's latest failure; empty if there was none. */
 const char *sb_last_error(void);
 

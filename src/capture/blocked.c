@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
+#include "capture/vdso_clock.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { SYSCALL_ARGUMENTS = 6, REST_SHARE_OF_SLEEP = 32 };
+enum { SYSCALL_ARGUMENTS = 6, REST_SHARE_OF_SLEEP = 32, MAX_TID = 1 << 22 };
 #define MAX_REST_NS (500 * SB_NS_PER_MS)
 
 /* DWARF numbers of the registers that carry a system call's arguments. */
@@ -32,15 +33,37 @@ void sb_blocked_thread_deinit(struct sb_blocked_thread *thread)
     thread->times_descriptor = -1;
 }
 
-static int read_own_thread_times(uint32_t tid, struct sb_thread_times *out)
+bool sb_own_thread_cpu_ns(uint32_t tid, uint64_t *out)
 {
-    /* The kernel's encoding of a clock id: 4 for one thread, 2 for the scheduler's clock. */
-    clockid_t clock = (clockid_t)(~tid << 3 | 4 | 2);
     struct timespec time;
 
-    if (clock_gettime(clock, &time) < 0)
+    if (tid > MAX_TID || clock_gettime(sb_thread_clock(tid, SB_CPU_TIME_EXACT), &time) < 0)
+        return false;
+    *out = sb_timespec_to_ns(time);
+    return true;
+}
+
+static void parse_times(char *text, struct sb_thread_times *out)
+{
+    out->running_ns = strtoull(text, &text, 10);
+    out->queued_ns = strtoull(text, &text, 10);
+    out->turns = strtoull(text, &text, 10);
+}
+
+/* The thread's clock is exact and cheap, and the rest changes only when it does. */
+static int read_own_thread_times(const struct sb_blocked_thread *thread,
+                                 struct sb_thread_times *out)
+{
+    uint64_t cpu_ns;
+    char text[80];
+
+    if (!sb_own_thread_cpu_ns(thread->tid, &cpu_ns))
         return -ESRCH;
-    *out = (struct sb_thread_times){ .running_ns = sb_timespec_to_ns(time) };
+    *out = thread->times;
+    if (cpu_ns != out->running_ns &&
+        sb_procfs_read(0, thread->tid, "schedstat", text, sizeof text) == 0)
+        parse_times(text, out);
+    out->running_ns = cpu_ns;
     return 0;
 }
 
@@ -56,7 +79,7 @@ int sb_blocked_thread_read_times(struct sb_blocked_thread *thread, int pid,
                                  struct sb_thread_times *out)
 {
     if (pid == 0)
-        return read_own_thread_times(thread->tid, out);
+        return read_own_thread_times(thread, out);
 
     int descriptor = thread->times_descriptor;
     if (descriptor < 0) {
@@ -66,15 +89,13 @@ int sb_blocked_thread_read_times(struct sb_blocked_thread *thread, int pid,
         if (can_spare(descriptor))
             thread->times_descriptor = descriptor;
     }
-    char text[80], *cursor = text;
+    char text[80];
     int result = sb_procfs_reread(descriptor, text, sizeof text);
     if (descriptor != thread->times_descriptor)
         close(descriptor);
     if (result < 0)
         return result;
-    out->running_ns = strtoull(cursor, &cursor, 10);
-    out->queued_ns = strtoull(cursor, &cursor, 10);
-    out->turns = strtoull(cursor, &cursor, 10);
+    parse_times(text, out);
     return 0;
 }
 
@@ -145,7 +166,7 @@ int sb_blocked_thread_look(struct sb_blocked_thread *thread, struct sb_stack_rea
     now_ns = SB_MAX(now_ns, thread->looked_ns);
     *out = (struct sb_snapshot){
         .time_ns = now_ns,
-        .weight_ns = now_ns - thread->looked_ns,
+        .value = now_ns - thread->looked_ns,
         .tid = thread->tid,
     };
     thread->looked_before_ns = thread->looked_ns;

@@ -17,8 +17,8 @@
 
 #include "capture/blocked_memory.h"
 
-/* The scheduler's account of a thread since its birth. In this process only `running_ns` is set.
- * In another, the times leave out the turn or the wait that is under way. */
+/* The scheduler's account of a thread since its birth. It leaves out the wait that is under way
+ * and, in another process, the turn. */
 struct sb_thread_times {
     uint64_t running_ns;
     uint64_t queued_ns; /* runnable, but waiting for a CPU */
@@ -74,5 +74,8 @@ void sb_blocked_thread_forget_stack(struct sb_blocked_thread *thread);
 /* Reads the thread's times alone, and leaves `thread->times` as it is. Failure: as for a look. */
 int sb_blocked_thread_read_times(struct sb_blocked_thread *thread, int pid,
                                  struct sb_thread_times *out);
+
+/* Returns false unless `tid` is a living thread of this process. Context: any thread. */
+bool sb_own_thread_cpu_ns(uint32_t tid, uint64_t *out);
 
 #endif

@@ -15,18 +15,48 @@
     sb_cpu_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 long sb_cpu_syscall(long number, long a, long b, long c, long d, long e, long f);
 
-/* sigaltstack(stack, NULL) from code that runs on the current alternate stack, which the kernel
- * refuses unless SP is elsewhere. Requires: every signal is blocked. */
-long sb_cpu_swap_signal_stack(const stack_t *stack);
-
 /* memcpy that no sanitizer or preloaded library can replace. */
 void sb_cpu_copy(void *to, const void *from, size_t bytes);
 
 void sb_cpu_save_registers(const ucontext_t *context, uint64_t out[SB_REG_COUNT]);
 uintptr_t sb_cpu_stack_pointer(const ucontext_t *context);
+uintptr_t sb_cpu_program_counter(const ucontext_t *context);
 
-/* An address above all frames of a thread that libc started, in the same mapping as its stack. */
+/* Saves the registers as they will be when this call has returned. */
+void sb_cpu_save_caller(uint64_t out[SB_REG_COUNT]);
+
+/* Calls the function with the first three arguments, on the stack that ends at `top`. */
+bool sb_cpu_call_on_stack(int number, const siginfo_t *info, ucontext_t *context,
+                          bool (*function)(int, const siginfo_t *, ucontext_t *), void *top);
+
+/* In a thread that libc started, an address above all frames, in the same mapping as its stack.
+ * The second reads no memory, so any thread may call it, at the cost of a system call. */
 uintptr_t sb_cpu_thread_pointer(void);
+uintptr_t sb_cpu_untrusted_thread_pointer(void);
+
+/* Turns off what the interrupted code had turned on and our own code cannot run under. */
+void sb_cpu_enter_handler(const ucontext_t *context);
+
+/* If the registers look as the kernel leaves them for a handler's first instruction, returns that
+ * handler's context, unchecked, and its signal. Otherwise returns NULL. */
+const ucontext_t *sb_cpu_handler_context(const ucontext_t *context, int *out_number);
+
+/* The lowest address of the kernel's signal frame. */
+uintptr_t sb_cpu_signal_frame(const siginfo_t *info, const ucontext_t *context);
+
+/* Whether a handler with this canonical frame address was entered by the kernel, not called. */
+bool sb_cpu_is_kernel_entry(const void *cfa, const siginfo_t *info, const ucontext_t *context);
+
+/* The frame, which ends at `frame_end`, has been copied `shift` bytes away. Mends the copy, and
+ * changes `context` so that returning from this signal enters `handler` on the copy. */
+void sb_cpu_enter_on_copy(siginfo_t *info, ucontext_t *context, uintptr_t frame_end, intptr_t shift,
+                          uintptr_t handler, int number, uintptr_t return_address);
+
+/* A shadow stack would refuse a frame that has moved. */
+bool sb_cpu_has_shadow_stack(void);
+
+/* Whether this machine code seems to call rt_sigaction() with an instruction of its own. */
+bool sb_cpu_code_sets_actions(const unsigned char *code, size_t size_bytes);
 
 /* The sa_restorer of a handler installed without libc; NULL where the kernel supplies one. */
 extern void (*const sb_cpu_signal_restorer)(void);

@@ -2,6 +2,19 @@
 
 #include <elf.h>
 
+enum {
+    FRAME_RECORD_BYTES = 16,
+    EXTRA_CONTEXT = 0x45585401,
+    BRANCH_TYPE = 3 << 10,
+    CALL_SETUP_INSTRUCTIONS = 16,
+};
+
+/* One of those that follow the general registers in a context. */
+struct context_record {
+    uint32_t kind, size_bytes;
+    uint64_t address; /* in an EXTRA_CONTEXT, where the records go on */
+};
+
 const char sb_cpu_vdso_clock_name[] = "__kernel_clock_gettime";
 const uint16_t sb_cpu_elf_machine = EM_AARCH64;
 const uint32_t sb_cpu_audit_arch = 0xc0000000 | EM_AARCH64;
@@ -21,22 +34,6 @@ long sb_cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
                      : "+r"(x0)
                      : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
                      : "memory");
-    return x0;
-}
-
-long sb_cpu_swap_signal_stack(const stack_t *stack)
-{
-    register long x8 __asm__("x8") = SYS_sigaltstack;
-    register long x0 __asm__("x0") = (long)stack;
-    register long x1 __asm__("x1") = 0;
-
-    __asm__ volatile("mov x9, sp\n"
-                     "mov sp, x1\n"
-                     "svc 0\n"
-                     "mov sp, x9"
-                     : "+r"(x0)
-                     : "r"(x8), "r"(x1)
-                     : "x9", "memory");
     return x0;
 }
 
@@ -70,4 +67,111 @@ uintptr_t sb_cpu_stack_pointer(const ucontext_t *context)
 uintptr_t sb_cpu_thread_pointer(void)
 {
     return (uintptr_t)__builtin_thread_pointer();
+}
+
+uintptr_t sb_cpu_untrusted_thread_pointer(void)
+{
+    return sb_cpu_thread_pointer();
+}
+
+uintptr_t sb_cpu_program_counter(const ucontext_t *context)
+{
+    return context->uc_mcontext.pc;
+}
+
+__asm__(".pushsection .text\n"
+        ".balign 4\n"
+        ".globl sb_cpu_save_caller\n"
+        ".hidden sb_cpu_save_caller\n"
+        ".type sb_cpu_save_caller, %function\n"
+        "sb_cpu_save_caller: .cfi_startproc\n"
+        ".irp n, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30\n"
+        "str x\\n, [x0, \\n*8]\n"
+        ".endr\n"
+        "mov x1, sp\n"
+        "stp x1, x30, [x0, 31*8]\n"
+        "ret\n"
+        ".cfi_endproc\n"
+
+        ".globl sb_cpu_call_on_stack\n"
+        ".hidden sb_cpu_call_on_stack\n"
+        ".type sb_cpu_call_on_stack, %function\n"
+        "sb_cpu_call_on_stack: stp x29, x30, [sp, -16]!\n"
+        "mov x29, sp\n"
+        "mov sp, x4\n"
+        "blr x3\n"
+        "mov sp, x29\n"
+        "ldp x29, x30, [sp], 16\n"
+        "ret\n"
+        ".size sb_cpu_save_caller, . - sb_cpu_save_caller\n"
+        ".popsection");
+
+void sb_cpu_enter_handler(const ucontext_t *context)
+{
+    (void)context;
+}
+
+const ucontext_t *sb_cpu_handler_context(const ucontext_t *context, int *out_number)
+{
+    const mcontext_t *saved = &context->uc_mcontext;
+
+    *out_number = (int)saved->regs[0];
+    return saved->regs[1] == saved->sp && saved->regs[2] == saved->sp + sizeof(siginfo_t)
+               ? (const ucontext_t *)saved->regs[2]
+               : NULL;
+}
+
+uintptr_t sb_cpu_signal_frame(const siginfo_t *info, const ucontext_t *context)
+{
+    (void)context;
+    return (uintptr_t)info;
+}
+
+bool sb_cpu_is_kernel_entry(const void *cfa, const siginfo_t *info, const ucontext_t *context)
+{
+    (void)context;
+    return cfa == info;
+}
+
+void sb_cpu_enter_on_copy(siginfo_t *info, ucontext_t *context, uintptr_t frame_end, intptr_t shift,
+                          uintptr_t handler, int number, uintptr_t return_address)
+{
+    ucontext_t *copy = (ucontext_t *)((char *)context + shift);
+    mcontext_t *saved = &context->uc_mcontext;
+
+    for (struct context_record *record = (void *)copy->uc_mcontext.__reserved; record->kind;
+         record = (void *)((char *)record + record->size_bytes))
+        if (record->kind == EXTRA_CONTEXT)
+            record->address += (uint64_t)shift;
+    saved->pc = handler;
+    saved->sp = saved->regs[1] = (uintptr_t)info + (uintptr_t)shift;
+    saved->regs[0] = (uint64_t)number;
+    saved->regs[2] = (uintptr_t)copy;
+    saved->regs[SB_REG_FP] = frame_end - FRAME_RECORD_BYTES + (uintptr_t)shift;
+    saved->regs[SB_REG_LR] = return_address;
+    saved->pstate &= ~(uint64_t)BRANCH_TYPE;
+}
+
+bool sb_cpu_has_shadow_stack(void)
+{
+    register uint64_t x16 __asm__("x16") = 1;
+
+    /* chkfeat, which clears the bit if the guarded control stack is on. */
+    __asm__ volatile("hint #40" : "+r"(x16));
+    return x16 == 0;
+}
+
+bool sb_cpu_code_sets_actions(const unsigned char *code, size_t size_bytes)
+{
+    const uint32_t call = 0xd4000001, set_number = 0x52800008 | SYS_rt_sigaction << 5;
+    const uint32_t *words = (const uint32_t *)code;
+    size_t calls_until = 0;
+
+    for (size_t at = 0; at < size_bytes / sizeof *words; at++) {
+        if ((words[at] & INT32_MAX) == set_number)
+            calls_until = at + CALL_SETUP_INSTRUCTIONS;
+        else if (words[at] == call && at < calls_until)
+            return true;
+    }
+    return false;
 }

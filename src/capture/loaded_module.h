@@ -14,7 +14,7 @@ struct sb_loaded_module {
     uint64_t load_bias;
     uint8_t build_id[SB_LOADED_BUILD_ID_MAX_BYTES];
     uint32_t build_id_bytes; /* 0 if there is none */
-    bool is_vdso;
+    bool is_vdso, is_go;
 };
 
 /* Returns false for an object without code. Allocates nothing and makes no system call.

@@ -14,6 +14,7 @@ enum {
     MIN_NARROW_LANES = 24 + SB_RING_SPARE_LANES,
     MAX_NARROW_LANES = SB_RING_MAX_LANES - SB_RING_WIDE_LANES,
     LANES_PER_CPU = 4,
+    NARROWED_LANES = 4,
 };
 
 _Static_assert(sizeof(struct sb_ring_shared) + SB_RING_MAX_LANES * sizeof(struct sb_lane) <=
@@ -43,9 +44,11 @@ static int adopt_memory(struct sb_ring *ring, void *memory, size_t size_bytes)
     *ring = (struct sb_ring){
         .shared = memory,
         .data = (unsigned char *)memory + HEADER_BYTES,
+        .wakeups = &((struct sb_ring_shared *)memory)->wakeups,
         .size_bytes = size_bytes,
         .lane_count = (uint32_t)narrow_lanes_in(size_bytes) + SB_RING_WIDE_LANES,
     };
+    ring->usable_lanes = ring->lane_count;
     return 0;
 }
 
@@ -91,4 +94,18 @@ void sb_ring_deinit(struct sb_ring *ring)
     if (ring->shared)
         munmap(ring->shared, ring->size_bytes);
     ring->shared = NULL;
+}
+
+void sb_ring_narrow(struct sb_ring *ring)
+{
+    ring->usable_lanes = NARROWED_LANES;
+}
+
+void sb_ring_unmap_unusable(struct sb_ring *ring)
+{
+    const size_t kept_bytes = HEADER_BYTES + NARROWED_LANES * SB_RING_LANE_BYTES;
+
+    if (ring->size_bytes > kept_bytes)
+        munmap((char *)ring->shared + kept_bytes, ring->size_bytes - kept_bytes);
+    ring->size_bytes = kept_bytes;
 }

@@ -23,7 +23,7 @@ enum {
     SB_RING_SPARE_LANES = 104,
     SB_RING_THREADS_PER_SPARE_LANE = 8,
     SB_RING_MAX_LANES = 1024,
-    SB_RING_SETTINGS_BYTES = 64,
+    SB_RING_SETTINGS_BYTES = 2048,
 };
 
 struct sb_record {
@@ -38,15 +38,9 @@ struct sb_lane {
 };
 
 struct sb_ring_shared {
-    _Atomic uint32_t first_lane; /* those before it have filled since the last drain */
-    _Atomic uint32_t wakeups;    /* a futex */
-    _Atomic uint32_t paused;     /* handlers take no samples while it is set */
-    /* How much to copy of a stack whose end is unknown; the reader raises it if walks run out. */
-    _Atomic uint32_t foreign_stack_bytes;
+    _Atomic uint32_t first_lane;   /* those before it have filled since the last drain */
+    _Atomic uint32_t wakeups;      /* a futex */
     _Atomic uint32_t most_threads; /* that one process has had */
-    _Atomic uint64_t lost_samples;
-    /* Time of ended threads that none of their samples covered; see target_weight.c. */
-    _Atomic int64_t carried_ns;
     _Alignas(64) unsigned char settings[SB_RING_SETTINGS_BYTES]; /* the creator's to define */
     struct sb_lane lanes[];
 };
@@ -55,8 +49,10 @@ struct sb_ring_shared {
 struct sb_ring {
     struct sb_ring_shared *shared;
     unsigned char *data;
+    _Atomic uint32_t *wakeups; /* its own, unless one reader waits for several rings */
     size_t size_bytes;
-    uint32_t lane_count; /* the wide ones, which come last, included */
+    uint32_t lane_count;           /* the wide ones, which come last, included */
+    _Atomic uint32_t usable_lanes; /* fewer once the view is shrunk */
 };
 
 size_t sb_ring_usual_size_bytes(void);
@@ -75,9 +71,19 @@ int sb_ring_attach(struct sb_ring *ring, int id, int *out_creator_pid);
 
 void sb_ring_deinit(struct sb_ring *ring);
 
+/* Under a tight limit on its address space, a process keeps only the first few lanes. The first
+ * call sends writers there; the second, once none can be in another lane, unmaps the rest. */
+void sb_ring_narrow(struct sb_ring *ring);
+void sb_ring_unmap_unusable(struct sb_ring *ring);
+
 static inline bool sb_ring_is_wide(const struct sb_ring *ring, uint32_t lane)
 {
     return lane >= ring->lane_count - SB_RING_WIDE_LANES;
+}
+
+static inline bool sb_ring_is_narrowed(const struct sb_ring *ring)
+{
+    return ring->usable_lanes < ring->lane_count;
 }
 
 /* How many of the narrow lanes writers may use. */
@@ -86,6 +92,8 @@ static inline uint32_t sb_ring_open_lanes(const struct sb_ring *ring)
     uint32_t spare = atomic_load_explicit(&ring->shared->most_threads, memory_order_relaxed) /
                      SB_RING_THREADS_PER_SPARE_LANE;
 
+    if (sb_ring_is_narrowed(ring))
+        return ring->usable_lanes;
     return ring->lane_count - SB_RING_WIDE_LANES -
            (spare < SB_RING_SPARE_LANES ? SB_RING_SPARE_LANES - spare : 0);
 }
@@ -125,7 +133,7 @@ bool sb_ring_reserve(const struct sb_ring *ring, size_t max_bytes, uint64_t time
 void sb_ring_commit(const struct sb_ring *ring, const struct sb_ring_slot *slot, uint32_t type,
                     size_t size_bytes);
 
-void sb_ring_wake(const struct sb_ring *ring);
+void sb_ring_wake(_Atomic uint32_t *wakeups);
 
 /* Reading. One thread at a time. */
 
@@ -136,8 +144,8 @@ typedef void sb_ring_visitor(void *context, const struct sb_record *header, cons
 /* Visits, in time order, the records stamped before this call. Returns the bytes read. */
 size_t sb_ring_drain(const struct sb_ring *ring, sb_ring_visitor *visit, void *context);
 
-/* Sleeps until `deadline_ns`, a signal, or a wake-up after `wakeups` was read from the ring. */
-void sb_ring_wait(const struct sb_ring *ring, uint32_t wakeups, uint64_t deadline_ns);
+/* Sleeps until `deadline_ns`, a signal, or a wake-up after `seen` was read from `wakeups`. */
+void sb_ring_wait(_Atomic uint32_t *wakeups, uint32_t seen, uint64_t deadline_ns);
 
 /* Gives the pages of the idle wide lanes of a private ring back to the kernel. */
 void sb_ring_trim(const struct sb_ring *ring);

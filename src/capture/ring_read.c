@@ -80,7 +80,7 @@ size_t sb_ring_drain(const struct sb_ring *ring, sb_ring_visitor *visit, void *c
     size_t count = 0, read_bytes = 0;
     uint64_t start_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
 
-    for (uint32_t index = 0; index < ring->lane_count; index++) {
+    for (uint32_t index = 0; index < ring->usable_lanes; index++) {
         unlock_if_abandoned(&ring->shared->lanes[index], start_ns);
         count += open_lane(ring, index, &cursors[count]);
     }
@@ -108,17 +108,16 @@ size_t sb_ring_drain(const struct sb_ring *ring, sb_ring_visitor *visit, void *c
     return read_bytes;
 }
 
-void sb_ring_wait(const struct sb_ring *ring, uint32_t wakeups, uint64_t deadline_ns)
+void sb_ring_wait(_Atomic uint32_t *wakeups, uint32_t seen, uint64_t deadline_ns)
 {
     struct timespec deadline = sb_timespec_from_ns(deadline_ns);
 
-    SB_SYSCALL(SYS_futex, &ring->shared->wakeups, FUTEX_WAIT_UNTIL, wakeups, &deadline, NULL,
-               FUTEX_ANY_WAKER);
+    SB_SYSCALL(SYS_futex, wakeups, FUTEX_WAIT_UNTIL, seen, &deadline, NULL, FUTEX_ANY_WAKER);
 }
 
 void sb_ring_trim(const struct sb_ring *ring)
 {
-    for (uint32_t index = ring->lane_count - SB_RING_WIDE_LANES; index < ring->lane_count;
+    for (uint32_t index = ring->lane_count - SB_RING_WIDE_LANES; index < ring->usable_lanes;
          index++) {
         struct sb_lane *lane = &ring->shared->lanes[index];
         uint64_t unlocked = 0;

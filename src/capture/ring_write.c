@@ -50,7 +50,7 @@ static bool reserve_narrow(const struct sb_ring *ring, size_t bytes, struct sb_r
 
 static bool reserve_wide(const struct sb_ring *ring, size_t bytes, struct sb_ring_slot *slot)
 {
-    for (uint32_t index = ring->lane_count - SB_RING_WIDE_LANES; index < ring->lane_count;
+    for (uint32_t index = ring->lane_count - SB_RING_WIDE_LANES; index < ring->usable_lanes;
          index++) {
         if (try_lane(ring, index, bytes, slot) != RESERVED)
             continue;
@@ -85,11 +85,11 @@ void sb_ring_commit(const struct sb_ring *ring, const struct sb_ring_slot *slot,
     atomic_fetch_add_explicit(&lane->offsets, sb_ring_align(size_bytes), memory_order_release);
     atomic_store_explicit(&lane->locked_at_ns, 0, memory_order_release);
     if (slot->wake)
-        sb_ring_wake(ring);
+        sb_ring_wake(ring->wakeups);
 }
 
-void sb_ring_wake(const struct sb_ring *ring)
+void sb_ring_wake(_Atomic uint32_t *wakeups)
 {
-    atomic_fetch_add(&ring->shared->wakeups, 1);
-    SB_SYSCALL(SYS_futex, &ring->shared->wakeups, FUTEX_WAKE_SHARED, 1);
+    atomic_fetch_add(wakeups, 1);
+    SB_SYSCALL(SYS_futex, wakeups, FUTEX_WAKE_SHARED, 1);
 }

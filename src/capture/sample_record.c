@@ -3,8 +3,9 @@
 #include <string.h>
 
 bool sb_sample_record_read(const struct sb_record *header, const void *bytes,
-                           struct sb_sample_info *info, struct sb_snapshot *out)
+                           struct sb_ring_sample *sample)
 {
+    struct sb_snapshot *out = &sample->snapshot;
     struct sb_sample_record record;
     size_t offset = sizeof record;
 
@@ -22,26 +23,23 @@ bool sb_sample_record_read(const struct sb_record *header, const void *bytes,
                                                  (const unsigned char *)bytes + offset };
         offset += sb_ring_align(record.stack_bytes[i]);
     }
-    if (offset + record.extra_bytes > header->size_bytes)
+    size_t event_bytes = record.info.flags & SB_SAMPLE_EVENT ? sizeof sample->event : 0;
+    if (offset + record.extra_bytes + event_bytes > header->size_bytes)
         return false;
+    out->event = event_bytes ? &sample->event : NULL;
+    memcpy(&sample->event, (const char *)bytes + offset + record.extra_bytes, event_bytes);
+    sample->event.name[sizeof sample->event.name - 1] = '\0';
+    sample->event.unit[sizeof sample->event.unit - 1] = '\0';
     out->extra = (const unsigned char *)bytes + offset;
     out->extra_bytes = record.extra_bytes;
     out->time_ns = header->time_ns;
-    out->weight_ns = record.weight_ns;
+    out->value = record.value;
     out->tid = record.tid;
     out->blocked = false;
     memcpy(out->thread_name, record.thread_name, sizeof out->thread_name);
     out->thread_name[sizeof out->thread_name - 1] = '\0';
     memcpy(out->registers.value, record.registers, sizeof record.registers);
     out->registers.known = SB_REG_ALL;
-    *info = record.info;
+    sample->info = record.info;
     return true;
-}
-
-void sb_sample_record_copy_more(const struct sb_ring *ring, const struct sb_snapshot *cut)
-{
-    uint32_t wanted_bytes = 2 * (uint32_t)cut->stacks[0].size_bytes;
-
-    if (ring->shared->foreign_stack_bytes < wanted_bytes)
-        ring->shared->foreign_stack_bytes = wanted_bytes;
 }

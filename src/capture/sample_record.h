@@ -7,14 +7,20 @@
 
 enum { SB_RECORD_SAMPLE = 1 };
 
+/* How a perf clock reaches its thread. The first costs less, but is the program's to use. */
+enum sb_perf_signal { SB_PERF_BY_TRAP = 1, SB_PERF_BY_RESERVED = 2 };
+
 enum sb_sample_flag {
-    SB_SAMPLE_FOREIGN_STACK = 1, /* a stack of unknown extent was copied up to the limit */
-    SB_SAMPLE_PERF_CLOCK = 2,    /* the thread is on the perf clock */
-    SB_SAMPLE_WANTS_PERF = 4,    /* the thread asks the recorder for a perf clock */
+    /* A thread asks for a perf clock with its sb_perf_signal. */
+    SB_SAMPLE_WANTS_PERF = SB_PERF_BY_TRAP | SB_PERF_BY_RESERVED,
+    SB_SAMPLE_PERF_CLOCK = 4,    /* the thread is on the perf clock */
+    SB_SAMPLE_FOREIGN_STACK = 8, /* a stack of unknown extent was copied up to the limit */
+    SB_SAMPLE_EVENT = 16,        /* a call took it, and an sb_event_type ends the record */
+    SB_SAMPLE_RELAYED = 32,      /* it is `record`'s, and goes there once it has been walked */
 };
 
 struct sb_sample_info {
-    uint64_t tag; /* from the target's owner */
+    uint64_t tag; /* sb_image_tag() */
     uint32_t flags;
     uint32_t pause_ns; /* time in the handler, if the owner asked for it */
 };
@@ -23,7 +29,7 @@ struct sb_sample_info {
 struct sb_sample_record {
     _Alignas(SB_RING_ALIGNMENT) struct sb_record header;
     struct sb_sample_info info;
-    uint64_t weight_ns;
+    uint64_t value;
     uint32_t tid;
     uint32_t extra_bytes;
     char thread_name[SB_THREAD_NAME_BYTES];
@@ -32,12 +38,15 @@ struct sb_sample_record {
     uint64_t registers[SB_REG_COUNT];
 };
 
-/* Checks a record and points a snapshot into it. Returns false if it is no valid sample. */
-bool sb_sample_record_read(const struct sb_record *header, const void *bytes,
-                           struct sb_sample_info *info, struct sb_snapshot *out);
+/* What a record holds. The snapshot points into the record, and to `event`. */
+struct sb_ring_sample {
+    struct sb_snapshot snapshot;
+    struct sb_sample_info info;
+    struct sb_event_type event;
+};
 
-/* Makes later samples copy more of a stack of unknown extent. Call it when a walk of a sample with
- * SB_SAMPLE_FOREIGN_STACK ran out of stack. */
-void sb_sample_record_copy_more(const struct sb_ring *ring, const struct sb_snapshot *cut);
+/* Returns false if the record is no valid sample. */
+bool sb_sample_record_read(const struct sb_record *header, const void *bytes,
+                           struct sb_ring_sample *out);
 
 #endif

@@ -1,8 +1,10 @@
-/* Taking a signal over from its owner, without libc. Everything here is async-signal-safe. */
+/* Signal actions and masks as the kernel has them, without libc. Everything here is
+ * async-signal-safe. */
 #ifndef SB_CAPTURE_SIGNAL_ACTION_H
 #define SB_CAPTURE_SIGNAL_ACTION_H
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Timers use signals that libc reserves for itself. A program cannot block, reset, handle or wait
@@ -14,6 +16,8 @@ enum { SB_AGENT_SIGNAL = 32 }; /* libc takes it back at the first pthread_cancel
 enum { SB_AGENT_SIGNAL = 33 };
 #endif
 enum { SB_LIBRARY_SIGNAL = 33 }; /* glibc takes it at the first pthread_create() */
+
+enum { SB_FLAG_RESTORER = 0x04000000 };
 
 #define SB_SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
@@ -33,18 +37,17 @@ static inline uint64_t *sb_signal_bits(const sigset_t *set)
     return (uint64_t *)(uintptr_t)set;
 }
 
-/* Installs a handler that runs on the alternate stack with every signal blocked. The action it
- * displaces goes to *displaced, unless that is the same handler. */
-int sb_signal_take(int number, sb_signal_handler *handler, struct sb_signal_action *displaced);
+/* An action that runs `handler` on the alternate stack, with every signal blocked. */
+struct sb_signal_action sb_signal_own_action(sb_signal_handler *handler);
 
-/* From a handler: does with this signal what the kernel would have done under `action`, up to
- * calling the action's handler. Returns that, or one that does nothing. End with the call, so that
- * no frame of ours stays on the stack. */
-sb_signal_handler *sb_signal_forward(const struct sb_signal_action *action, int number,
-                                     siginfo_t *info, const void *context);
+/* rt_sigaction(). Either pointer may be NULL. */
+int sb_signal_swap(int number, const struct sb_signal_action *action,
+                   struct sb_signal_action *before);
 
-/* Makes every SA_ONSTACK handler run with signal `number` blocked. */
-void sb_signal_keep_off_alternate_stacks(int number);
+static inline bool sb_is_function(sb_signal_handler *handler)
+{
+    return (uintptr_t)handler > (uintptr_t)SIG_IGN;
+}
 
 /* sigprocmask() for all signals, reserved ones too. Returns the mask before the change. */
 uint64_t sb_signal_mask(int how, uint64_t mask);

@@ -38,9 +38,19 @@ struct sb_stack_copy {
 
 enum { SB_THREAD_NAME_BYTES = 16, SB_SNAPSHOT_STACKS = 2 };
 
+/* What a snapshot's value counts. */
+struct sb_event_type {
+    char name[48], unit[16]; /* such as "alloc_space" and "bytes" */
+};
+
+/* Sums of millions of them still fit a profile. */
+#define SB_EVENT_MAX_VALUE (UINT64_C(1) << 40)
+
 struct sb_snapshot {
-    uint64_t time_ns;   /* CLOCK_MONOTONIC */
-    uint64_t weight_ns; /* the time that this sample stands for */
+    uint64_t time_ns; /* CLOCK_MONOTONIC */
+    /* The amount of `event` that it stands for or, with no event, the nanoseconds. */
+    uint64_t value;
+    const struct sb_event_type *event;
     uint32_t tid;
     bool blocked;
     char thread_name[SB_THREAD_NAME_BYTES]; /* NUL-terminated */
@@ -48,7 +58,7 @@ struct sb_snapshot {
     /* The stack that SP is on; then, inside a handler on an alternate stack, the stack that the
      * handler interrupted. An unused one has size 0. */
     struct sb_stack_copy stacks[SB_SNAPSHOT_STACKS];
-    /* What the capture hook wrote: metadata and the state of auxiliary unwinders. */
+    /* What the capture hooks wrote, as hooks.h lays it out; it may be empty. */
     const void *extra;
     size_t extra_bytes;
 };

@@ -1,17 +1,23 @@
+/* Nothing is remembered of what can be read, as the program may change that at any time. With one
+ * thread nothing changes while the handler runs, so pages are tested and then copied. With more,
+ * the kernel copies, which cannot fault. */
 #include "capture/stack_copy.h"
 
 #include "base/array.h"
 #include "capture/cpu.h"
+#include "capture/host.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
 enum {
-    PROBE_STEP_BYTES = 4096, /* the smallest page */
+    PAGE_BYTES = 4096, /* the smallest */
     CACHE_LINE_BYTES = 64,
     FOREIGN_MIN_BYTES = 32 << 10,
     FOREIGN_MAX_BYTES = 2 << 20,
+    MANY_PAGES_BYTES = 64 << 10,
+    ADVICE_POPULATE_READ = 22,
 };
 
 /* glibc 2.32 and later. */
@@ -19,7 +25,7 @@ extern char __libc_single_threaded __attribute__((weak)); // NOLINT(*-reserved-i
 
 static uintptr_t page_of(uintptr_t address)
 {
-    return address & ~(uintptr_t)(PROBE_STEP_BYTES - 1);
+    return address & ~(uintptr_t)(PAGE_BYTES - 1);
 }
 
 bool sb_is_readable(uintptr_t address)
@@ -28,96 +34,81 @@ bool sb_is_readable(uintptr_t address)
     return address != 0 && SB_SYSCALL(SYS_rt_sigprocmask, -1, address, NULL, 8) == -EINVAL;
 }
 
-/* The end of the readable memory that starts at `start`, or `limit` if that comes first. */
-static uintptr_t readable_end(uintptr_t start, uintptr_t limit)
+static bool may_copy_by_kernel(void)
+{
+    return sb_host.kernel_copy == SB_KERNEL_COPY_ALLOWED ||
+           (sb_host.kernel_copy == SB_KERNEL_COPY_IF_UNFILTERED &&
+            SB_SYSCALL(SYS_prctl, PR_GET_SECCOMP) == 0);
+}
+
+struct sb_stack_span sb_stack_span_find(struct sb_stack_bounds bounds, uintptr_t sp,
+                                        size_t foreign_bytes)
+{
+    uintptr_t start = (sp - SB_RED_ZONE_BYTES) & ~(uintptr_t)(CACHE_LINE_BYTES - 1);
+    size_t limit_bytes = SB_MIN(SB_MAX(foreign_bytes, FOREIGN_MIN_BYTES), FOREIGN_MAX_BYTES);
+
+    if (sp < PAGE_BYTES || sp > UINTPTR_MAX - SB_STACK_MAX_COPY_BYTES)
+        return (struct sb_stack_span){ 0 };
+    if (sb_stack_bounds_hold(bounds, sp))
+        return (struct sb_stack_span){ start, SB_MIN(bounds.high - start, SB_STACK_MAX_COPY_BYTES),
+                                       false };
+    return (struct sb_stack_span){ start, limit_bytes, true };
+}
+
+uintptr_t sb_readable_end(uintptr_t start, uintptr_t end)
 {
     uintptr_t page = page_of(start);
 
-    while (page < limit && sb_is_readable(page))
-        page += PROBE_STEP_BYTES;
-    return SB_MAX(start, SB_MIN(page, limit));
+    if (end - start > MANY_PAGES_BYTES &&
+        SB_SYSCALL(SYS_madvise, page, end - page, ADVICE_POPULATE_READ) == 0)
+        return end;
+    while (page < end && sb_is_readable(page))
+        page += PAGE_BYTES;
+    return SB_MAX(start, SB_MIN(page, end));
 }
 
-/* Where a copy starts: below the red zone, unless that reaches into a guard page. */
-static uintptr_t copy_start(uintptr_t sp, uintptr_t known_readable)
+/* Returns how much it copied before it met a page that cannot be read. */
+static size_t copy_run(uintptr_t start, uintptr_t end, uint32_t by_kernel_for, void *out)
 {
-    uintptr_t start = (sp - SB_RED_ZONE_BYTES) & ~(uintptr_t)(CACHE_LINE_BYTES - 1);
+    const struct iovec to = { out, end - start }, from = { (void *)start, end - start };
+    long copied = by_kernel_for
+                      ? SB_SYSCALL(SYS_process_vm_readv, by_kernel_for, &to, 1, &from, 1, 0)
+                      : -ENOSYS;
 
-    if (start >= known_readable || page_of(start) == page_of(sp) || sb_is_readable(start))
-        return start;
-    return page_of(sp);
+    if (copied >= 0 || copied == -EFAULT)
+        return (size_t)SB_MAX(copied, 0);
+    end = sb_readable_end(start, end);
+    sb_cpu_copy(out, (const void *)start, end - start);
+    return end - start;
 }
 
-static bool is_on_thread_stack(struct sb_thread_stack *stack, uintptr_t sp)
+/* Above a fiber's stack lies memory that another thread may unmap at any moment. So unless a guard
+ * page shows that the stack has ended, only the page of SP is known to stay. */
+static uintptr_t safe_foreign_end(uintptr_t sp, uintptr_t end)
 {
-    if (sp >= stack->top || sp < stack->floor)
-        return false;
-    if (sp >= stack->readable)
-        return true;
-    uintptr_t end = readable_end(sp, stack->readable);
-    if (end < stack->readable) {
-        /* A stack has no holes, so this one ends above that page. */
-        stack->floor = page_of(end) + PROBE_STEP_BYTES;
-        return false;
+    uintptr_t reach = SB_MAX(end, sp + 2 * FOREIGN_MIN_BYTES), guard = sb_readable_end(sp, reach);
+
+    return guard < reach ? SB_MIN(guard, end) : page_of(sp) + PAGE_BYTES;
+}
+
+size_t sb_stack_span_copy(const struct sb_stack_span *span, uint32_t tid, void *out)
+{
+    uintptr_t at = span->start, end = span->start + span->size_bytes;
+    uintptr_t sp = span->start + SB_RED_ZONE_BYTES;
+    bool is_alone = !sb_host.has_threads && (sb_host.own_thread_routine ||
+                                             !&__libc_single_threaded || __libc_single_threaded);
+    bool by_kernel = (span->is_foreign || !is_alone) && may_copy_by_kernel();
+
+    if (span->is_foreign && !is_alone && !by_kernel)
+        end = safe_foreign_end(sp, end);
+    for (;;) {
+        at += copy_run(at, end, by_kernel ? tid : 0, (char *)out + (at - span->start));
+        /* The red zone may reach into a guard page. */
+        if (at >= end || (span->is_foreign && at > span->start))
+            return SB_MIN(at, end) - span->start;
+        for (uintptr_t stop = SB_MIN(page_of(at) + PAGE_BYTES, end); at < stop; at++)
+            ((volatile char *)out)[at - span->start] = 0;
+        if (at >= end)
+            return end - span->start;
     }
-    stack->readable = page_of(sp);
-    return true;
-}
-
-/* Above a fiber's stack lies memory that another thread may unmap at any moment. The kernel can
- * copy it safely. Without the kernel, the copy must end at a guard page or have no one to race. */
-static struct sb_stack_span foreign_span(uintptr_t sp, const struct sb_foreign_stack_rules *rules)
-{
-    size_t limit_bytes = SB_MIN(SB_MAX(rules->wanted_bytes, FOREIGN_MIN_BYTES), FOREIGN_MAX_BYTES);
-    struct sb_stack_span span = { .start = copy_start(sp, UINTPTR_MAX), .limited = true };
-
-    if (rules->kernel_copy_tested || SB_SYSCALL(SYS_prctl, PR_GET_SECCOMP) == 0) {
-        span.size_bytes = limit_bytes;
-        span.by_kernel = true;
-        return span;
-    }
-    bool alone = &__libc_single_threaded && __libc_single_threaded;
-    uintptr_t reach =
-        span.start + (alone ? limit_bytes : SB_MAX(limit_bytes, 2 * FOREIGN_MIN_BYTES));
-    uintptr_t end = readable_end(span.start, reach);
-
-    if (end < reach)
-        span.limited = false;
-    else if (!alone)
-        end = page_of(sp) + PROBE_STEP_BYTES;
-    span.size_bytes = end - span.start;
-    return span;
-}
-
-struct sb_stack_span sb_stack_span_find(struct sb_thread_stack *stack,
-                                        const struct sb_handler_stack *handler, uintptr_t sp,
-                                        const struct sb_foreign_stack_rules *rules)
-{
-    uintptr_t start, end;
-
-    if (handler && sp >= handler->low && sp < handler->high) {
-        start = copy_start(sp, handler->low);
-        /* The program may since have freed that memory and put something smaller there. */
-        end = readable_end(start, handler->high);
-    } else if (is_on_thread_stack(stack, sp)) {
-        start = copy_start(sp, stack->readable);
-        end = stack->top;
-    } else {
-        return foreign_span(sp, rules);
-    }
-    return (struct sb_stack_span){ .start = start,
-                                   .size_bytes = SB_MIN(end - start, SB_STACK_MAX_COPY_BYTES) };
-}
-
-size_t sb_stack_span_copy(const struct sb_stack_span *span, void *out)
-{
-    if (!span->by_kernel) {
-        sb_cpu_copy(out, (const void *)span->start, span->size_bytes);
-        return span->size_bytes;
-    }
-    const struct iovec to = { out, span->size_bytes };
-    const struct iovec from = { (void *)span->start, span->size_bytes };
-    long copied = SB_SYSCALL(SYS_process_vm_readv, SB_SYSCALL(SYS_gettid), &to, 1, &from, 1, 0);
-
-    return copied > 0 ? (size_t)copied : 0;
 }

@@ -1,44 +1,46 @@
-/* A target is one thread being sampled on its own CPU time.
+/* A capture samples threads of this process into one ring: the agent has one, and the library one
+ * for each running profile. A target is one thread of a capture.
  *
- * Its timer is checked at the kernel's tick and its signal is sent on the way back to user mode, so
- * it interrupts no system call, and system time lands on the stack that made the call. Above the
+ * A target's timer is checked at the kernel's tick and signals on the way back to user mode, so it
+ * interrupts no system call, and system time lands on the stack that made the call. Above the
  * tick's rate, a perf clock may take over the user time. */
 #ifndef SB_CAPTURE_TARGET_H
 #define SB_CAPTURE_TARGET_H
 
-#include "capture/sample_record.h"
-#include "capture/stack_copy.h"
+#include "capture/hooks.h"
+#include "capture/protocol.h"
+#include "capture/signal_stack.h"
 
-#include <signal.h>
-#include <ucontext.h>
+/* Takes a sample in the capture's stead, and returns true; or declines. Context: the handler. */
+typedef bool sb_sample_diverter(const void *context, uint32_t tid, uint64_t weight_ns);
 
-/* Writes a snapshot's extra bytes and returns their count.
- * Context: the signal handler, on the sampled thread, with little stack. */
-typedef size_t sb_capture_hook(void *context, void *buffer, size_t room);
-
-/* What the targets of one profile share. It must outlive them. */
 struct sb_capture {
-    struct sb_ring ring;
-    uint64_t period_ns;
-    uint64_t tick_ns;      /* sb_tick_ns() */
-    sb_capture_hook *hook; /* may be NULL */
-    void *hook_context;
-    uint32_t hook_max_bytes;
-    bool kernel_copy_tested; /* see struct sb_foreign_stack_rules */
-    bool measure_pauses;
-    /* Unless the owner keeps these two counts, every sample tests its stack's pages again. */
-    bool watches_protections;
-    _Atomic uint32_t protection_changes, protections_changing;
-    bool perf_clock; /* threads may be given one */
+    /* What every sample reads comes first, as the handler finds the caches cold. */
+    _Alignas(64) struct sb_ring ring;
+    uint64_t period_ns, tick_ns;
+    _Atomic uint32_t epoch_sent;
+    uint8_t perf_signals; /* the sb_perf_signal bits that its threads may ask for */
+    bool measures_pauses;
+    bool sends_modules; /* otherwise its reader asks the loader */
+    bool takes_new_threads;
+    sb_sample_diverter *_Atomic divert;
+    struct sb_hooks hooks;
+    struct sb_image_info image;
+    _Atomic uint64_t refused_threads;
+    struct sb_capture *next;
 };
 
 struct sb_target {
-    const struct sb_capture *capture;
+    /* The thread's id, or 0 if the target is free, plus SB_TARGET_USER for each handler in it. */
+    _Alignas(64) _Atomic uint32_t state;
+    _Atomic int timer; /* or -1 */
+    struct sb_capture *_Atomic capture;
+    struct sb_target *next; /* in its bucket, where it stays for good */
     uint32_t tid;
-    int timer; /* -1 if not started */
-    struct sb_thread_stack stack;
-    struct sb_handler_stack handler_stack;
-    uint32_t protection_changes; /* as `stack` has seen them */
+    uintptr_t thread_pointer; /* libc's; 0 until it is known */
+    /* For a thread whose bounds nobody gave: what is known to be its stack, and not to be. */
+    struct sb_stack_bounds stack;
+    uintptr_t foreign_below;
 
     /* Times count from the start of sampling. */
     uint64_t start_cpu_ns;
@@ -50,16 +52,21 @@ struct sb_target {
     uint64_t user_ns, system_ns; /* as the kernel had counted them when last read */
 
     /* The perf clock sees only user time. */
+    _Atomic uint8_t perf_signal; /* the one that the thread has asked for, or 0 */
     bool on_perf_clock;
     uint32_t ticks_since_perf;
     uint32_t perf_samples_to_skip;
+    uint64_t perf_signal_ns; /* when the latest one came */
 
-    /* A deep stack is copied less often, with more weight. */
-    uint64_t deep_weight_ns;
+    /* Weight that waits for a later sample: of deep stacks, and while the ring is filling up. */
+    uint64_t deep_weight_ns, thinned_ns;
     uint64_t copy_ns_per_mib;
 
+    struct sb_signal_stack *_Atomic offered_stack; /* its next signal installs it, if it has none */
     char name[SB_THREAD_NAME_BYTES];
 };
+
+enum { SB_TARGET_USER = 1 << 24 };
 
 /* The length of the kernel's tick. */
 uint64_t sb_tick_ns(void);
@@ -73,35 +80,36 @@ static inline uint64_t sb_detuned_period_ns(uint64_t period_ns)
 /* The CPU time between two timer signals of a busy thread. */
 static inline uint64_t sb_capture_stride_ns(const struct sb_capture *capture)
 {
-    return capture->perf_clock || capture->period_ns < capture->tick_ns ? capture->tick_ns
-                                                                        : capture->period_ns;
+    return capture->perf_signals || capture->period_ns < capture->tick_ns ? capture->tick_ns
+                                                                          : capture->period_ns;
 }
 
-/* Sets `stack` to that of the process's first thread. */
-void sb_main_stack_init(struct sb_thread_stack *stack);
+/* ---- target_table.c: async-signal-safe ---- */
 
-/* Starts sampling thread `tid` of this process, whose stack is `stack`. The timer sends `signal`
- * with `value`. Returns 0 or a negative errno; -EAGAIN leaves timers for the program's own use. */
-int sb_target_start(struct sb_target *target, const struct sb_capture *capture, uint32_t tid,
-                    const struct sb_thread_stack *stack, int signal, union sigval value);
+/* The first target that may be the thread's; `next` leads to the others. */
+struct sb_target *sb_targets_near(uint32_t tid);
 
-/* Stops the timer, whose last signal may still arrive. */
-void sb_target_stop(struct sb_target *target);
+/* Returns false unless the target is the thread's. Otherwise it stays so until it is left. */
+bool sb_target_enter(struct sb_target *target, uint32_t tid);
+void sb_target_leave(struct sb_target *target);
+
+/* Calls `visit` for every target, free ones too. */
+void sb_targets_visit(void (*visit)(struct sb_target *target, void *context), void *context);
+
+/* Returns a free target of the thread's bucket, or NULL. One caller at a time. */
+struct sb_target *sb_target_find_free(uint32_t tid);
 
 /* In a forked child, which has no timers. */
 void sb_targets_forget(void);
 
-/* The rest is async-signal-safe and runs on the target's thread. */
+/* ---- weights.c: async-signal-safe, on the target's thread ---- */
 
-/* Hands the thread's time that no sample covers to the first samples of later threads. */
-void sb_target_settle(struct sb_target *target);
+/* Hands the thread's time that no sample covers to the first samples of later threads. Returns the
+ * thread's CPU time. */
+uint64_t sb_target_settle(struct sb_target *target);
 
 /* Each returns the weight of the sample to take for one signal; 0 means take none. */
 uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info);
 uint64_t sb_target_weigh_perf(struct sb_target *target);
-
-/* Writes a snapshot of the interrupted thread to the ring. Returns false if it did not. */
-bool sb_target_capture(struct sb_target *target, const ucontext_t *context, uint64_t weight_ns,
-                       struct sb_sample_info info);
 
 #endif

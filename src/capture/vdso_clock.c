@@ -4,10 +4,13 @@
 #include "capture/cpu.h"
 
 #include <elf.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 
 typedef int clock_function(clockid_t clock, struct timespec *out);
 
 static clock_function *_Atomic vdso_clock;
+static atomic_bool is_avoided;
 
 static bool same_text(const char *a, const char *b)
 {
@@ -37,13 +40,18 @@ void sb_vdso_clock_init(uintptr_t vdso_address)
     }
 }
 
+void sb_vdso_clock_avoid(void)
+{
+    is_avoided = true;
+}
+
 uint64_t sb_vdso_clock_ns(clockid_t clock)
 {
     clock_function *read_clock = vdso_clock;
     struct timespec now = { 0 };
 
     /* For a CPU clock the vDSO would only make the same system call. */
-    if (read_clock && clock == CLOCK_MONOTONIC)
+    if (read_clock && !is_avoided && clock == CLOCK_MONOTONIC)
         read_clock(clock, &now);
     else
         SB_SYSCALL(SYS_clock_gettime, clock, &now);

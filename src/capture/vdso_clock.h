@@ -10,6 +10,10 @@
  * none, a reading is a system call. */
 void sb_vdso_clock_init(uintptr_t vdso_address);
 
+/* For a process in which that code would fault, as it does once reading the counter is forbidden.
+ */
+void sb_vdso_clock_avoid(void);
+
 /* Returns 0 if the clock cannot be read. */
 uint64_t sb_vdso_clock_ns(clockid_t clock);
 

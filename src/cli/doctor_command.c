@@ -4,16 +4,17 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "capture/loaded_module.h"
+#include "capture/safety.h"
 #include "capture/target.h"
 #include "cli/command.h"
-#include "record/agent/perf_clock.h"
+#include "engine/perf_clocks.h"
+#include "engine/wall.h"
 #include "record/agent/source.h"
 #include "record/attach/refusal.h"
 #include "record/attach/source.h"
 #include "record/launch/supervisor.h"
 #include "record/perf/ring.h"
 #include "record/ptrace/feed.h"
-#include "record/wall.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -67,21 +68,22 @@ static bool check(int result, const char *subject, const char *what_works)
     return result >= 0;
 }
 
-static int record_spinner(struct sb_recording *recording, struct sb_program *program)
+static int record_spinner(struct sb_recorder *recorder, struct sb_program *program)
 {
     struct sb_agent_source *agent;
-    int result = sb_agent_source_add(recording, SB_CLOCK_AUTO, &agent);
+    int result = sb_agent_source_add(recorder, NULL, SB_CLOCK_AUTO, &agent);
 
     if (result == 0)
-        result = sb_supervisor_add(recording, program, false);
+        result = sb_supervisor_add(recorder, program, false);
     if (result == 0)
         result = sb_program_fork(program, sb_agent_source_preload(agent));
     if (result == 0)
         result = sb_program_release(program);
     if (result == 0)
-        result = sb_recording_run(recording);
-    sb_recording_catch_up(recording);
-    if (result == 0 && (recording->sample_count == 0 || recording->reaped_cpu_ns == 0))
+        result = sb_recorder_run(recorder);
+    sb_recording_catch_up(recorder->recording);
+    if (result == 0 &&
+        (recorder->recording->window.samples == 0 || recorder->family.ended_cpu_ns == 0))
         result = sb_fail(EIO, "a trial recording got no samples; the loader may ignore LD_PRELOAD");
     return result;
 }
@@ -89,23 +91,23 @@ static int record_spinner(struct sb_recording *recording, struct sb_program *pro
 static int measure_highest_rate(double *out_hz)
 {
     static char *const command[] = { "/proc/self/exe", "doctor", SPIN_OPTION, NULL };
-    struct sb_recording *recording = NULL;
+    struct sb_recorder recorder = { 0 };
     struct sb_program program;
     int result = sb_program_init(&program, command);
 
     if (result == 0)
-        result = sb_recording_create(SB_PROFILE_CPU, SHORTEST_PERIOD_NS, &recording);
+        result = sb_recorder_init(&recorder, SB_PROFILE_CPU, SHORTEST_PERIOD_NS);
     if (result == 0) {
         sb_supervisor_prepare();
-        result = record_spinner(recording, &program);
+        result = record_spinner(&recorder, &program);
     }
     if (result == 0)
-        *out_hz =
-            (double)(recording->sample_count * SB_NS_PER_S) / (double)recording->reaped_cpu_ns;
+        *out_hz = (double)(recorder.recording->window.samples * SB_NS_PER_S) /
+                  (double)recorder.family.ended_cpu_ns;
     /* On a busy machine a thread can meet more ticks than its CPU time would suggest. */
-    if (result == 0 && strcmp(recording->clock, "timer") == 0)
+    if (result == 0 && !recorder.recording->clocks[SB_CLOCK_SLOT_PERF])
         *out_hz = SB_MIN(*out_hz, (double)SB_NS_PER_S / (double)sb_tick_ns());
-    sb_recording_destroy(recording);
+    sb_recorder_deinit(&recorder);
     return result;
 }
 
@@ -115,9 +117,12 @@ static bool examine_commands(void)
 
     puts("\nRecording a command");
     bool works = check(measure_highest_rate(&hz), "record", "a trial recording got samples");
-    row("yes", "timer clock", "up to %.0f Hz, the kernel's tick",
-        (double)SB_NS_PER_S / (double)sb_tick_ns());
-    check(sb_perf_clock_check(), "perf clock", "for rates above the tick");
+    if (sb_kernel_timers_are_safe())
+        row("yes", "timer clock", "up to %.0f Hz, the kernel's tick",
+            (double)SB_NS_PER_S / (double)sb_tick_ns());
+    else
+        row("no", "timer clock", "%s", sb_gap_cause(SB_GAP_OBSTACLES + SB_OBSTACLE_KERNEL).cure);
+    check(sb_perf_clocks_check(), "perf clock", "for rates above the tick");
     if (works)
         row("", "highest rate", "%.0f Hz in the trial, which asked for %.0f", hz,
             (double)SB_NS_PER_S / SHORTEST_PERIOD_NS);

@@ -12,6 +12,8 @@
  * long, or as few as COARSE_STEPS if that is what it takes. */
 enum { LOAD_LIMIT = 1 << 19, FRAMES_PER_LOAD = 64, FINE_STEPS = 2048, COARSE_STEPS = 128 };
 
+enum { COUNT_COLUMN, TIME_COLUMN };
+
 static int64_t unix_time_of(uint64_t time_ns)
 {
     return (int64_t)(sb_clock_ns(CLOCK_REALTIME) - sb_now_ns() + time_ns);
@@ -53,6 +55,9 @@ void sb_builder_destroy(struct sb_builder *builder)
     free(builder->previous.items);
     free(builder->depths.items);
     free(builder->labels.items);
+    free(builder->blocks.items);
+    free(builder->period_items.items);
+    free(builder->profile_items.items);
     free(builder);
 }
 
@@ -61,11 +66,21 @@ struct sb_profile *sb_builder_profile(struct sb_builder *builder)
     return builder->profile;
 }
 
-void sb_builder_finish(struct sb_builder *builder, uint64_t end_ns)
+void sb_builder_scale(struct sb_builder *builder, double factor)
+{
+    for (size_t i = 0; i < builder->profile->samples.count; i++) {
+        int64_t *weight_ns = &sb_profile_values(builder->profile, i)[TIME_COLUMN];
+
+        *weight_ns = (int64_t)((double)*weight_ns * factor);
+    }
+}
+
+int sb_builder_finish(struct sb_builder *builder, uint64_t end_ns)
 {
     /* The wall clock may have been stepped meanwhile. */
     builder->profile->start_unix_ns = unix_time_of(builder->start_ns);
     builder->profile->duration_ns = sb_builder_since_start(builder, end_ns);
+    return sb_builder_apply_periods(builder, UINT64_MAX) ?: sb_builder_apply_profile_items(builder);
 }
 
 static int measure_new_stacks(struct sb_builder *builder)
@@ -103,14 +118,14 @@ static int coarsen(struct sb_builder *builder)
     } while (!error && builder->load > LOAD_LIMIT / 2 &&
              resolution_ns <= builder->latest_time_ns / COARSE_STEPS);
     /* Samples that all differ cannot be added up; trying again soon would only waste time. */
+    builder->blocks.count = builder->covered_count = 0;
     builder->load_limit = SB_MAX(2 * builder->load, LOAD_LIMIT);
     return error;
 }
 
-static int add(struct sb_builder *builder, struct sb_sample sample, int64_t count,
-               uint64_t weight_ns)
+static int add(struct sb_builder *builder, struct sb_sample sample,
+               const int64_t values[SB_MAX_TYPES])
 {
-    const int64_t values[] = { count, (int64_t)weight_ns };
     int error = measure_new_stacks(builder);
 
     if (!error && builder->load >= builder->load_limit)
@@ -121,7 +136,6 @@ static int add(struct sb_builder *builder, struct sb_sample sample, int64_t coun
         return error;
     builder->load += load_of(builder, sample.stack);
     builder->latest_time_ns = SB_MAX(builder->latest_time_ns, sample.time_ns);
-    builder->disorder_ns = SB_MAX(builder->disorder_ns, builder->latest_time_ns - sample.time_ns);
     return 0;
 }
 
@@ -129,16 +143,60 @@ int sb_builder_add_sample(struct sb_builder *builder, uint32_t stack, uint32_t s
                           uint64_t time_ns, uint64_t weight_ns)
 {
     return add(builder,
-               (struct sb_sample){ stack, source, sb_builder_since_start(builder, time_ns) }, 1,
-               weight_ns);
+               (struct sb_sample){ stack, source, sb_builder_since_start(builder, time_ns) },
+               (int64_t[SB_MAX_TYPES]){ [COUNT_COLUMN] = 1, [TIME_COLUMN] = (int64_t)weight_ns });
 }
 
-int sb_builder_add_unsampled(struct sb_builder *builder, uint32_t source, uint64_t time_ns,
-                             uint64_t weight_ns)
+int sb_builder_add_unsampled(struct sb_builder *builder, enum sb_gap gap, uint32_t source,
+                             uint64_t time_ns, uint64_t weight_ns)
 {
     struct sb_sample sample = { .label_set = source,
                                 .time_ns = sb_builder_since_start(builder, time_ns) };
 
-    return sb_builder_intern_root(builder->profile, SB_NAME_UNSAMPLED, &sample.stack)
-               ?: add(builder, sample, 0, weight_ns);
+    return sb_builder_intern_root(builder->profile, SB_NAME_UNSAMPLED, sb_gap_cause(gap).frame_name,
+                                  &sample.stack)
+               ?: add(builder, sample,
+                      (int64_t[SB_MAX_TYPES]){ [TIME_COLUMN] = (int64_t)weight_ns });
+}
+
+static int add_event(struct sb_builder *builder, uint32_t stack, uint32_t source,
+                     const struct sb_snapshot *snapshot)
+{
+    int64_t values[SB_MAX_TYPES] = { 0 };
+    size_t column;
+    int error = sb_profile_intern_type(builder->profile, snapshot->event->name,
+                                       snapshot->event->unit, &column);
+
+    if (error)
+        return error;
+    values[column] = (int64_t)snapshot->value;
+    return add(
+        builder,
+        (struct sb_sample){ stack, source, sb_builder_since_start(builder, snapshot->time_ns) },
+        values);
+}
+
+int sb_builder_add(struct sb_builder *builder, const struct sb_walked_sample *sample)
+{
+    const struct sb_snapshot *snapshot = sample->snapshot;
+    uint32_t source, stack;
+    int error = sb_builder_apply_periods(builder, snapshot->time_ns -
+                                                      SB_MIN(snapshot->time_ns, SB_LABEL_DELAY_NS))
+                    ?: sb_builder_intern_labels(builder, sample, &source);
+
+    if (error)
+        return error;
+    if (sample->walk.frame_count > 0)
+        error = sb_builder_intern_stack(builder, &sample->walk, &stack);
+    else if (snapshot->event)
+        error = sb_builder_intern_root(builder->profile, SB_NAME_UNSAMPLED,
+                                       sb_gap_cause(sample->gap).frame_name, &stack);
+    else
+        return sb_builder_add_unsampled(builder, sample->gap, source, snapshot->time_ns,
+                                        snapshot->value);
+    if (error)
+        return error;
+    return snapshot->event
+               ? add_event(builder, stack, source, snapshot)
+               : sb_builder_add_sample(builder, stack, source, snapshot->time_ns, snapshot->value);
 }

@@ -52,6 +52,7 @@ int sb_builder_intern_source(struct sb_builder *builder, const struct sb_sample_
         { SB_LABEL_TID, NULL, source->tid },
         { SB_LABEL_PROCESS, source->process_name, 0 },
         { SB_LABEL_PID, NULL, source->pid },
+        { SB_LABEL_COMMAND, source->command, 0 },
         { SB_LABEL_STATE, builder->kind == SB_PROFILE_WALL ? state : NULL, 0 },
     };
     struct sb_label label;
@@ -71,28 +72,32 @@ int sb_builder_intern_source(struct sb_builder *builder, const struct sb_sample_
                                               builder->labels.count, out);
 }
 
-int sb_builder_label_period(struct sb_builder *builder, uint64_t start_ns, uint64_t end_ns,
-                            uint32_t tid, const struct sb_label_value *label)
+int sb_builder_intern_item(struct sb_builder *builder, const struct stackbeat_item *item,
+                           struct sb_label *out)
 {
-    struct sb_profile *profile = builder->profile;
-    int64_t start = sb_builder_since_start(builder, start_ns),
-            end = sb_builder_since_start(builder, end_ns);
-    int64_t oldest = start - builder->disorder_ns - profile->time_resolution_ns;
-    struct sb_label interned;
-    int error = intern_user_label(builder, *label, &interned);
+    char name[SB_LABEL_NAME_BYTES];
 
-    for (size_t i = profile->samples.count; !error && i-- > 0;) {
-        struct sb_sample *sample = &profile->samples.items[i];
-        const struct sb_label *thread;
+    return intern_user_label(
+        builder,
+        (struct sb_label_value){ sb_metadata_label_name(item, name), item->text, item->number },
+        out);
+}
 
-        if (sample->time_ns < oldest)
-            break;
-        if (sample->time_ns < start || sample->time_ns >= end)
-            continue;
-        thread = sb_profile_find_label(profile, sample->label_set, SB_LABEL_TID);
-        if (!tid || (thread && thread->number == tid))
-            error = sb_profile_intern_label_set_with(profile, sample->label_set, &interned,
-                                                     &sample->label_set);
-    }
-    return error;
+int sb_builder_intern_labels(struct sb_builder *builder, const struct sb_walked_sample *sample,
+                             uint32_t *out)
+{
+    size_t count = SB_MIN(sample->item_count, (size_t)SB_METADATA_MAX_ITEMS);
+    struct sb_label_value labels[count + 1];
+    char names[count + 1][SB_LABEL_NAME_BYTES];
+
+    for (size_t i = 0; i < count; i++)
+        labels[i] = (struct sb_label_value){ sb_metadata_label_name(&sample->items[i], names[i]),
+                                             sample->items[i].text, sample->items[i].number };
+    labels[count] = (struct sb_label_value){ "continued_work", "true", 0 };
+    return sb_builder_intern_source(
+        builder,
+        &(struct sb_sample_source){ sample->pid, sample->snapshot->tid, sample->process_name,
+                                    sample->snapshot->thread_name, sample->snapshot->blocked,
+                                    labels, count + sample->continued_work, sample->command },
+        out);
 }

@@ -88,12 +88,15 @@ static int intern_location(struct sb_builder *builder, const struct sb_frame *fr
     return error;
 }
 
-int sb_builder_intern_root(struct sb_profile *profile, const char *name, uint32_t *out)
+int sb_builder_intern_root(struct sb_profile *profile, const char *name, const char *cause,
+                           uint32_t *out)
 {
     uint32_t location;
 
     return sb_profile_intern_named_location(profile, 0, 0, name, &location)
-               ?: sb_profile_intern_stack(profile, 0, location, out);
+               ?: sb_profile_intern_stack(profile, 0, location, out)
+               ?: sb_profile_intern_named_location(profile, 0, 0, cause, &location)
+               ?: sb_profile_intern_stack(profile, *out, location, out);
 }
 
 /* How many outermost frames the walk shares with the previous one. */
@@ -121,7 +124,8 @@ int sb_builder_intern_stack(struct sb_builder *builder, const struct sb_walk *wa
 
     builder->previous.count = depth;
     error = complete ? SB_ARRAY_RESERVE(&builder->previous, walk->frame_count - depth)
-                     : sb_builder_intern_root(builder->profile, SB_NAME_TRUNCATED, &stack);
+                     : sb_builder_intern_root(builder->profile, SB_NAME_TRUNCATED,
+                                              sb_walk_end_cause(walk->end).frame_name, &stack);
     for (size_t i = walk->frame_count - depth; !error && i-- > 0;) {
         const struct sb_frame *frame = &walk->frames[i];
         uint32_t location;

@@ -3,6 +3,7 @@
 #define SB_ENGINE_BUILDER_STATE_H
 
 #include "engine/builder.h"
+#include "labels/format.h"
 #include "model/profile.h"
 
 struct sb_known_frame {
@@ -11,12 +12,24 @@ struct sb_known_frame {
     uint32_t id;
 };
 
+/* The times of SB_SAMPLES_PER_BLOCK samples in a row, which come only roughly in order. */
+struct sb_block_times {
+    int64_t earliest_ns;
+    int64_t latest_so_far_ns; /* in this block or any before it */
+};
+
+enum { SB_SAMPLES_PER_BLOCK = 64 };
+
+struct sb_waiting_item {
+    uint32_t pid;
+    struct sb_item_request request;
+};
+
 struct sb_builder {
     struct sb_profile *profile;
     enum sb_profile_kind kind;
     uint64_t start_ns;
     int64_t latest_time_ns;
-    int64_t disorder_ns; /* the most that a sample has been older than one added before it */
     size_t load, load_limit;
 
     SB_ARRAY(uint32_t) mapping_of_module;   /* by module index; 0 until it is used */
@@ -26,6 +39,11 @@ struct sb_builder {
     previous;                         /* the last complete walk, root first, with its stacks */
     SB_ARRAY(uint32_t) depths;        /* by stack */
     SB_ARRAY(struct sb_label) labels; /* scratch */
+
+    SB_ARRAY(struct sb_block_times) blocks;
+    size_t covered_count; /* how many samples the blocks cover */
+    SB_ARRAY(struct sb_waiting_item) period_items, profile_items;
+    size_t applied_count; /* of the first */
 };
 
 static inline int64_t sb_builder_since_start(const struct sb_builder *builder, uint64_t time_ns)
@@ -34,7 +52,17 @@ static inline int64_t sb_builder_since_start(const struct sb_builder *builder, u
                                        : 0;
 }
 
-/* The stack of one frame that is not code, such as [truncated]. */
-int sb_builder_intern_root(struct sb_profile *profile, const char *name, uint32_t *out);
+/* The stack of [truncated] or [unsampled], with its cause. */
+int sb_builder_intern_root(struct sb_profile *profile, const char *name, const char *cause,
+                           uint32_t *out);
+
+int sb_builder_intern_labels(struct sb_builder *builder, const struct sb_walked_sample *sample,
+                             uint32_t *out);
+
+/* Interns a label of the program's. */
+int sb_builder_intern_item(struct sb_builder *builder, const struct stackbeat_item *item,
+                           struct sb_label *out);
+
+int sb_builder_apply_profile_items(struct sb_builder *builder);
 
 #endif

@@ -1,4 +1,6 @@
-sb_add_part(sb_library sb_symbols sb_spool sb_engine Threads::Threads
-            ${CMAKE_DL_LIBS})
-sb_glob_sources(handler_sources capture_hooks.c)
+sb_add_part(sb_library sb_symbols sb_spool sb_engine Threads::Threads ${CMAKE_DL_LIBS})
+sb_glob_sources(handler_sources relay.c)
 sb_handler_sources(${handler_sources})
+
+add_library(sb_library_embedder OBJECT shared/embedder.c)
+sb_configure(sb_library_embedder)

@@ -153,12 +153,18 @@ static void set_flag(struct keeper *keeper, bool *flag)
     pthread_mutex_unlock(&keeper->mutex);
 }
 
+static void stop_keeping(void *keeper)
+{
+    set_flag(keeper, &((struct keeper *)keeper)->stopping);
+}
+
 static void *keep(void *context)
 {
     struct client *client = context;
     struct keeper *keeper = &client->keeper;
 
     pthread_setname_np(pthread_self(), "stackbeat-spool");
+    sb_sampling_thread_set_companion(stop_keeping, keeper);
     if (keeper->forked && !wait_for_flag(keeper, &keeper->stopping, sb_now_ns() + FORK_DELAY_NS) &&
         start_profiler(client, client->forked_process_type ?: client->process_type) < 0)
         sb_spool_count_unwritten(&client->spool, 1);
@@ -166,6 +172,7 @@ static void *keep(void *context)
         continue;
     stackbeat_thread_profiler_destroy(keeper->profiler);
     write_queued(client, false);
+    sb_sampling_thread_set_companion(NULL, NULL);
     set_flag(keeper, &keeper->stopped);
     return NULL;
 }

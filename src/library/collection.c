@@ -2,242 +2,251 @@
 #include "library/collection.h"
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/schedule.h"
-#include "library/event_queue.h"
+#include "capture/agent_link.h"
+#include "capture/host.h"
+#include "capture/messages.h"
+#include "capture/module_table.h"
+#include "engine/builder.h"
+#include "library/job_queue.h"
 #include "library/profiler.h"
-#include "library/sampling_thread.h"
+#include "library/relay.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
-/* Waking the sampling thread costs more than a sample does. So threads are checked often at first
- * and after a change, and less often the longer they have stayed the same. */
-enum {
-    CALM_PER_CHECK_DELAY = 8,
-    FIRST_CHECK_DELAY_NS = 1 << 20,
-    CHANGED_CHECK_DELAY_NS = 1 << 23,
-    IDLE_CHECK_DELAY_NS = 1 << 25, /* while no samples come, their cost can go to checks */
-    BUSY_CHECK_DELAY_NS = 1 << 28,
-    CHECK_DELAY_NS_PER_LISTED_THREAD = 100000,
-};
-
-/* On the wall clock, a running thread is captured within this much of its CPU time. */
+/* On the wall clock, the one running thread of a profile is captured within this much CPU time. */
 #define WALL_TIMER_NS (10 * SB_NS_PER_MS)
 
-uint64_t sb_collection_read_cpu(int32_t thread)
-{
-    uint64_t cpu_ns = 0;
+/* A profile that waits for a count gives up on a sample after this much CPU time beyond its
+ * interval: the thread has the signal blocked, or is in one long system call. */
+#define SILENCE_NS (100 * SB_NS_PER_MS)
 
-    if (thread == STACKBEAT_ALL_THREADS)
-        return sb_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+#define OWN_TIME_STEP_NS (5 * SB_NS_PER_MS)
+
+enum { IMAGE_ID = 1 };
+
+static uint64_t read_start_cpu_ns(int32_t thread)
+{
+    uint64_t cpu_ns = thread == STACKBEAT_ALL_THREADS ? sb_clock_ns(CLOCK_PROCESS_CPUTIME_ID) : 0;
+
     if (thread > 0)
-        sb_thread_cpu_ns((uint32_t)thread, &cpu_ns);
+        sb_own_thread_cpu_ns((uint32_t)thread, &cpu_ns);
     return cpu_ns;
 }
 
-static void send_info(struct sb_collection *collection, enum sb_event_kind kind,
-                      uint64_t duration_ns)
+int sb_collection_init(struct sb_collection *collection, uint64_t start_ns,
+                       _Atomic uint32_t *wakeups)
 {
     const struct stackbeat_profiler_options *options = &collection->profiler->options;
 
-    sb_event_send(&(struct sb_event){
-        .kind = kind,
-        .profiler = collection->profiler,
-        .info = { options->clock, options->interval_ns, collection->start_ns, duration_ns },
-    });
+    if (sb_ring_init(&collection->capture.ring) < 0)
+        return sb_fail_no_memory();
+    collection->capture.ring.wakeups = wakeups;
+    collection->start_ns = start_ns;
+    collection->end_ns = options->duration_ns ? start_ns + options->duration_ns : UINT64_MAX;
+    collection->start_cpu_ns = options->initial_delay_ns ? 0 : read_start_cpu_ns(options->thread);
+    return 0;
 }
 
-static void add_chosen_threads(struct sb_collection *collection)
+static struct stackbeat_profile_info describe(const struct sb_collection *collection,
+                                              uint64_t end_ns)
 {
-    struct stackbeat_profiler *profiler = collection->profiler;
+    const struct stackbeat_profiler_options *options = &collection->profiler->options;
 
-    for (;;) {
-        sb_lock();
-        bool more = profiler->added_taken < profiler->added.count;
-        uint32_t tid = more ? profiler->added.items[profiler->added_taken++] : 0;
-        sb_unlock();
-        if (!more)
-            return;
-        sb_collection_add_thread(collection, tid);
+    return (struct stackbeat_profile_info){ options->clock, options->interval_ns,
+                                            collection->start_ns,
+                                            end_ns - SB_MIN(end_ns, collection->start_ns) };
+}
+
+static void post_call(struct sb_collection *collection, void (*function)(void *collection))
+{
+    sb_job_queue_send(&collection->profiler->delivery,
+                      &(struct sb_job){ SB_JOB_CALL, .call = { function, collection } });
+}
+
+static void deliver_start(void *argument)
+{
+    const struct sb_collection *collection = argument;
+    const struct stackbeat_profile_info info = describe(collection, 0);
+
+    sb_delivery_start(&collection->profiler->delivery, collection->process, &info);
+}
+
+static void deliver_end(void *argument)
+{
+    struct sb_collection *collection = argument;
+    struct stackbeat_profiler *profiler = collection->profiler;
+    const struct stackbeat_profile_info info = describe(collection, collection->end_ns);
+
+    profiler->delivery.failure = profiler->delivery.failure ?: collection->failure;
+    sb_profiler_set_result(profiler, sb_delivery_complete(&profiler->delivery, &info));
+    sb_profiler_destroy_hooks(profiler);
+    sb_recording_destroy(collection->recording);
+    sb_delivery_deinit(&profiler->delivery);
+    sb_ring_deinit(&collection->capture.ring);
+    sb_sampling_thread_complete(profiler);
+}
+
+static bool read_cpu(void *context, const struct sb_process *process, uint64_t *out_ns)
+{
+    struct sb_collection *collection = context;
+
+    (void)process;
+    if (collection->profiler->options.thread != STACKBEAT_ALL_THREADS) {
+        *out_ns = sb_timers_cpu_ns(&collection->timers);
+        return true;
     }
+    *out_ns = sb_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    *out_ns -= SB_MIN(*out_ns, sb_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+    return true;
+}
+
+/* Under a seccomp filter even asking for a perf clock could kill the program. Only the wrappers see
+ * a program take an interest in SIGTRAP. */
+static uint8_t choose_perf_signals(const struct sb_capture *capture)
+{
+    if (capture->period_ns >= capture->tick_ns || prctl(PR_GET_SECCOMP) > 0 || sb_agent_link() ||
+        sb_captures_use_perf())
+        return 0;
+    int signals = sb_perf_clocks_check();
+    return (uint8_t)(SB_MAX(signals, 0) & (sb_host.is_wrapped ? ~0 : SB_PERF_BY_RESERVED));
+}
+
+static void set_up_capture(struct sb_collection *collection)
+{
+    const struct stackbeat_profiler_options *options = &collection->profiler->options;
+    struct sb_capture *capture = &collection->capture;
+
+    capture->period_ns = options->clock == STACKBEAT_CLOCK_WALL && options->thread > 0
+                             ? SB_MIN(options->interval_ns, WALL_TIMER_NS)
+                             : options->interval_ns;
+    capture->tick_ns = sb_tick_ns();
+    capture->perf_signals = choose_perf_signals(capture);
+    capture->measures_pauses = true;
+    capture->sends_modules = sb_host.sees_loader;
+    capture->takes_new_threads = options->thread == STACKBEAT_ALL_THREADS;
+    capture->image.id = IMAGE_ID;
+}
+
+static void destroy_reader(struct sb_task *task)
+{
+    sb_ring_source_deinit((struct sb_ring_source *)task);
+}
+
+static int add_sources(struct sb_collection *collection)
+{
+    const struct stackbeat_profiler_options *options = &collection->profiler->options;
+    struct sb_recording *recording = collection->recording;
+    struct sb_ring_source *reader = &collection->reader;
+    struct sb_capture *capture = &collection->capture;
+    const struct sb_wall_options wall = { &collection->timers.choice, &capture->hooks,
+                                          collection->start_ns, .is_driven = true,
+                                          .whole_periods = options->thread > 0 };
+
+    sb_ring_source_init(reader, recording, &capture->ring, sb_host.signal, capture->perf_signals);
+    reader->source.task.destroy = destroy_reader;
+    reader->perf_clocks.period_ns = capture->period_ns;
+    return sb_recording_add_source(recording, &reader->source)
+               ?: sb_images_add_own(&reader->images, recording, IMAGE_ID, &collection->process)
+               ?: sb_timers_add(&collection->timers, recording, collection->profiler)
+               ?: (options->clock == STACKBEAT_CLOCK_WALL ? sb_wall_add(recording, &wall, &collection->wall) : 0)
+               ?: sb_account_add(recording, &collection->account);
+}
+
+static void set_capturing(struct sb_collection *collection, bool is_capturing)
+{
+    sb_lock();
+    collection->is_capturing = is_capturing;
+    collection->has_begun = true;
+    sb_sampling_thread_note_change();
+    sb_unlock();
 }
 
 static void begin(struct sb_collection *collection)
 {
-    struct stackbeat_profiler *profiler = collection->profiler;
-    const struct stackbeat_profiler_options *options = &profiler->options;
-
-    collection->capture = (struct sb_capture){
-        .ring = collection->instruments->ring,
-        .period_ns = sb_collection_is_wall(collection) ? SB_MIN(options->interval_ns, WALL_TIMER_NS)
-                                                       : options->interval_ns,
-        .tick_ns = sb_tick_ns(),
-        .hook = sb_capture_hooks_run_in_handler,
-        .hook_context = &profiler->hooks,
-        .hook_max_bytes = SB_CAPTURED_MAX_BYTES,
-        .measure_pauses = true,
+    const struct stackbeat_profiler_options *options = &collection->profiler->options;
+    const struct sb_recording_options recording = {
+        options->clock == STACKBEAT_CLOCK_WALL ? SB_PROFILE_WALL : SB_PROFILE_CPU,
+        options->interval_ns,
+        .tolerance_ns = SB_MAX(options->interval_ns, sb_tick_ns()),
+        .context = collection,
+        .post = sb_collection_post,
+        .read_process_cpu = read_cpu,
     };
-    collection->ring_losses_seen = collection->capture.ring.shared->lost_samples;
+
     collection->slot_ns = collection->round_ns = collection->covered_until_ns =
         collection->start_ns;
-    collection->calm_since_ns = collection->start_ns;
     collection->own_cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (collection->start_cpu_ns == 0)
-        collection->start_cpu_ns = sb_collection_read_cpu(options->thread);
-
-    /* These two are known even without /proc. */
-    if (options->thread == STACKBEAT_ALL_THREADS) {
-        sb_collection_add_thread(collection, profiler->starter_tid);
-        sb_collection_add_thread(collection, (uint32_t)getpid());
-    } else if (options->thread > 0) {
-        sb_collection_add_thread(collection, (uint32_t)options->thread);
-    }
-    collection->phase = SB_COLLECTION_RUNNING;
+    collection->start_cpu_ns = collection->start_cpu_ns ?: read_start_cpu_ns(options->thread);
+    set_up_capture(collection);
+    collection->failure = sb_recording_create(&recording, &collection->recording)
+                              ?: add_sources(collection)
+                              ?: (sb_capture_start(&collection->capture) ? 0 : -EBUSY);
+    post_call(collection, deliver_start);
+    set_capturing(collection, collection->failure == 0);
+    if (collection->failure)
+        return;
+    if (options->thread == STACKBEAT_ALL_THREADS)
+        collection->process->covered_ns =
+            collection->start_cpu_ns - SB_MIN(collection->start_cpu_ns, collection->own_cpu_ns);
+    if (collection->wall)
+        sb_wall_set_end(collection->wall, collection->end_ns);
     /* The samples to come are judged by what changes after this look. */
-    if (collection->instruments->loader.version == 0)
-        sb_loader_view_look(&collection->instruments->loader);
-    send_info(collection, SB_EVENT_STARTED, 0);
+    if (!collection->capture.sends_modules)
+        sb_collection_post_modules(collection);
 }
 
-static void disarm(struct sb_collection *collection)
+/* Takes the items up to the first whose period ends after `until_ns`. */
+static sb_item_requests take_items(struct stackbeat_profiler *profiler, uint64_t until_ns)
 {
-    collection->end_ns = SB_MIN(collection->end_ns, sb_now_ns());
-    collection->own_cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID) - collection->own_cpu_ns;
-    collection->end_cpu_ns = sb_collection_read_cpu(collection->profiler->options.thread);
-    for (size_t i = 0; i < collection->threads.count; i++) {
-        sb_sampled_thread_disarm(collection->threads.items[i]);
-        sb_sampled_thread_read_cpu(collection->threads.items[i]);
-    }
-    collection->phase = SB_COLLECTION_DISARMED;
-}
+    sb_item_requests *waiting = &profiler->item_requests, taken = { 0 };
+    size_t count = 0;
 
-/* Requires: the lock, and the items taken before have been sent. */
-static void take_items(struct sb_collection *collection)
-{
-    sb_item_requests emptied = collection->items;
-
-    collection->items = collection->profiler->item_requests;
-    collection->profiler->item_requests = emptied;
-}
-
-static void send_items(struct sb_collection *collection)
-{
-    for (size_t i = 0; i < collection->items.count; i++) {
-        const struct sb_item_request *request = &collection->items.items[i];
-
-        if (request->whole_profile || request->end_ns <= collection->end_ns)
-            sb_event_send(&(struct sb_event){ .kind = SB_EVENT_ITEM,
-                                              .profiler = collection->profiler,
-                                              .data = { { request, sizeof *request } } });
-    }
-    collection->items.count = 0;
-}
-
-static bool is_over(const struct sb_collection *collection)
-{
-    bool lost_its_thread = collection->profiler->options.thread > 0 && !collection->threads.count;
-
-    return collection->stopping || lost_its_thread || sb_collection_has_enough(collection) ||
-           sb_now_ns() >= collection->end_ns;
-}
-
-void sb_collection_before_drain(struct sb_collection *collection)
-{
-    if (collection->phase == SB_COLLECTION_WAITING && sb_now_ns() >= collection->start_ns)
-        begin(collection);
     sb_lock();
-    collection->stopping = collection->profiler->stop_requested;
-    if (collection->phase == SB_COLLECTION_RUNNING)
-        take_items(collection);
+    while (count < waiting->count && waiting->items[count].end_ns <= until_ns)
+        count++;
+    if (count == waiting->count) {
+        taken = *waiting;
+        *waiting = (sb_item_requests){ 0 };
+    } else if (count > 0 && SB_ARRAY_RESERVE(&taken, count) == 0) {
+        memcpy(taken.items, waiting->items, (taken.count = count) * sizeof *taken.items);
+        memmove(waiting->items, waiting->items + count,
+                (waiting->count -= count) * sizeof *taken.items);
+    }
     sb_unlock();
-
-    if (collection->phase == SB_COLLECTION_RUNNING) {
-        if (collection->profiler->options.thread == STACKBEAT_ADDED_THREADS)
-            add_chosen_threads(collection);
-        if (is_over(collection))
-            disarm(collection);
-    } else if (collection->stopping) {
-        collection->start_ns = collection->end_ns = sb_now_ns();
-        collection->phase = SB_COLLECTION_DISARMED;
-        send_info(collection, SB_EVENT_STARTED, 0);
-    }
+    return taken;
 }
 
-/* Returns the weight that a capture has for its collection; 0 if it is not wanted. */
-static uint64_t weigh_capture(struct sb_collection *collection, struct sb_sampled_thread *thread,
-                              uint64_t cpu_weight_ns)
+/* An item follows the samples of its period. Those of a sleep are complete only once it is over. */
+static void post_items(struct sb_collection *collection)
 {
-    if (sb_collection_is_wall(collection)) {
-        uint64_t owed_ns = thread->owed_ns;
+    bool waits = collection->wall && collection->is_capturing;
+    sb_item_requests items =
+        take_items(collection->profiler, waits ? sb_now_ns() - SB_LABEL_DELAY_NS : SB_NEVER);
 
-        thread->owed_ns = 0;
-        if (collection->profiler->options.interval_ns > 2 * WALL_TIMER_NS)
-            sb_sampled_thread_disarm(thread);
-        return owed_ns;
-    }
-    uint64_t counted_ns = SB_MIN(cpu_weight_ns, thread->written_off_ns);
-    thread->written_off_ns = 0;
-    thread->charged_until_cpu_ns += cpu_weight_ns - counted_ns;
-    return cpu_weight_ns - counted_ns;
+    if (items.count > 0 && collection->process)
+        sb_recording_catch_up(collection->recording);
+    for (size_t i = 0; i < items.count && collection->process; i++)
+        if (items.items[i].whole_profile || items.items[i].end_ns <= collection->end_ns)
+            sb_collection_post(collection,
+                               &(struct sb_job){ SB_JOB_ITEM, .process = collection->process,
+                                                 .data = &items.items[i],
+                                                 .data_bytes = sizeof *items.items });
+    free(items.items);
 }
 
-/* Acts on what earlier walks of this thread found. */
-static void adjust_copies(struct sb_collection *collection, struct sb_sampled_thread *thread,
-                          const struct sb_sample_info *info, const struct sb_snapshot *snapshot)
+/* Blocked threads send nothing themselves. */
+static void prepare_wall_round(struct sb_collection *collection)
 {
-    bool was_cut = atomic_exchange(&thread->delivery.stack_was_cut, false);
-    bool is_foreign = info->flags & SB_SAMPLE_FOREIGN_STACK;
-    uintptr_t top = atomic_exchange(&thread->delivery.stack_top, 0);
+    struct sb_capture *capture = &collection->capture;
 
-    if (was_cut && is_foreign)
-        sb_sample_record_copy_more(&collection->capture.ring, snapshot);
-    if (!thread->timer || is_foreign)
-        return;
-    if (was_cut && thread->stack_top == SB_TOP_LOWERED) {
-        /* That top belonged to a fiber inside the thread's stack. A new timer forgets it. */
-        thread->stack_top = SB_TOP_KEPT;
-        sb_sampled_thread_disarm(thread);
-        sb_sampled_thread_arm(collection, thread);
-    } else if (top != 0 && thread->stack_top != SB_TOP_KEPT) {
-        thread->stack_top = SB_TOP_LOWERED;
-        sb_sampler_set_stack_top(thread->timer, top);
-    }
-}
-
-void sb_collection_take_record(struct sb_collection *collection, const struct sb_sample_info *info,
-                               struct sb_snapshot *snapshot)
-{
-    struct sb_sampled_thread *thread = sb_collection_find_thread(collection, snapshot->tid);
-
-    if (!thread)
-        return;
-    snapshot->weight_ns = weigh_capture(collection, thread, snapshot->weight_ns);
-    if (snapshot->weight_ns == 0)
-        return;
-    sb_collection_send_sample(collection, SB_EVENT_SAMPLE, thread, snapshot, info->pause_ns, false);
-    adjust_copies(collection, thread, info, snapshot);
-}
-
-static void check_threads(struct sb_collection *collection)
-{
-    bool is_urgent = collection->profiler->options.sample_count != 0 ||
-                     sb_collection_is_wall(collection) ||
-                     collection->charged_ns == collection->charged_at_check_ns;
-    uint64_t longest_ns = is_urgent ? IDLE_CHECK_DELAY_NS : BUSY_CHECK_DELAY_NS;
-    uint64_t delay_ns = FIRST_CHECK_DELAY_NS, now_ns = sb_now_ns();
-
-    collection->charged_at_check_ns = collection->charged_ns;
-    collection->awaits_first_run = false;
-    if (sb_collection_check_threads(collection) && collection->check_ns != 0) {
-        collection->calm_since_ns =
-            now_ns - (uint64_t)CALM_PER_CHECK_DELAY * CHANGED_CHECK_DELAY_NS;
-        delay_ns = SB_MAX(delay_ns, collection->threads.count * CHECK_DELAY_NS_PER_LISTED_THREAD);
-    }
-    /* Powers of two make collections wake the sampling thread together. */
-    while (delay_ns < longest_ns && !collection->awaits_first_run &&
-           2 * delay_ns * CALM_PER_CHECK_DELAY <= now_ns - collection->calm_since_ns)
-        delay_ns *= 2;
-    collection->check_ns = (now_ns / delay_ns + 1) * delay_ns;
+    if (capture->sends_modules && capture->epoch_sent != sb_module_table.epoch)
+        sb_capture_send_image(capture);
 }
 
 /* The slots keep to the grid. The round's place in its slot is random, or it could stay in step
@@ -250,74 +259,141 @@ static void run_round(struct sb_collection *collection)
     if (options->before_sample)
         options->before_sample(options->context);
     collection->covered_until_ns = collection->slot_ns + options->interval_ns;
-    if (sb_collection_is_wall(collection))
-        sb_collection_wall_round(collection, false);
+    if (collection->wall) {
+        prepare_wall_round(collection);
+        collection->failure = sb_wall_round(collection->wall, collection->covered_until_ns);
+    }
     collection->counted += sb_collection_counts_rounds(collection);
+    if (sb_collection_counts_rounds(collection) && sb_collection_has_enough(collection))
+        collection->end_ns = SB_MIN(collection->end_ns, collection->covered_until_ns);
     collection->slot_ns =
         sb_grid_next(collection->slot_ns, options->interval_ns, sb_now_ns() - offset_ns);
     collection->round_ns =
         collection->slot_ns + (uint64_t)(sb_schedule_draw() * (double)options->interval_ns);
 }
 
-uint64_t sb_collection_after_drain(struct sb_collection *collection)
-{
-    bool has_rounds =
-        sb_collection_is_wall(collection) || collection->profiler->options.before_sample;
-
-    if (collection->phase != SB_COLLECTION_RUNNING)
-        return collection->phase == SB_COLLECTION_WAITING ? collection->start_ns : 0;
-    send_items(collection);
-    if (sb_now_ns() >= collection->check_ns)
-        check_threads(collection);
-    if (has_rounds && sb_now_ns() >= collection->round_ns && !is_over(collection))
-        run_round(collection);
-    if (is_over(collection))
-        return 1;
-    uint64_t next_ns = SB_MIN(collection->check_ns, collection->end_ns);
-    return has_rounds ? SB_MIN(next_ns, collection->round_ns) : next_ns;
-}
-
-/* What the process used beyond all weights: this thread's time, and that of threads too brief to be
- * found. Up to an interval more or less is the rounding of samples, which evens out over profiles.
- */
-static void settle_process(struct sb_collection *collection)
+static void give_up_on_silence(struct sb_collection *collection)
 {
     const struct stackbeat_profiler_options *options = &collection->profiler->options;
-    uint64_t expected_ns = collection->start_cpu_ns + collection->charged_ns;
-    uint64_t rest_ns = collection->own_cpu_ns;
+    uint64_t silent_ns = 0;
 
-    if (options->thread != STACKBEAT_ALL_THREADS || sb_collection_is_wall(collection) ||
-        sb_collection_has_enough(collection))
+    if (options->sample_count == 0 || sb_collection_counts_rounds(collection) ||
+        sb_shortfall_ns(&collection->process->shortfall) < options->interval_ns + SILENCE_NS)
         return;
-    if (collection->end_cpu_ns > expected_ns + rest_ns + options->interval_ns)
-        rest_ns = collection->end_cpu_ns - expected_ns;
-    sb_collection_send_gap(collection, SB_EVENT_UNSAMPLED, NULL, rest_ns);
+    collection->swallowed_ns = &silent_ns;
+    sb_recording_flush(collection->recording);
+    sb_account_settle(collection->account);
+    collection->swallowed_ns = NULL;
+    if (silent_ns > 0)
+        sb_collection_post_failure(collection, SB_GAP_NO_SIGNAL, silent_ns);
+}
+
+/* A CPU profile of all threads adds up to the process's time, of which this thread's is a part. */
+static void declare_own_time(struct sb_collection *collection, uint64_t least_ns)
+{
+    if (collection->wall || collection->profiler->options.thread != STACKBEAT_ALL_THREADS)
+        return;
+    uint64_t used_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID) - collection->own_cpu_ns;
+
+    if (used_ns < least_ns)
+        return;
+    collection->own_cpu_ns += used_ns;
+    sb_recording_add_gap(collection->recording, collection->process, 0, SB_GAP_PROFILER,
+                         SB_MIN(sb_now_ns(), collection->end_ns), used_ns);
+}
+
+static void follow_owner(struct sb_collection *collection)
+{
+    uint32_t hook_count = collection->capture.hooks.count;
+
+    if (hook_count != collection->hook_count)
+        sb_recording_outdate_stacks(collection->recording);
+    collection->hook_count = hook_count;
+    if (hook_count > SB_PART_FIRST_UNWINDER)
+        sb_relay_offer(&collection->capture, sb_agent_link());
+    if (sb_host.forbids_perf)
+        collection->reader.perf_signals = 0;
+    sb_timers_follow_owner(&collection->timers);
+}
+
+static bool is_over(const struct sb_collection *collection)
+{
+    return collection->profiler->stop_requested || collection->failure ||
+           sb_timers_lost_their_thread(&collection->timers) ||
+           sb_collection_has_enough(collection) || sb_now_ns() >= collection->end_ns;
+}
+
+uint64_t sb_collection_take_turn(struct sb_collection *collection)
+{
+    const struct stackbeat_profiler_options *options = &collection->profiler->options;
+    bool has_rounds = options->clock == STACKBEAT_CLOCK_WALL || options->before_sample;
+
+    if (!collection->has_begun && sb_now_ns() < collection->start_ns)
+        return collection->profiler->stop_requested ? 0 : collection->start_ns;
+    if (!collection->has_begun)
+        begin(collection);
+    if (is_over(collection))
+        return 0;
+    follow_owner(collection);
+    /* The ring's reader comes first. A wake-up may have been for it, and looking costs little. */
+    sb_recording_serve(collection->recording, &(bool){ true }, collection->wall ? 0 : 1);
+    if (has_rounds && sb_now_ns() >= collection->round_ns && !is_over(collection))
+        run_round(collection);
+    post_items(collection);
+    give_up_on_silence(collection);
+    declare_own_time(collection, OWN_TIME_STEP_NS);
+    if (collection->trim_ns && sb_now_ns() >= collection->trim_ns) {
+        collection->trim_ns = 0;
+        sb_ring_trim(&collection->capture.ring);
+    }
+    if (is_over(collection))
+        return 0;
+    return SB_MIN(SB_MIN(sb_recording_due_ns(collection->recording), collection->end_ns),
+                  has_rounds ? collection->round_ns : SB_NEVER);
+}
+
+static void settle(struct sb_collection *collection)
+{
+    struct sb_recording *recording = collection->recording;
+    struct stackbeat_statistics *statistics = &collection->profiler->statistics;
+
+    sb_recording_end(recording);
+    if (collection->wall) {
+        prepare_wall_round(collection);
+        sb_wall_set_end(collection->wall, collection->end_ns);
+    }
+    sb_recording_flush(recording);
+    sb_account_settle(collection->account);
+    declare_own_time(collection, 0);
+    if (collection->profiler->options.thread > 0 &&
+        sb_timers_lost_their_thread(&collection->timers))
+        sb_collection_post_failure(collection, SB_GAP_ENDS, 0);
+    collection->clock = recording->clocks[SB_CLOCK_SLOT_PERF];
+    collection->failure = collection->failure ?: recording->failure;
+    sb_lock();
+    statistics->samples_dropped += recording->window.lost_samples;
+    statistics->threads_refused += collection->capture.refused_threads;
+    sb_unlock();
 }
 
 void sb_collection_finish(struct sb_collection *collection)
 {
-    struct stackbeat_profiler *profiler = collection->profiler;
-    bool began = collection->capture.period_ns != 0;
-    uint64_t end_ns = collection->end_ns;
+    bool was_capturing = collection->is_capturing;
 
-    if (began && sb_collection_is_wall(collection)) {
-        sb_collection_wall_round(collection, true);
-        if (sb_collection_has_enough(collection))
-            end_ns = SB_MAX(end_ns, collection->covered_until_ns);
+    if (!sb_collection_has_enough(collection))
+        collection->end_ns = SB_MIN(collection->end_ns, sb_now_ns());
+    if (!collection->has_begun) {
+        collection->start_ns = collection->end_ns;
+        post_call(collection, deliver_start);
     }
-    sb_collection_remove_threads(collection);
-    if (began)
-        settle_process(collection);
-
-    send_items(collection);
-    sb_lock();
-    take_items(collection);
-    /* The ring does not know whose samples it had no room for. */
-    if (began)
-        profiler->statistics.samples_dropped +=
-            collection->capture.ring.shared->lost_samples - collection->ring_losses_seen;
-    sb_unlock();
-    send_items(collection);
-    free(collection->items.items);
-    send_info(collection, SB_EVENT_COMPLETED, end_ns - SB_MIN(end_ns, collection->start_ns));
+    set_capturing(collection, false);
+    sb_relay_withdraw(&collection->capture);
+    sb_capture_stop(&collection->capture);
+    if (was_capturing)
+        settle(collection);
+    post_items(collection);
+    if (collection->recording)
+        sb_recording_remove_tasks(collection->recording);
+    free(collection->modules.entries.items);
+    post_call(collection, deliver_end);
 }

@@ -1,24 +1,36 @@
 #include "library/delivery.h"
 
 #include "base/error.h"
+#include "capture/agent_link.h"
 #include "library/profiler.h"
-#include "library/sampling_thread.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    /* Thread-local storage lies above a thread's frames. This much of it is worth not copying. */
-    WASTED_COPY_BYTES = 8 << 10,
-    ROOT_FRAME_BYTES = 256,
-};
+/* All profilers that run at one time share their files and unwind rules. */
+static struct shared {
+    size_t users;
+    struct sb_module_cache *files;
+    struct sb_walker *walker;
+} shared;
 
 static __thread struct sb_delivery *current;
+static __thread const struct sb_walked_sample *current_sample;
+
+const struct sb_walked_sample *sb_delivery_sample(void)
+{
+    return current_sample;
+}
 
 struct sb_jit *sb_delivery_jit(void)
 {
-    return current ? current->walks.jit : NULL;
+    return current && current->pipeline ? sb_pipeline_jit(current->pipeline) : NULL;
+}
+
+const char *sb_delivery_clock(void)
+{
+    return current ? current->profiler->collection.clock : NULL;
 }
 
 static void note_failure(struct sb_delivery *delivery, int result)
@@ -27,78 +39,15 @@ static void note_failure(struct sb_delivery *delivery, int result)
         delivery->failure = result;
 }
 
-static void start(const struct sb_event *event)
+static void before_walk(void *context, const struct sb_snapshot *snapshot)
 {
-    struct stackbeat_profiler *profiler = event->profiler;
-    struct sb_delivery *delivery = &profiler->delivery;
-    const struct stackbeat_builder *builder = &profiler->hooks.builder;
+    struct sb_delivery *delivery = context;
+    struct stackbeat_profiler *profiler = delivery->profiler;
 
-    note_failure(delivery, sb_walks_init(&delivery->walks, &profiler->hooks));
-    delivery->metadata = malloc(sizeof *delivery->metadata);
-    note_failure(delivery, delivery->metadata ? 0 : -ENOMEM);
-    if (builder->profile_started)
-        builder->profile_started(builder->context, &event->info);
-}
-
-static void load_modules(const struct sb_event *event)
-{
-    struct sb_delivery *delivery = &event->profiler->delivery;
-    size_t count = event->data[0].size_bytes / sizeof(struct sb_loader_entry);
-    int result = -ENOMEM;
-
-    if (delivery->walks.modules.space && count > 0)
-        result = sb_module_cache_load(&delivery->walks.modules, event->data[0].bytes, count,
-                                      event->data[1].bytes);
-    delivery->modules_are_known = result == 0;
-    note_failure(delivery, result);
-}
-
-static void advise_sampler(struct sb_thread_delivery *thread, const struct sb_stack_copy *copy,
-                           const struct sb_walked_stack *stack)
-{
-    uint64_t root_sp = stack->frames.items[stack->frames.count - 1].stack_pointer;
-
-    if (stack->end == SB_WALK_STACK_CUT)
-        thread->stack_was_cut = true;
-    else if (stack->end == SB_WALK_COMPLETE && root_sp >= copy->address &&
-             root_sp + WASTED_COPY_BYTES < copy->address + copy->size_bytes)
-        thread->stack_top = root_sp + ROOT_FRAME_BYTES;
-}
-
-static void walk(const struct sb_event *event, struct sb_walked_stack *stack)
-{
-    struct stackbeat_profiler *profiler = event->profiler;
-    struct sb_snapshot snapshot = event->snapshot;
-
-    for (size_t i = 0; i < SB_SNAPSHOT_STACKS; i++)
-        snapshot.stacks[i].bytes = event->data[i].bytes;
-    snapshot.extra = event->data[SB_EVENT_EXTRA].bytes;
-    stack->frames.count = 0;
     if (profiler->options.before_walk)
         profiler->options.before_walk(profiler->options.context);
-    if (profiler->delivery.modules_are_known)
-        note_failure(&profiler->delivery,
-                     sb_walks_run(&profiler->delivery.walks, &snapshot, stack));
-}
-
-/* Returns how many items did not fit. */
-static uint32_t add_captured(const struct sb_event *event, struct stackbeat_sample *sample)
-{
-    const struct sb_captured *captured = event->data[SB_EVENT_EXTRA].bytes;
-    struct sb_decoded_metadata *metadata = event->profiler->delivery.metadata;
-    struct sb_thread_delivery *thread = &event->thread->delivery;
-    const void *bytes;
-
-    if (!captured || !metadata)
-        return 0;
-    size_t size_bytes = sb_captured_part(captured, SB_PART_METADATA, &bytes);
-    sb_metadata_decode(bytes, size_bytes, metadata);
-    sample->items = metadata->items;
-    sample->item_count = metadata->count;
-    sample->recorded_bytes = sb_captured_part(captured, SB_PART_BUILDER, &sample->recorded);
-    sample->continued_work = thread->work_id != 0 && thread->work_id == metadata->header.work_id;
-    thread->work_id = metadata->header.work_id;
-    return metadata->header.dropped;
+    note_failure(delivery,
+                 sb_unwinders_prepare(&profiler->unwinders, delivery->pipeline, snapshot));
 }
 
 static size_t stack_size_bucket(size_t size_bytes)
@@ -110,135 +59,148 @@ static size_t stack_size_bucket(size_t size_bytes)
     return bucket;
 }
 
-static void count_sample(const struct sb_event *event, const struct stackbeat_sample *sample,
-                         uint32_t items_dropped)
+static void count_sample(struct stackbeat_statistics *statistics,
+                         const struct sb_walked_sample *walked,
+                         const struct stackbeat_sample *sample, bool is_gap)
 {
-    struct stackbeat_statistics *statistics = &event->profiler->statistics;
-
     sb_lock();
     statistics->samples_taken += sample->frame_count > 0;
-    statistics->samples_dropped += sample->frame_count == 0;
+    statistics->samples_dropped += sample->frame_count == 0 && !is_gap;
     statistics->samples_truncated += sample->truncated;
-    statistics->items_dropped += items_dropped;
+    statistics->items_dropped += walked->dropped_items;
     statistics->unsampled_ns += sample->frame_count == 0 ? sample->weight_ns : 0;
-    statistics->pause_total_ns += event->pause_ns;
-    statistics->pause_max_ns = SB_MAX(statistics->pause_max_ns, event->pause_ns);
-    if (event->kind == SB_EVENT_SAMPLE)
-        statistics->stack_sizes[stack_size_bucket(event->data[0].size_bytes +
-                                                  event->data[1].size_bytes)]++;
+    statistics->pause_total_ns += walked->info.pause_ns;
+    statistics->pause_max_ns = SB_MAX(statistics->pause_max_ns, walked->info.pause_ns);
+    if (walked->copied_bytes > 0)
+        statistics->stack_sizes[stack_size_bucket(walked->copied_bytes)]++;
     sb_unlock();
 }
 
-static void deliver_sample(const struct sb_event *event)
+static int relay(struct sb_delivery *delivery, const struct sb_walked_sample *walked)
 {
-    const struct stackbeat_builder *builder = &event->profiler->hooks.builder;
-    const struct sb_snapshot *snapshot = &event->snapshot;
-    struct sb_thread_delivery *thread = &event->thread->delivery;
-    struct sb_walked_stack *stack =
-        snapshot->blocked ? &thread->blocked_stack : &event->profiler->delivery.stack;
+    /* What cannot be sent shows in the recording as unsampled. */
+    if (sb_relay_encode(walked, &delivery->relayed) == 0)
+        sb_agent_link()->send(SB_MESSAGE_WALKED, delivery->relayed.items, delivery->relayed.count);
+    return 0;
+}
 
-    if (event->kind == SB_EVENT_SAMPLE)
-        walk(event, stack);
-    size_t frame_count = event->kind == SB_EVENT_FAILED ? 0 : stack->frames.count;
-    if (event->kind == SB_EVENT_SAMPLE && frame_count > 0) {
-        if (stack->end == SB_WALK_STACK_CUT && event->needs_more_stack) {
-            *event->needs_more_stack = true;
-            return;
-        }
-        if (!snapshot->blocked)
-            advise_sampler(thread, &snapshot->stacks[0], stack);
-    }
+static int add_sample(void *context, const struct sb_walked_sample *walked)
+{
+    struct sb_delivery *delivery = context;
+    const struct stackbeat_builder *builder = &delivery->profiler->builder;
+    const struct sb_snapshot *snapshot = walked->snapshot;
 
+    if (walked->info.flags & SB_SAMPLE_RELAYED)
+        return relay(delivery, walked);
+    int result = SB_ARRAY_RESERVE(&delivery->frames, walked->walk.frame_count);
+    size_t frame_count = result == 0 ? walked->walk.frame_count : 0;
+    bool is_gap =
+        !frame_count && walked->gap != SB_GAP_LOST && !(walked->info.flags & SB_SAMPLE_FAILED);
     struct stackbeat_sample sample = {
         .time_ns = snapshot->time_ns,
-        .weight_ns = snapshot->weight_ns,
-        .thread = (int32_t)event->thread->tid,
+        .weight_ns = snapshot->event ? 0 : snapshot->value,
+        .thread = (int32_t)snapshot->tid,
         .blocked = snapshot->blocked,
-        .truncated = frame_count > 0 && stack->end != SB_WALK_COMPLETE,
+        .truncated = frame_count > 0 && walked->walk.end != SB_WALK_COMPLETE,
+        .continued_work = walked->continued_work,
         .thread_name = snapshot->thread_name,
-        .frames = stack->frames.items,
+        .frames = delivery->frames.items,
         .frame_count = frame_count,
+        .items = walked->items,
+        .item_count = walked->item_count,
+        .type = snapshot->event ? snapshot->event->name : NULL,
+        .unit = snapshot->event ? snapshot->event->unit : NULL,
+        .value = snapshot->event ? snapshot->value : 0,
     };
-    count_sample(event, &sample, add_captured(event, &sample));
-    if (builder->sample_completed)
+
+    sample.recorded_bytes = sb_snapshot_part(snapshot, SB_PART_BUILDER, &sample.recorded);
+    for (size_t i = 0; i < frame_count; i++)
+        delivery->frames.items[i] = sb_public_frame(&walked->walk.frames[i], walked->places[i]);
+    count_sample(&delivery->profiler->statistics, walked, &sample, is_gap);
+    current_sample = walked;
+    if (is_gap && builder->add_unsampled)
+        builder->add_unsampled(builder->context, sample.thread, sample.weight_ns);
+    if (!is_gap && builder->sample_completed)
         builder->sample_completed(builder->context, &sample);
+    current_sample = NULL;
+    return result;
 }
 
-static void deliver_unsampled(const struct sb_event *event)
+static int add_item(void *context, uint32_t pid, const struct sb_item_request *request)
 {
-    const struct stackbeat_builder *builder = &event->profiler->hooks.builder;
-
-    sb_lock();
-    event->profiler->statistics.unsampled_ns += event->snapshot.weight_ns;
-    sb_unlock();
-    if (builder->add_unsampled)
-        builder->add_unsampled(builder->context, event->thread ? (int32_t)event->thread->tid : 0,
-                               event->snapshot.weight_ns);
-}
-
-static void deliver_item(const struct stackbeat_builder *builder,
-                         const struct sb_item_request *request)
-{
+    const struct stackbeat_builder *builder = &((struct sb_delivery *)context)->profiler->builder;
     struct stackbeat_item item = sb_item_view(&request->item);
 
+    (void)pid;
     if (request->whole_profile && builder->apply_to_profile)
         builder->apply_to_profile(builder->context, &item, request->thread);
     if (!request->whole_profile && builder->apply_to_period)
         builder->apply_to_period(builder->context, &item, request->thread, request->start_ns,
                                  request->end_ns);
+    return 0;
 }
 
-static void complete(const struct sb_event *event)
+void sb_delivery_start(struct sb_delivery *delivery, struct sb_process *process,
+                       const struct stackbeat_profile_info *info)
 {
-    struct stackbeat_profiler *profiler = event->profiler;
-    struct sb_delivery *delivery = &profiler->delivery;
-    const struct stackbeat_builder *builder = &profiler->hooks.builder;
-    int result = 0;
+    const struct stackbeat_builder *builder = &delivery->profiler->builder;
+    const struct sb_sink sink = { delivery, add_sample, add_item, before_walk,
+                                  .wants_places = true };
+
+    shared.users++;
+    if (process) {
+        note_failure(delivery, (shared.files ? 0 : sb_module_cache_create(&shared.files))
+                                   ?: (shared.walker ? 0 : sb_walker_create(&shared.walker))
+                                   ?: sb_address_space_create(shared.files, &process->space)
+                                   ?: sb_pipeline_create(shared.walker, &sink, NULL, &delivery->pipeline));
+        delivery->profiler->unwinders.modules.space = process->space;
+    }
+    if (builder->profile_started)
+        builder->profile_started(builder->context, info);
+}
+
+int sb_delivery_complete(struct sb_delivery *delivery, const struct stackbeat_profile_info *info)
+{
+    const struct stackbeat_builder *builder = &delivery->profiler->builder;
 
     /* This sentence stands if the builder fails without leaving one. */
     sb_fail(EIO, "the profile's builder failed");
-    if (builder->profile_completed)
-        result = builder->profile_completed(builder->context, &event->info);
-    if (result >= 0 && delivery->failure < 0)
-        result = sb_fail(-delivery->failure, "some samples have no stack: %s",
-                         strerror(-delivery->failure));
-    sb_profiler_set_result(profiler, result);
+    int result =
+        builder->profile_completed ? builder->profile_completed(builder->context, info) : 0;
 
-    sb_profiler_destroy_hooks(profiler);
-    sb_walked_stack_deinit(&delivery->stack);
-    sb_walks_deinit(&delivery->walks);
-    free(delivery->metadata);
-    sb_sampling_thread_complete(profiler);
+    if (result >= 0 && delivery->failure < 0)
+        return sb_fail(-delivery->failure, "the profile lacks samples or stacks: %s",
+                       strerror(-delivery->failure));
+    return result;
 }
 
-void sb_delivery_handle(const struct sb_event *event)
+void sb_delivery_deinit(struct sb_delivery *delivery)
 {
-    current = &event->profiler->delivery;
-    switch (event->kind) {
-    case SB_EVENT_STARTED:
-        start(event);
-        break;
-    case SB_EVENT_MODULES:
-        load_modules(event);
-        break;
-    case SB_EVENT_SAMPLE:
-    case SB_EVENT_REPEAT:
-    case SB_EVENT_FAILED:
-        deliver_sample(event);
-        break;
-    case SB_EVENT_UNSAMPLED:
-        deliver_unsampled(event);
-        break;
-    case SB_EVENT_ITEM:
-        deliver_item(&event->profiler->hooks.builder, event->data[0].bytes);
-        break;
-    case SB_EVENT_THREAD_ENDED:
-        sb_walked_stack_deinit(&event->thread->delivery.blocked_stack);
-        free(event->thread);
-        break;
-    case SB_EVENT_COMPLETED:
-        complete(event);
-        break;
-    }
+    sb_pipeline_destroy(delivery->pipeline);
+    free(delivery->frames.items);
+    free(delivery->relayed.items);
+    if (--shared.users > 0)
+        return;
+    sb_walker_destroy(shared.walker);
+    sb_module_cache_destroy(shared.files);
+    shared = (struct shared){ 0 };
+}
+
+void sb_delivery_run(struct sb_delivery *delivery, const struct sb_job *job)
+{
+    struct sb_job own = *job;
+
+    current = delivery;
+    own.pipeline = delivery->pipeline;
+    /* The last call frees the delivery. */
+    if (job->kind == SB_JOB_CALL)
+        sb_job_run(&own);
+    else if (own.pipeline)
+        note_failure(delivery, sb_job_run(&own));
     current = NULL;
+}
+
+void sb_delivery_after_fork(void)
+{
+    shared = (struct shared){ 0 };
 }

@@ -1,7 +1,9 @@
-/* Items for a period or a whole profile, on their way to the profilers that are running. */
+/* Items for a period or a whole profile, on their way to the profilers that are running, and
+ * to `record`. */
 #include "base/clock.h"
 #include "base/error.h"
-#include "capture/metadata.h"
+#include "capture/agent_link.h"
+#include "labels/labels.h"
 #include "library/profiler.h"
 
 #include <errno.h>
@@ -31,16 +33,9 @@ static int make_room(struct stackbeat_profiler *profiler)
 }
 
 /* The sampling thread finds the request at its next turn, so this does not wake it. */
-static int submit(const struct stackbeat_item *item, enum stackbeat_scope scope,
-                  struct sb_item_request *request)
+static int give_to_profilers(const struct sb_item_request *request)
 {
-    int result = sb_metadata_check_scope(scope);
-
-    if (result == 0)
-        result = sb_item_store(item, &request->item);
-    if (result < 0 || !sb_sampling_thread_has_profilers())
-        return result;
-    request->thread = scope == STACKBEAT_SCOPE_THREAD ? gettid() : 0;
+    int result = 0;
 
     sb_lock();
     struct stackbeat_profiler *first = sb_sampling_thread_profilers(), *profiler;
@@ -52,6 +47,30 @@ static int submit(const struct stackbeat_item *item, enum stackbeat_scope scope,
             profiler->item_requests.items[profiler->item_requests.count++] = *request;
     sb_unlock();
     return result;
+}
+
+int sb_check_reach(int result, bool has_profilers)
+{
+    if (result == -ENOBUFS)
+        return sb_fail(ENOBUFS, "the profile has no room for more until its reader catches up");
+    if (!has_profilers && (result < 0 || (!sb_agent_link() && sb_is_under_record())))
+        return sb_fail(ENOTCONN, "`stackbeat record` has no agent in this thread to take it");
+    return 0;
+}
+
+static int submit(const struct stackbeat_item *item, enum stackbeat_scope scope,
+                  struct sb_item_request *request)
+{
+    const struct sb_agent_link *link = sb_agent_link();
+    bool has_profilers = sb_sampling_thread_has_profilers();
+    int result = sb_metadata_check_scope(scope) ?: sb_item_store(item, &request->item);
+
+    if (result < 0)
+        return result;
+    request->thread = scope == STACKBEAT_SCOPE_THREAD && (link || has_profilers) ? gettid() : 0;
+    return (has_profilers ? give_to_profilers(request) : 0)
+               ?: sb_check_reach(link ? link->send(SB_MESSAGE_ITEM, request, sizeof *request) : 0,
+                                 has_profilers);
 }
 
 int stackbeat_item_apply_to_period(const struct stackbeat_item *item, enum stackbeat_scope scope,

@@ -1,72 +1,25 @@
 #include "library/module_cache.h"
 
 #include "base/error.h"
+#include "engine/process.h"
 #include "library/options.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
-#include <unistd.h>
-
-/* The loader gives the executable no name. */
-static const char *executable_path(char buffer[PATH_MAX])
-{
-    ssize_t length = readlink("/proc/thread-self/exe", buffer, PATH_MAX - 1);
-    const char *as_started = (const char *)getauxval(AT_EXECFN);
-
-    if (length <= 0)
-        return as_started ? as_started : "";
-    buffer[length] = '\0';
-    return buffer;
-}
-
-static int find_module(struct sb_module_cache *files, const struct sb_loaded_module *loaded,
-                       const char *path, struct sb_mapping *out)
-{
-    struct sb_module_identity identity = { .path = path, .build_id_bytes = loaded->build_id_bytes };
-    char buffer[PATH_MAX];
-
-    if (loaded->is_vdso)
-        identity.path = "[vdso]";
-    else if (!*path)
-        identity.path = executable_path(buffer);
-    memcpy(identity.build_id, loaded->build_id, loaded->build_id_bytes);
-    *out = (struct sb_mapping){ loaded->start, loaded->end, loaded->load_bias, NULL };
-    return sb_module_cache_get(files, &identity, 0, loaded->start, &out->module);
-}
-
-int sb_module_cache_load(struct stackbeat_module_cache *cache,
-                         const struct sb_loader_entry *entries, size_t count, const char *paths)
-{
-    struct sb_mapping *mappings = calloc(count + 1, sizeof *mappings);
-    int result = 0;
-
-    if (!mappings)
-        return sb_fail_no_memory();
-    for (size_t i = 0; i < count && result == 0; i++)
-        result = find_module(sb_address_space_cache(cache->space), &entries[i].module,
-                             paths + entries[i].path_offset, &mappings[i]);
-    if (result == 0)
-        result = sb_address_space_replace(cache->space, mappings, count);
-    free(mappings);
-    return result;
-}
 
 static int follow_loader(struct stackbeat_module_cache *cache)
 {
-    struct sb_loader_view *view = cache->view;
-    int result = view ? sb_loader_view_look(view) : 0;
+    struct sb_loaded_modules *loaded = cache->loaded;
+    int result = loaded ? sb_loaded_modules_look(loaded, false) : 0;
 
-    if (result < 0 || !view || cache->view_version == view->version)
-        return result;
-    result = sb_module_cache_load(cache, view->loaded.entries.items, view->loaded.entries.count,
-                                  view->loaded.paths.items);
-    if (result == 0)
-        cache->view_version = view->version;
-    return result;
+    if (result > 0)
+        result = sb_address_space_load(cache->space, 0, loaded->entries.items,
+                                       loaded->entries.count, SIZE_MAX);
+    if (result < 0)
+        loaded->epoch = 0;
+    return SB_MIN(result, 0);
 }
 
 int stackbeat_module_cache_create(struct stackbeat_module_cache **out)
@@ -74,7 +27,7 @@ int stackbeat_module_cache_create(struct stackbeat_module_cache **out)
     struct sb_module_cache *files = NULL;
     struct {
         struct stackbeat_module_cache cache;
-        struct sb_loader_view view;
+        struct sb_loaded_modules loaded;
     } * block;
 
     if (!out)
@@ -82,7 +35,7 @@ int stackbeat_module_cache_create(struct stackbeat_module_cache **out)
     block = calloc(1, sizeof *block);
     if (!block)
         return sb_fail_no_memory();
-    block->cache.view = &block->view;
+    block->cache.loaded = &block->loaded;
     int result = sb_module_cache_create(&files);
     if (result == 0)
         result = sb_address_space_create(files, &block->cache.space);
@@ -101,11 +54,11 @@ int stackbeat_module_cache_create(struct stackbeat_module_cache **out)
 
 void stackbeat_module_cache_destroy(struct stackbeat_module_cache *cache)
 {
-    if (!cache || !cache->view)
+    if (!cache || !cache->loaded)
         return;
     struct sb_module_cache *files = sb_address_space_cache(cache->space);
 
-    sb_loader_view_deinit(cache->view);
+    free(cache->loaded->entries.items);
     sb_address_space_destroy(cache->space);
     sb_module_cache_destroy(files);
     free(cache);

@@ -2,7 +2,7 @@
 #ifndef SB_LIBRARY_MODULE_CACHE_H
 #define SB_LIBRARY_MODULE_CACHE_H
 
-#include "library/loader_view.h"
+#include "library/loaded_modules.h"
 #include "modules/module.h"
 
 #include <stackbeat/modules.h>
@@ -10,13 +10,8 @@
 struct stackbeat_module_cache {
     struct sb_address_space *space;
     /* Only in a cache that the user made. A profiler's shows the time of the sample in hand. */
-    struct sb_loader_view *view;
-    uint64_t view_version;
+    struct sb_loaded_modules *loaded;
 };
-
-/* Makes the given modules the files of the cache's address space. */
-int sb_module_cache_load(struct stackbeat_module_cache *cache,
-                         const struct sb_loader_entry *entries, size_t count, const char *paths);
 
 static inline struct sb_module *sb_module_from_public(const struct stackbeat_module *module)
 {

@@ -2,9 +2,9 @@
  * on with what it can, and reports that failure when the profile completes. */
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "capture/metadata_format.h"
 #include "engine/builder.h"
 #include "library/delivery.h"
+#include "library/options.h"
 #include "model/pprof.h"
 #include "spool/spool_tags.h"
 #include "symbols/generated_names.h"
@@ -28,9 +28,6 @@ struct pprof_builder {
     uint64_t last_time_ns;
     int failure;
     SB_ARRAY(struct sb_frame) frames;
-    SB_ARRAY(struct sb_item_request) profile_items;
-    struct sb_label_value labels[SB_METADATA_MAX_ITEMS + 1];
-    char label_names[SB_METADATA_MAX_ITEMS][SB_LABEL_NAME_BYTES];
 };
 
 static void note(struct pprof_builder *self, int result)
@@ -51,37 +48,21 @@ static void profile_started(void *context, const struct stackbeat_profile_info *
                            info->interval_ns, info->start_ns, &self->builder));
 }
 
-static struct sb_label_value label_of(const struct stackbeat_item *item,
-                                      char name_buffer[SB_LABEL_NAME_BYTES])
+/* The public sample has what a builder in between may have changed, and the engine's has causes. */
+static int add_sample(struct pprof_builder *self, const struct stackbeat_sample *sample)
 {
-    return (struct sb_label_value){ sb_metadata_label_name(item, name_buffer), item->text,
-                                    item->number };
-}
+    const struct sb_walked_sample *original = sb_delivery_sample();
+    bool is_cut =
+        original && original->walk.frame_count > 0 && original->walk.end != SB_WALK_COMPLETE;
+    /* A builder made with older headers passes on a sample without the last fields. */
+    const struct sb_event_type *event =
+        original && !sample->weight_ns ? original->snapshot->event : NULL;
+    struct sb_snapshot snapshot = { sample->time_ns,
+                                    event ? original->snapshot->value : sample->weight_ns, event,
+                                    (uint32_t)sample->thread, .blocked = sample->blocked };
 
-static int intern_source(struct pprof_builder *self, const struct stackbeat_sample *sample,
-                         uint32_t *out)
-{
-    size_t count = SB_MIN(sample->item_count, (size_t)SB_METADATA_MAX_ITEMS);
-
-    for (size_t i = 0; i < count; i++)
-        self->labels[i] = label_of(&sample->items[i], self->label_names[i]);
-    if (sample->continued_work)
-        self->labels[count++] = (struct sb_label_value){ "continued_work", "true", 0 };
-    const struct sb_sample_source source = {
-        .pid = self->pid,
-        .tid = (uint32_t)sample->thread,
-        .process_name = self->process_name,
-        .thread_name = sample->thread_name,
-        .blocked = sample->blocked,
-        .labels = self->labels,
-        .label_count = count,
-    };
-    return sb_builder_intern_source(self->builder, &source, out);
-}
-
-static int intern_stack(struct pprof_builder *self, const struct stackbeat_sample *sample,
-                        uint32_t *out)
-{
+    if (snapshot.value == 0)
+        return 0;
     if (SB_ARRAY_RESERVE(&self->frames, sample->frame_count) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < sample->frame_count; i++) {
@@ -91,24 +72,21 @@ static int intern_stack(struct pprof_builder *self, const struct stackbeat_sampl
             (struct sb_frame){ frame->module ? frame->file_address : frame->address,
                                sb_module_from_public(frame->module), frame->name };
     }
-    const struct sb_walk walk = { self->frames.items, sample->frame_count,
-                                  sample->truncated ? SB_WALK_UNKNOWN_CODE : SB_WALK_COMPLETE };
-    return sb_builder_intern_stack(self->builder, &walk, out);
-}
-
-static int add_sample(struct pprof_builder *self, const struct stackbeat_sample *sample)
-{
-    uint32_t source, stack;
-    int result = intern_source(self, sample, &source);
-
-    if (result < 0)
-        return result;
-    if (sample->frame_count == 0)
-        return sb_builder_add_unsampled(self->builder, source, sample->time_ns, sample->weight_ns);
-    result = intern_stack(self, sample, &stack);
-    if (result < 0)
-        return result;
-    return sb_builder_add_sample(self->builder, stack, source, sample->time_ns, sample->weight_ns);
+    if (sample->thread_name)
+        memcpy(snapshot.thread_name, sample->thread_name,
+               strnlen(sample->thread_name, sizeof snapshot.thread_name - 1));
+    enum sb_walk_end cut = is_cut ? original->walk.end : SB_WALK_UNKNOWN_CODE;
+    return sb_builder_add(self->builder, &(struct sb_walked_sample){
+                                             .pid = self->pid,
+                                             .process_name = self->process_name,
+                                             .snapshot = &snapshot,
+                                             .walk = { self->frames.items, sample->frame_count,
+                                                       sample->truncated ? cut : SB_WALK_COMPLETE },
+                                             .gap = original ? original->gap : SB_GAP_NO_SIGNAL,
+                                             .items = sample->items,
+                                             .item_count = sample->item_count,
+                                             .continued_work = sample->continued_work,
+                                         });
 }
 
 static void sample_completed(void *context, const struct stackbeat_sample *sample)
@@ -119,50 +97,42 @@ static void sample_completed(void *context, const struct stackbeat_sample *sampl
         return;
     self->last_time_ns = sample->time_ns;
     sb_builder_profile(self->builder)->lost_samples += sample->frame_count == 0;
-    if (sample->weight_ns > 0)
-        note(self, add_sample(self, sample));
+    note(self, add_sample(self, sample));
 }
 
 static void add_unsampled(void *context, int32_t thread, uint64_t weight_ns)
 {
     struct pprof_builder *self = context;
-    const struct stackbeat_sample sample = { self->last_time_ns, weight_ns, .thread = thread };
+    const struct sb_walked_sample *original = sb_delivery_sample();
+    const struct stackbeat_sample sample = { original ? original->snapshot->time_ns
+                                                      : self->last_time_ns,
+                                             weight_ns, .thread = thread };
 
     if (self->builder)
         note(self, add_sample(self, &sample));
 }
 
+static void apply(struct pprof_builder *self, const struct stackbeat_item *item,
+                  struct sb_item_request request)
+{
+    if (self->builder)
+        note(self,
+             sb_item_store(item, &request.item) ?: sb_builder_label(self->builder, 0, &request) ?: sb_builder_apply_periods(self->builder, UINT64_MAX));
+}
+
 static void apply_to_period(void *context, const struct stackbeat_item *item, int32_t thread,
                             uint64_t start_ns, uint64_t end_ns)
 {
-    struct pprof_builder *self = context;
-    char name[SB_LABEL_NAME_BYTES];
-    struct sb_label_value label = label_of(item, name);
-
-    if (self->builder)
-        note(self,
-             sb_builder_label_period(self->builder, start_ns, end_ns, (uint32_t)thread, &label));
+    apply(context, item,
+          (struct sb_item_request){ .thread = thread, .start_ns = start_ns, .end_ns = end_ns });
 }
 
 static void apply_to_profile(void *context, const struct stackbeat_item *item, int32_t thread)
 {
-    struct pprof_builder *self = context;
-    struct sb_item_request request = { .thread = thread };
-    int result = sb_item_store(item, &request.item);
-
-    for (size_t i = 0; result == 0 && i < self->profile_items.count; i++) {
-        struct sb_item_request *old = &self->profile_items.items[i];
-
-        if (old->thread == thread && old->item.key == request.item.key &&
-            strcmp(old->item.name, request.item.name) == 0) {
-            *old = request;
-            return;
-        }
-    }
-    note(self, result < 0 ? result : SB_ARRAY_PUSH(&self->profile_items, request));
+    apply(context, item, (struct sb_item_request){ .thread = thread, .whole_profile = true });
 }
 
-static void label_whole_profile(struct pprof_builder *self)
+static void apply_own_items(struct pprof_builder *self)
 {
     for (size_t i = 0; i < self->options.item_count; i++) {
         const struct stackbeat_item *item = &self->items[i];
@@ -170,11 +140,6 @@ static void label_whole_profile(struct pprof_builder *self)
         apply_to_period(self, item, 0, 0, UINT64_MAX);
         if (item->text && !item->has_key)
             note(self, sb_tag_mark(sb_builder_profile(self->builder), item->name));
-    }
-    for (size_t i = 0; i < self->profile_items.count; i++) {
-        struct stackbeat_item item = sb_item_view(&self->profile_items.items[i].item);
-
-        apply_to_period(self, &item, self->profile_items.items[i].thread, 0, UINT64_MAX);
     }
 }
 
@@ -203,9 +168,9 @@ static int profile_completed(void *context, const struct stackbeat_profile_info 
         return self->failure ? sb_fail_no_memory()
                              : sb_fail(EINVAL, "the builder completed without having started");
     struct sb_profile *profile = sb_builder_profile(self->builder);
-    label_whole_profile(self);
-    sb_builder_finish(self->builder, info->start_ns + info->duration_ns);
-    note(self, sb_profile_set_clock(profile, "timer"));
+    apply_own_items(self);
+    note(self, sb_builder_finish(self->builder, info->start_ns + info->duration_ns));
+    note(self, sb_profile_set_clock(profile, sb_delivery_clock() ?: "timer"));
     if (sb_delivery_jit())
         note(self, sb_name_generated_code(profile, sb_delivery_jit(), info->start_ns));
     note(self, sb_name_profile(profile));
@@ -223,7 +188,6 @@ static void destroy(void *context)
 
     sb_builder_destroy(self->builder);
     free(self->frames.items);
-    free(self->profile_items.items);
     free(self->items);
     free(self->path);
     free(self);

@@ -2,6 +2,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "capture/agent_link.h"
+#include "capture/host.h"
+#include "capture/safety.h"
+#include "labels/labels.h"
 #include "library/signal_stacks.h"
 
 #include <errno.h>
@@ -20,7 +24,7 @@ static int check_thread(int32_t thread)
 
     if (thread < STACKBEAT_ADDED_THREADS)
         return sb_fail(EINVAL, "%d is not a thread id", thread);
-    if (thread > 0 && !sb_thread_cpu_ns((uint32_t)thread, &cpu_ns))
+    if (thread > 0 && !sb_own_thread_cpu_ns((uint32_t)thread, &cpu_ns))
         return sb_fail(ESRCH, "thread %d has ended, or is not in this process", thread);
     return 0;
 }
@@ -58,12 +62,19 @@ int stackbeat_profiler_create(const struct stackbeat_profiler_options *options,
     if (result < 0)
         return result;
 
-    struct stackbeat_profiler *profiler = calloc(1, sizeof *profiler);
+    struct stackbeat_profiler *profiler =
+        aligned_alloc(_Alignof(struct stackbeat_profiler), sizeof *profiler);
     if (!profiler)
         return sb_fail_no_memory();
-    profiler->hooks.builder = builder;
-    profiler->options = copy;
-    profiler->options.builder = &profiler->hooks.builder;
+    *profiler = (struct stackbeat_profiler){ .options = copy, .builder = builder };
+    profiler->options.builder = &profiler->builder;
+    profiler->collection.profiler = profiler->delivery.profiler = profiler;
+
+    struct sb_hooks *hooks = &profiler->collection.capture.hooks;
+    hooks->items[SB_PART_LABELS] = (struct sb_hook){ sb_metadata_write, NULL, false };
+    hooks->items[SB_PART_BUILDER] =
+        (struct sb_hook){ builder.record_metadata, builder.context, true };
+    hooks->count = SB_PART_FIRST_UNWINDER;
     *out = profiler;
     return 0;
 }
@@ -81,16 +92,17 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
     int result = check_thread(options->thread);
     if (result < 0)
         return result;
-
-    const struct sb_collection collection = {
-        .profiler = profiler,
-        .start_ns = start_ns,
-        .end_ns = options->duration_ns ? start_ns + options->duration_ns : UINT64_MAX,
-        .start_cpu_ns = options->initial_delay_ns ? 0 : sb_collection_read_cpu(options->thread),
-    };
+    if (sb_host.is_retired)
+        return sb_fail(
+            ENOTSUP,
+            "the program has set a seccomp filter that forbids the profiler's system calls");
+    if (!sb_kernel_timers_are_safe())
+        return sb_fail(ENOTSUP, "this kernel's CPU timers can make a system call fail with EINTR");
+    /* This may take the loader's lock, which the sampling thread must not wait for. */
+    sb_agent_link();
     if (!sb_is_in_callback() && (options->thread < 0 || options->thread == gettid()))
         sb_signal_stack_give_own();
-    return sb_sampling_thread_add(profiler, &collection);
+    return sb_sampling_thread_add(profiler, start_ns);
 }
 
 int stackbeat_profiler_start(struct stackbeat_profiler *profiler)
@@ -169,20 +181,12 @@ void sb_profiler_set_result(struct stackbeat_profiler *profiler, int result)
     snprintf(profiler->error, sizeof profiler->error, "%s", sb_last_error());
 }
 
-static void destroy_unwinder(const struct stackbeat_unwinder *unwinder)
-{
-    if (unwinder->destroy)
-        unwinder->destroy(unwinder->context);
-}
-
 void sb_profiler_destroy_hooks(struct stackbeat_profiler *profiler)
 {
-    struct sb_capture_hooks *hooks = &profiler->hooks;
-
-    for (uint32_t i = 0; i < hooks->unwinder_count; i++)
-        destroy_unwinder(&hooks->unwinders[i]);
-    if (hooks->builder.destroy)
-        hooks->builder.destroy(hooks->builder.context);
+    sb_unwinders_deinit(&profiler->unwinders,
+                        profiler->collection.capture.hooks.count - SB_PART_FIRST_UNWINDER);
+    if (profiler->builder.destroy)
+        profiler->builder.destroy(profiler->builder.context);
 }
 
 void sb_profiler_free(struct stackbeat_profiler *profiler)
@@ -216,6 +220,13 @@ static size_t find_added(const struct stackbeat_profiler *profiler, uint32_t tid
     return index;
 }
 
+bool sb_profiler_covers(const struct stackbeat_profiler *profiler, uint32_t tid)
+{
+    return profiler->options.thread == STACKBEAT_ALL_THREADS ||
+           profiler->options.thread == (int32_t)tid ||
+           find_added(profiler, tid) < profiler->added.count;
+}
+
 int stackbeat_profiler_add_thread(struct stackbeat_profiler *profiler, int32_t thread)
 {
     if (!profiler)
@@ -231,6 +242,7 @@ int stackbeat_profiler_add_thread(struct stackbeat_profiler *profiler, int32_t t
         result = check_thread(thread);
         if (result == 0 && SB_ARRAY_PUSH(&profiler->added, tid) < 0)
             result = sb_fail_no_memory();
+        sb_sampling_thread_note_change();
         sb_sampling_thread_wake();
     }
     sb_unlock();
@@ -243,11 +255,8 @@ void sb_profiler_forget_added(struct stackbeat_profiler *profiler, uint32_t tid)
 
     sb_lock();
     size_t index = find_added(profiler, tid);
-    if (index < profiler->added_taken) {
-        memmove(&added->items[index], &added->items[index + 1],
-                (--added->count - index) * sizeof *added->items);
-        profiler->added_taken--;
-    }
+    if (index < added->count)
+        added->items[index] = added->items[--added->count];
     sb_unlock();
 }
 
@@ -264,18 +273,20 @@ int stackbeat_profiler_add_unwinder(struct stackbeat_profiler *profiler,
     if (!copy.can_unwind != !copy.try_unwind)
         return sb_fail(EINVAL, "an unwinder needs both can_unwind and try_unwind, or neither");
 
-    struct sb_capture_hooks *hooks = &profiler->hooks;
+    struct sb_hooks *hooks = &profiler->collection.capture.hooks;
     sb_lock();
     bool wanted = takes_additions(profiler);
-    if (wanted && hooks->unwinder_count == STACKBEAT_MAX_UNWINDERS) {
+    if (wanted && hooks->count == SB_PART_FIRST_UNWINDER + STACKBEAT_MAX_UNWINDERS) {
         result = sb_fail(ENOSPC, "a profiler takes at most %d unwinders", STACKBEAT_MAX_UNWINDERS);
     } else if (wanted) {
-        hooks->unwinders[hooks->unwinder_count] = copy;
-        hooks->unwinder_count++;
+        profiler->unwinders.list[hooks->count - SB_PART_FIRST_UNWINDER] = copy;
+        hooks->items[hooks->count] = (struct sb_hook){ copy.capture, copy.context, true };
+        hooks->count++;
+        sb_sampling_thread_wake();
     }
     sb_unlock();
-    if (!wanted)
-        destroy_unwinder(&copy);
+    if (!wanted && copy.destroy)
+        copy.destroy(copy.context);
     return result;
 }
 

@@ -3,29 +3,31 @@
 #define SB_LIBRARY_PROFILER_H
 
 #include "library/collection.h"
+#include "library/delivery.h"
+#include "library/options.h"
 #include "library/sampling_thread.h"
 
 enum sb_profiler_state {
     SB_PROFILER_CREATED,
     SB_PROFILER_RUNNING, /* on the sampling thread's list */
-    SB_PROFILER_ENDING,  /* its last events are on their way */
+    SB_PROFILER_ENDING,  /* its last jobs are on their way */
     SB_PROFILER_COMPLETED,
 };
 
 struct stackbeat_profiler {
     struct stackbeat_profiler_options options; /* `thread` is never STACKBEAT_THIS_THREAD */
-    struct sb_capture_hooks hooks;
+    struct stackbeat_builder builder;
+    struct sb_unwinders unwinders;
 
     /* Under sb_lock(). */
     struct stackbeat_profiler *next;
     enum sb_profiler_state state;
-    bool stop_requested;
+    atomic_bool stop_requested;
     bool abandoned; /* to be freed on completion */
     uint64_t start_ns;
     struct sb_process_mark started_in;
     uint32_t starter_tid;
-    sb_id_list added; /* the collection has seen the first `added_taken` */
-    size_t added_taken;
+    sb_id_list added;
     sb_item_requests item_requests;
     struct stackbeat_statistics statistics;
 
@@ -53,6 +55,12 @@ void sb_profiler_free(struct stackbeat_profiler *profiler);
 
 /* Lets a later thread that has this id be added. */
 void sb_profiler_forget_added(struct stackbeat_profiler *profiler, uint32_t tid);
+
+/* Requires: the lock. */
+bool sb_profiler_covers(const struct stackbeat_profiler *profiler, uint32_t tid);
+
+/* Turns the result of sending something to the agent, if there is one, into that of a call. */
+int sb_check_reach(int result, bool has_profilers);
 
 bool sb_profiler_has_completed(struct stackbeat_profiler *profiler);
 

@@ -2,9 +2,13 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/fork_guard.h"
 #include "base/stay_loaded.h"
-#include "library/event_queue.h"
+#include "base/worker.h"
+#include "capture/host.h"
+#include "library/job_queue.h"
 #include "library/profiler.h"
+#include "library/relay.h"
 #include "library/signal_stacks.h"
 
 #include <errno.h>
@@ -21,41 +25,52 @@ static struct state {
     pthread_cond_t changed;
     enum { ABSENT, RUNNING, LEFT_UNJOINED } phase;
     pthread_t thread;
-    struct sb_instruments *instruments; /* while it is running */
     /* Owners add at the head, and only the thread removes. So it can walk on without the lock. */
     struct stackbeat_profiler *_Atomic profilers;
     size_t unfinished; /* started, and not yet completed */
-    uint64_t last_tag;
+    void (*stop_companion)(void *context);
+    void *companion;
     struct sb_alarm *alarms, *ringing;
 } state = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
+static _Atomic uint32_t wakeups; /* a futex */
+static _Atomic uint64_t change_count;
 static uint32_t fork_count;
+static bool forks_among_threads;
 static __thread bool in_callback;
 
 /* ---- Set-up and fork ---- */
 
-static void init_condition(void)
+static int count_own_threads(void)
 {
-    pthread_condattr_t attributes;
-
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&state.changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    return (state.phase == RUNNING) + (state.stop_companion != NULL);
 }
 
-/* The thread may have been anywhere, so the child frees nothing of its, and starts afresh. */
+static void before_fork(void)
+{
+    sb_fork_guard_before_fork();
+    forks_among_threads =
+        sb_host.has_threads && (sb_host.is_wrapped || sb_host.is_retired ||
+                                sb_procfs_count_threads(0) > 1 + count_own_threads());
+}
+
+/* The thread may have been anywhere, so the child frees little of its, and starts afresh. */
 static void after_fork_in_child(void)
 {
-    if (state.instruments)
-        sb_ring_deinit(&state.instruments->ring);
+    for (struct stackbeat_profiler *profiler = state.profilers; profiler; profiler = profiler->next)
+        sb_ring_deinit(&profiler->collection.capture.ring);
     state = (struct state){ .lock = PTHREAD_MUTEX_INITIALIZER };
-    init_condition();
+    sb_condition_init(&state.changed);
     fork_count++;
-    sb_loader_after_fork_in_child();
-    sb_sampler_after_fork();
-    sb_event_queue_after_fork();
-    sb_walks_after_fork();
+    if (forks_among_threads)
+        sb_loaded_modules_avoid_loader();
+    if (!sb_host.is_retired)
+        sb_host_identify();
+    sb_fork_guard_after_fork_in_child();
+    sb_captures_forget();
+    sb_relay_withdraw(NULL);
+    sb_job_queue_after_fork();
+    sb_delivery_after_fork();
     sb_signal_stacks_after_fork();
 }
 
@@ -63,18 +78,24 @@ static int prepare_error;
 
 static void prepare_once(void)
 {
-    init_condition();
+    sb_host_identify();
+    sb_condition_init(&state.changed);
     prepare_error =
-        pthread_atfork(sb_loader_before_fork, sb_loader_after_fork_in_parent, after_fork_in_child);
+        pthread_atfork(before_fork, sb_fork_guard_after_fork_in_parent, after_fork_in_child);
+}
+
+int sb_watch_forks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, prepare_once);
+    return prepare_error ? sb_fail_no_memory() : 0;
 }
 
 int sb_sampling_thread_prepare(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
     sb_stay_loaded();
-    pthread_once(&once, prepare_once);
-    return prepare_error ? sb_fail_no_memory() : 0;
+    return sb_watch_forks();
 }
 
 struct sb_process_mark sb_mark_this_process(void)
@@ -128,8 +149,18 @@ bool sb_set_in_callback(bool value)
 
 void sb_sampling_thread_wake(void)
 {
-    if (state.instruments)
-        sb_ring_wake(&state.instruments->ring);
+    sb_ring_wake(&wakeups);
+}
+
+uint64_t sb_sampling_thread_changes(void)
+{
+    return change_count;
+}
+
+void sb_sampling_thread_note_change(void)
+{
+    change_count++;
+    pthread_cond_broadcast(&state.changed);
 }
 
 struct stackbeat_profiler *sb_sampling_thread_profilers(void)
@@ -178,20 +209,6 @@ static uint64_t ring_alarms(void)
     return next_ns;
 }
 
-static void take_record(void *first, const struct sb_record *header, const void *bytes)
-{
-    struct stackbeat_profiler *profiler = first;
-    struct sb_sample_info info;
-    struct sb_snapshot snapshot;
-
-    if (!sb_sample_record_read(header, bytes, &info, &snapshot))
-        return;
-    while (profiler && profiler->collection.tag != info.tag)
-        profiler = profiler->next;
-    if (profiler)
-        sb_collection_take_record(&profiler->collection, &info, &snapshot);
-}
-
 static void finish(struct stackbeat_profiler *profiler)
 {
     sb_lock();
@@ -209,16 +226,12 @@ static void finish(struct stackbeat_profiler *profiler)
 }
 
 /* Returns when the next turn is wanted. */
-static uint64_t serve_profilers(const struct sb_ring *ring)
+static uint64_t serve_profilers(void)
 {
-    struct stackbeat_profiler *first = state.profilers, *profiler, *next;
     uint64_t next_ns = UINT64_MAX;
 
-    for (profiler = first; profiler; profiler = profiler->next)
-        sb_collection_before_drain(&profiler->collection);
-    sb_ring_drain(ring, take_record, first);
-    for (profiler = first; profiler; profiler = next) {
-        uint64_t wanted_ns = sb_collection_after_drain(&profiler->collection);
+    for (struct stackbeat_profiler *profiler = state.profilers, *next; profiler; profiler = next) {
+        uint64_t wanted_ns = sb_collection_take_turn(&profiler->collection);
 
         next = profiler->next;
         if (wanted_ns == 0)
@@ -229,20 +242,47 @@ static uint64_t serve_profilers(const struct sb_ring *ring)
     return next_ns;
 }
 
-/* A process lives until its last thread ends, and that must not be this one. A first thread that
+/* Requires: the lock. */
+static void stop_all(void)
+{
+    for (struct stackbeat_profiler *profiler = state.profilers; profiler; profiler = profiler->next)
+        profiler->stop_requested = true;
+    state.alarms = NULL;
+    if (state.stop_companion)
+        state.stop_companion(state.companion);
+    sb_sampling_thread_wake();
+}
+
+void sb_sampling_thread_stop_all(uint64_t deadline_ns)
+{
+    sb_lock();
+    stop_all();
+    while (state.phase == RUNNING && !in_callback && sb_wait_for_change(deadline_ns))
+        continue;
+    bool is_idle = state.phase != RUNNING;
+    sb_unlock();
+    if (is_idle)
+        sb_sampling_thread_join_if_idle();
+}
+
+void sb_sampling_thread_set_companion(void (*stop)(void *context), void *context)
+{
+    sb_lock();
+    state.stop_companion = stop;
+    state.companion = context;
+    sb_unlock();
+}
+
+/* A process lives until its last thread ends, and that must not be one of ours. A first thread that
  * has called pthread_exit() is still counted, but its link to the executable is gone. */
 static void stop_all_if_alone(void)
 {
     char byte;
 
-    if (sb_procfs_count_threads(0) != 2 || readlink("/proc/self/exe", &byte, 1) >= 0 ||
-        errno != ENOENT)
-        return;
     sb_lock();
-    for (struct stackbeat_profiler *profiler = state.profilers; profiler; profiler = profiler->next)
-        profiler->stop_requested = true;
-    state.alarms = NULL;
-    sb_sampling_thread_wake();
+    if (sb_procfs_count_threads(0) == 1 + count_own_threads() &&
+        readlink("/proc/self/exe", &byte, 1) < 0 && errno == ENOENT)
+        stop_all();
     sb_unlock();
 }
 
@@ -257,52 +297,43 @@ static bool leave_if_idle(void)
     bool idle = !has_work();
     if (idle) {
         state.phase = LEFT_UNJOINED;
-        state.instruments = NULL;
         pthread_cond_broadcast(&state.changed);
     }
     sb_unlock();
     return idle;
 }
 
-static void *run(void *argument)
+static void *run(void *unused)
 {
-    struct sb_instruments *instruments = argument;
     uint64_t chores_ns = sb_now_ns() + CHORES_DELAY_NS;
 
     prctl(PR_SET_NAME, "stackbeat");
-    instruments->own_tid = (uint32_t)gettid();
     in_callback = true;
     for (;;) {
-        uint32_t wakeups = instruments->ring.shared->wakeups;
+        uint32_t seen = wakeups;
         /* Alarms go first, so that a profile begins before the one that it follows is written. */
         uint64_t alarm_ns = ring_alarms();
-        uint64_t turn_ns = serve_profilers(&instruments->ring);
-        uint64_t queue_ns = sb_event_queue_tend();
+        uint64_t turn_ns = serve_profilers();
+        uint64_t queue_ns = sb_job_queue_tend();
 
         if (sb_now_ns() >= chores_ns) {
             stop_all_if_alone();
-            sb_instruments_trim(instruments);
             chores_ns = sb_now_ns() + CHORES_DELAY_NS;
         }
-        if (!state.profilers)
-            sb_loader_view_deinit(&instruments->loader);
         if (leave_if_idle())
-            break;
+            return unused;
         sb_ring_wait(
-            &instruments->ring, wakeups,
+            &wakeups, seen,
             SB_MIN(SB_MIN(alarm_ns, turn_ns), SB_MIN(queue_ns, sb_now_ns() + CHORES_DELAY_NS)));
     }
-    sb_instruments_destroy(instruments);
-    return NULL;
 }
 
 /* ---- The thread's life ---- */
 
 /* The thread inherits a mask that blocks everything, so none of the program's signals go to it. */
-static int create_thread(struct sb_instruments *instruments)
+static int create_thread(void)
 {
     pthread_attr_t attributes;
-    sigset_t all, before;
     size_t stack_bytes = 0;
     int error = pthread_attr_init(&attributes);
 
@@ -310,9 +341,10 @@ static int create_thread(struct sb_instruments *instruments)
         return error;
     pthread_attr_getstacksize(&attributes, &stack_bytes);
     pthread_attr_setstacksize(&attributes, SB_MAX(stack_bytes, (size_t)MIN_STACK_BYTES));
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    error = pthread_create(&state.thread, &attributes, run, instruments);
+    sb_host.own_thread_routine = run;
+
+    sigset_t before = sb_block_all_signals();
+    error = pthread_create(&state.thread, &attributes, run, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return error;
@@ -327,37 +359,30 @@ static int launch(void)
         pthread_detach(state.thread);
     state.phase = ABSENT;
 
-    struct sb_instruments *instruments = sb_instruments_create();
-    if (!instruments)
-        return sb_fail_no_memory();
-    int error = create_thread(instruments);
-    if (error) {
-        sb_instruments_destroy(instruments);
+    int error = create_thread();
+    if (error)
         return sb_fail(error, "cannot start the sampling thread: %s", strerror(error));
-    }
     state.phase = RUNNING;
-    state.instruments = instruments;
     return 0;
 }
 
-int sb_sampling_thread_add(struct stackbeat_profiler *profiler,
-                           const struct sb_collection *collection)
+int sb_sampling_thread_add(struct stackbeat_profiler *profiler, uint64_t start_ns)
 {
     sb_lock();
     int result = profiler->state == SB_PROFILER_CREATED
-                     ? launch()
+                     ? sb_collection_init(&profiler->collection, start_ns, &wakeups)
                      : sb_fail(EALREADY, "a profiler starts only once; create another");
+    if (result == 0 && (result = launch()) < 0)
+        sb_ring_deinit(&profiler->collection.capture.ring);
     if (result == 0) {
-        profiler->collection = *collection;
-        profiler->collection.instruments = state.instruments;
-        profiler->collection.tag = ++state.last_tag;
         profiler->state = SB_PROFILER_RUNNING;
-        profiler->start_ns = collection->start_ns;
+        profiler->start_ns = start_ns;
         profiler->started_in = sb_mark_this_process();
         profiler->starter_tid = (uint32_t)gettid();
         profiler->next = state.profilers;
         state.profilers = profiler;
         state.unfinished++;
+        change_count++;
         sb_sampling_thread_wake();
     }
     sb_unlock();

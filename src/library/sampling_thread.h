@@ -7,28 +7,40 @@
 #include <stdint.h>
 
 struct stackbeat_profiler;
-struct sb_collection;
 
 /* Pins the library and registers its fork handlers. Call it before the lock is first taken. */
 int sb_sampling_thread_prepare(void);
+
+/* Only the second of those. */
+int sb_watch_forks(void);
 
 /* No callback runs under it. */
 void sb_lock(void);
 void sb_unlock(void);
 
-/* Sleeps until a profile may have completed. Returns false at the deadline. Requires: the lock. */
+/* Sleeps until a profile may have begun or completed. Returns false at the deadline. Requires: the
+ * lock. */
 bool sb_wait_for_change(uint64_t deadline_ns);
 
-/* Requires: the lock. */
 void sb_sampling_thread_wake(void);
+
+/* Counts the changes to which threads are profiled. Noting one requires the lock. */
+uint64_t sb_sampling_thread_changes(void);
+void sb_sampling_thread_note_change(void);
 
 /* The running profilers, linked by `next`. Requires: the lock. */
 struct stackbeat_profiler *sb_sampling_thread_profilers(void);
 bool sb_sampling_thread_has_profilers(void);
 
 /* Starts a profiler, and the thread if need be. Failure: -EALREADY, or no thread or memory. */
-int sb_sampling_thread_add(struct stackbeat_profiler *profiler,
-                           const struct sb_collection *collection);
+int sb_sampling_thread_add(struct stackbeat_profiler *profiler, uint64_t start_ns);
+
+/* Stops every profile and alarm, and waits until the deadline for the thread to be gone. */
+void sb_sampling_thread_stop_all(uint64_t deadline_ns);
+
+/* Says that the library has one more thread, or with NULL that it has none. If the program's own
+ * threads have all ended, `stop` is called, and must make that one end. */
+void sb_sampling_thread_set_companion(void (*stop)(void *context), void *context);
 
 /* The last step of delivery. The profiler may be freed before this returns. */
 void sb_sampling_thread_complete(struct stackbeat_profiler *profiler);

@@ -1,18 +1,23 @@
 #include "library/signal_stacks.h"
 
-#include "library/collection.h"
+#include "base/procfs.h"
+#include "capture/agent_link.h"
+#include "capture/blocked.h"
+#include "capture/host.h"
+#include "capture/safety.h"
 #include "library/sampling_thread.h"
 
 #include <limits.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    /* The program's own SA_ONSTACK handlers come to run here too. Unused pages cost nothing. */
-    SIGNAL_STACK_BYTES = 256 << 10,
+    /* The program's own SA_ONSTACK handlers come to run here too, so it is as large as a thread's
+     * usual stack. Unused pages cost nothing but addresses. */
+    SIGNAL_STACK_BYTES = 8 << 20,
+    FRUGAL_SIGNAL_STACK_BYTES = 256 << 10,
     OWNERS_CHECKED_FOR_REUSE = 4,
     SMALL_STACK_BYTES = 64 << 10,
     SIGNAL_FRAME_MAX_BYTES = 16 << 10,
@@ -23,70 +28,70 @@ enum {
 /* ASan unmaps whatever signal stack a thread has when it ends, and gives each thread one anyway. */
 extern void __asan_init(void) __attribute__((weak)); // NOLINT(*-reserved-identifier)
 
-struct signal_stack {
+struct lent_stack {
     uint32_t tid;
-    void *low;
+    struct sb_signal_stack *stack;
 };
 
 /* Under sb_lock(). A stack cannot be taken back from a living thread, so it outlives the profile,
  * and passes to another thread once its own has ended. */
-static SB_ARRAY(struct signal_stack) stacks;
+static SB_ARRAY(struct lent_stack) stacks;
 static size_t next_checked;
 
-static void *find_or_make(uint32_t tid)
+static struct sb_signal_stack *find_or_make(uint32_t tid)
 {
     uint64_t cpu_ns;
 
     for (size_t i = 0; i < stacks.count; i++)
         if (stacks.items[i].tid == tid)
-            return stacks.items[i].low;
+            return stacks.items[i].stack;
     for (size_t i = 0; i < SB_MIN(stacks.count, (size_t)OWNERS_CHECKED_FOR_REUSE); i++) {
-        struct signal_stack *stack = &stacks.items[next_checked++ % stacks.count];
+        struct lent_stack *lent = &stacks.items[next_checked++ % stacks.count];
 
-        if (!sb_thread_cpu_ns(stack->tid, &cpu_ns)) {
-            stack->tid = tid;
-            return stack->low;
+        if (!sb_own_thread_cpu_ns(lent->tid, &cpu_ns)) {
+            lent->tid = tid;
+            return lent->stack;
         }
     }
-    if (SB_ARRAY_RESERVE(&stacks, 1) < 0)
-        return NULL;
-    /* Without guard pages, neighbours share one of the process's limited number of mappings. */
-    void *low = mmap(NULL, SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (low == MAP_FAILED)
-        return NULL;
-    madvise(low, SIGNAL_STACK_BYTES, MADV_NOHUGEPAGE);
-    stacks.items[stacks.count++] = (struct signal_stack){ tid, low };
-    return low;
+    bool is_frugal = sb_is_much_of_address_limit((stacks.count + 1) * SIGNAL_STACK_BYTES,
+                                                 sb_address_limit_bytes());
+    struct sb_signal_stack *stack =
+        SB_ARRAY_RESERVE(&stacks, 1) < 0
+            ? NULL
+            : sb_signal_stack_take(is_frugal ? FRUGAL_SIGNAL_STACK_BYTES : SIGNAL_STACK_BYTES);
+
+    if (stack)
+        stacks.items[stacks.count++] = (struct lent_stack){ tid, stack };
+    return stack;
 }
 
-static void *stack_for(uint32_t tid)
+bool sb_threads_have_signal_stacks(void)
 {
-    if (__asan_init)
+    return sb_host.is_wrapped || sb_agent_link();
+}
+
+struct sb_signal_stack *sb_signal_stack_for(uint32_t tid)
+{
+    if (__asan_init || sb_threads_have_signal_stacks())
         return NULL;
     sb_lock();
-    void *low = find_or_make(tid);
+    struct sb_signal_stack *stack = find_or_make(tid);
     sb_unlock();
-    return low;
+    return stack;
 }
 
 void sb_signal_stack_give_own(void)
 {
-    stack_t stack;
+    stack_t memory;
 
-    if (sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
+    if (sb_threads_have_signal_stacks() || sigaltstack(NULL, &memory) != 0 ||
+        !(memory.ss_flags & SS_DISABLE))
         return;
-    stack = (stack_t){ .ss_sp = stack_for((uint32_t)gettid()), .ss_size = SIGNAL_STACK_BYTES };
-    if (stack.ss_sp)
-        sigaltstack(&stack, NULL);
-}
-
-void sb_signal_stack_offer(struct sb_sampler_entry *timer, uint32_t tid)
-{
-    void *low = stack_for(tid);
-
-    if (low)
-        sb_sampler_offer_signal_stack(timer, low, SIGNAL_STACK_BYTES);
+    struct sb_signal_stack *stack = sb_signal_stack_for((uint32_t)gettid());
+    if (stack) {
+        memory = sb_signal_stack_memory(stack);
+        sigaltstack(&memory, NULL);
+    }
 }
 
 /* The C library keeps a thread's descriptor at the top of its stack, and has told the kernel where

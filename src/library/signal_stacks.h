@@ -1,4 +1,5 @@
-/* Room for the kernel's signal frame, which takes a few KiB of the stack that a signal finds.
+/* Without the wrappers: room for the kernel's signal frame, which takes a few KiB of the stack that
+ * a signal finds.
  *
  * A thread that has no alternate signal stack is given one, so that it can run on fibers of any
  * size. The thread that starts a profiler gets it at once. No other can be made to run code but by
@@ -6,11 +7,15 @@
 #ifndef SB_LIBRARY_SIGNAL_STACKS_H
 #define SB_LIBRARY_SIGNAL_STACKS_H
 
-#include "capture/sampler.h"
+#include "capture/signal_stack.h"
 
-/* Both do nothing if memory is short. Context: not under sb_lock(). */
+/* Whether the wrappers, ours or the agent's, give each thread a stack at its birth. Then the next
+ * two do nothing, as they do if memory is short. Context: not under sb_lock(). */
+bool sb_threads_have_signal_stacks(void);
 void sb_signal_stack_give_own(void);
-void sb_signal_stack_offer(struct sb_sampler_entry *timer, uint32_t tid);
+
+/* Returns a stack to offer to the thread, or NULL. */
+struct sb_signal_stack *sb_signal_stack_for(uint32_t tid);
 
 /* Returns the lowest address of a thread's stack if it is small enough for that first signal to be
  * a danger, or else 0. */

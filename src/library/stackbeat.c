@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define INTERVAL_NS (10 * SB_NS_PER_MS)
+enum { DEFAULT_HZ = 100, MAX_HZ = 10000 };
 
 /* exit() may be called where the profile cannot complete, as in a handler that interrupted
  * malloc(). The program must end all the same. */
@@ -54,13 +54,15 @@ __attribute__((destructor(101))) static void stop_at_exit(void)
         finish(profiler, sb_now_ns() + EXIT_WAIT_NS);
 }
 
-static int create(const char *path, struct stackbeat_profiler **out)
+static int create(const char *path, enum stackbeat_clock clock, unsigned hz,
+                  struct stackbeat_profiler **out)
 {
     const struct stackbeat_pprof_options pprof = { .size = sizeof pprof, .path = path };
     struct stackbeat_profiler_options options = {
         .size = sizeof options,
         .thread = STACKBEAT_ALL_THREADS,
-        .interval_ns = INTERVAL_NS,
+        .clock = clock,
+        .interval_ns = SB_NS_PER_S / hz,
     };
     int result = stackbeat_pprof_builder_create(&pprof, &options.builder);
 
@@ -72,12 +74,17 @@ static int create(const char *path, struct stackbeat_profiler **out)
     return result;
 }
 
-int stackbeat_start(const char *output_path)
+int stackbeat_start_with(const char *output_path, enum stackbeat_clock clock, unsigned frequency_hz)
 {
     static bool starting;
     struct stackbeat_profiler *profiler = NULL;
-    int result = output_path ? create(output_path, &profiler) : sb_fail_null("the output path");
 
+    if (!output_path)
+        return sb_fail_null("the output path");
+    if (frequency_hz > MAX_HZ)
+        return sb_fail(EINVAL, "the frequency is %u Hz, but can be at most %d", frequency_hz,
+                       MAX_HZ);
+    int result = create(output_path, clock, frequency_hz ?: DEFAULT_HZ, &profiler);
     if (result < 0)
         return result;
     sb_lock();
@@ -102,6 +109,11 @@ int stackbeat_start(const char *output_path)
     if (result < 0)
         stackbeat_profiler_destroy(profiler);
     return result;
+}
+
+int stackbeat_start(const char *output_path)
+{
+    return stackbeat_start_with(output_path, STACKBEAT_CLOCK_CPU, 0);
 }
 
 int stackbeat_stop(void)

@@ -1,5 +1,6 @@
 /* What an auxiliary unwinder can do with a walk. */
-#include "library/walk.h"
+#include "capture/hooks.h"
+#include "library/unwinders.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,17 +9,13 @@ size_t stackbeat_walk_captured(const struct stackbeat_walk *walk, const void **o
 {
     if (!walk || !out)
         return 0;
-    const struct sb_captured *captured = sb_cursor_snapshot(walk->cursor)->extra;
-
-    *out = NULL;
-    if (walk->unwinder >= captured->unwinder_count)
-        return 0;
-    return sb_captured_part(captured, SB_PART_FIRST_UNWINDER + walk->unwinder, out);
+    return sb_snapshot_part(sb_cursor_snapshot(walk->cursor),
+                            SB_PART_FIRST_UNWINDER + walk->unwinder, out);
 }
 
 struct stackbeat_module_cache *stackbeat_walk_modules(struct stackbeat_walk *walk)
 {
-    return walk ? &walk->walks->modules : NULL;
+    return walk ? &walk->unwinders->modules : NULL;
 }
 
 static int dwarf_number(int number)
@@ -62,7 +59,8 @@ bool stackbeat_walk_frame(struct stackbeat_walk *walk, size_t index, struct stac
 {
     if (!out || index >= stackbeat_walk_frame_count(walk))
         return false;
-    *out = sb_public_frame(walk->cursor, index);
+    *out = sb_public_frame(sb_cursor_frame(walk->cursor, index),
+                           sb_cursor_frame_place(walk->cursor, index));
     return true;
 }
 
@@ -94,13 +92,12 @@ bool stackbeat_walk_step_frame_pointer(struct stackbeat_walk *walk)
     return stackbeat_walk_frame_count(walk) > 0 && sb_cursor_step_frame_pointer(walk->cursor);
 }
 
-/* Returns a copy that lasts as long as the stack's frames, or NULL. */
+/* Returns a copy that lasts until the next walk, or NULL. */
 static const char *keep_name(struct stackbeat_walk *walk, const char *name)
 {
-    struct sb_walked_stack *stack = walk->walks->stack;
     char *copy = name && *name ? strdup(name) : NULL;
 
-    if (copy && SB_ARRAY_PUSH(&stack->names, copy) < 0) {
+    if (copy && SB_ARRAY_PUSH(&walk->unwinders->names, copy) < 0) {
         free(copy);
         return NULL;
     }

@@ -20,6 +20,7 @@ struct sb_module;
 #define SB_LABEL_TID "tid"         /* number */
 #define SB_LABEL_PROCESS "process" /* text */
 #define SB_LABEL_PID "pid"         /* number */
+#define SB_LABEL_COMMAND "command" /* text */
 #define SB_LABEL_STATE "state"     /* in wall profiles: SB_STATE_RUNNING or SB_STATE_BLOCKED */
 #define SB_LABEL_TIME "time"       /* in files only; in memory it is sb_sample.time_ns */
 #define SB_STATE_RUNNING "running"

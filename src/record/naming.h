@@ -2,16 +2,16 @@
 #ifndef SB_RECORD_NAMING_H
 #define SB_RECORD_NAMING_H
 
-#include "record/recording.h"
+#include "record/recorder.h"
 #include "symbols/client/symbolizer.h"
 
 struct sb_naming;
 
 /* Adds a source to the recording. The naming outlives that source. */
-int sb_naming_create(struct sb_recording *recording, const struct sb_symbolizer_options *options,
+int sb_naming_create(struct sb_recorder *recorder, const struct sb_symbolizer_options *options,
                      struct sb_naming **out);
 
-/* Requires: the recording's sources have been removed. */
+/* Requires: the recording's tasks have been removed. */
 void sb_naming_destroy(struct sb_naming *naming);
 
 /* Starts on the C library before any sample asks for it, as a command may end very soon. */

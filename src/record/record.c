@@ -3,14 +3,15 @@
 #include "base/clock.h"
 #include "base/complain.h"
 #include "base/error.h"
+#include "capture/safety.h"
+#include "engine/wall.h"
 #include "record/attach/attach.h"
-#include "record/launch/strays.h"
 #include "record/launch/supervisor.h"
+#include "record/launch/unannounced.h"
 #include "record/naming.h"
 #include "record/rotation.h"
 #include "record/status_line.h"
 #include "record/summary.h"
-#include "record/wall.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -18,8 +19,9 @@
 
 struct session {
     const struct sb_record_options *options;
-    struct sb_recording *recording;
-    struct sb_agent_source *agent;
+    struct sb_recorder recorder;
+    struct sb_attach_source *outside;
+    struct sb_agent_source *agent; /* NULL where it is not used */
     struct sb_naming *naming;
     struct sb_program program;
     struct sb_delivery *delivery; /* NULL unless the recording is cut into windows */
@@ -50,38 +52,43 @@ static void raise_descriptor_limit(void)
 
 static int add_wall_source(struct session *session)
 {
-    return session->options->kind == SB_PROFILE_WALL ? sb_wall_source_add(session->recording) : 0;
+    if (session->options->kind != SB_PROFILE_WALL)
+        return 0;
+    return sb_wall_check_kernel()
+               ?: sb_wall_add(session->recorder.recording, &(struct sb_wall_options){ 0 }, NULL);
 }
 
 static int join_process(struct session *session)
 {
-    int result = sb_supervisor_add(session->recording, NULL, false);
+    const struct sb_record_options *options = session->options;
 
-    if (result == 0)
-        result =
-            sb_attach(session->recording, session->options->pid, session->options->duration_ns);
-    return result ? result : add_wall_source(session);
+    return sb_supervisor_add(&session->recorder, NULL, false)
+               ?: sb_attach(&session->recorder, session->outside, options->pid, options->duration_ns)
+               ?: add_wall_source(session);
 }
 
 static int start_program(struct session *session)
 {
+    const struct sb_record_options *options = session->options;
     struct sb_program *program = &session->program;
-    struct sb_recording *recording = session->recording;
-    int result = sb_agent_source_add(recording, session->options->clock, &session->agent);
+    struct sb_recorder *recorder = &session->recorder;
+    bool uses_agent = options->clock == SB_CLOCK_TIMER || sb_kernel_timers_are_safe();
+    enum sb_obstacle obstacle = sb_program_obstacle(program->kind)
+                                    ?: uses_agent ? SB_OBSTACLE_NONE
+                                                  : SB_OBSTACLE_KERNEL;
+    int result = uses_agent ? sb_agent_source_add(recorder, session->outside, options->clock,
+                                                  &session->agent)
+                            : 0;
 
     if (result == 0)
-        result = sb_supervisor_add(recording, program, session->options->wait_for_all);
-    if (result == 0)
-        result = add_wall_source(session);
-    if (result == 0)
-        result = sb_strays_source_add(recording);
-    if (result == 0)
-        result = sb_program_fork(program, sb_agent_source_preload(session->agent));
+        result = sb_supervisor_add(recorder, program, options->wait_for_all)
+                     ?: add_wall_source(session)
+                     ?: sb_unannounced_search_add(recorder, session->outside)
+                     ?: sb_program_fork(program, uses_agent ? sb_agent_source_preload(session->agent) : NULL);
     if (result != 0)
         return result;
-    /* The kernel takes perf events off a setuid program, and its rights off a traced one. */
-    if (program->kind == SB_PROGRAM_SETUID || (!sb_program_is_enterable(program->kind) &&
-                                               !sb_recording_hand_over(recording, program->pid)))
+    if (obstacle && sb_attach_source_take(session->outside, program->pid, obstacle) < 0 &&
+        uses_agent)
         sb_explain_unentered(program);
     return sb_program_release(program);
 }
@@ -93,7 +100,7 @@ static int add_rotation(struct session *session)
                                     options->outputs.count > 0, options->quiet, &session->delivery);
 
     return result ? result
-                  : sb_rotation_add(&session->rotation, session->recording, &options->fleet,
+                  : sb_rotation_add(&session->rotation, &session->recorder, &options->fleet,
                                     session->naming, session->delivery);
 }
 
@@ -110,17 +117,17 @@ static int start(struct session *session)
     fill_standard_descriptors();
     raise_descriptor_limit();
     sb_supervisor_prepare();
-    result = sb_recording_create(options->kind, SB_NS_PER_S / options->hz, &session->recording);
+    result = sb_recorder_init(&session->recorder, options->kind, SB_NS_PER_S / options->hz);
     if (result == 0)
-        result = sb_naming_create(session->recording, &options->names, &session->naming);
+        result = sb_naming_create(&session->recorder, &options->names, &session->naming);
     if (result == 0 && !options->pid)
         sb_naming_prepare(session->naming);
     if (result == 0 && !options->quiet)
-        result = sb_status_line_add(session->recording);
+        result = sb_status_line_add(session->recorder.recording);
     if (result == 0 && sb_fleet_rotates(&options->fleet))
         result = add_rotation(session);
     if (result == 0)
-        result = sb_attach_source_add(session->recording, &outside);
+        result = sb_attach_source_add(&session->recorder, &outside, &session->outside);
     if (result != 0)
         return result;
     return options->pid ? join_process(session) : start_program(session);
@@ -170,21 +177,23 @@ static void deliver(struct session *session, struct sb_builder *builder)
 
 static void finish(struct session *session)
 {
-    struct sb_recording *recording = session->recording;
+    struct sb_recording *recording = session->recorder.recording;
     struct sb_builder *builder = NULL;
     struct sb_left_behind left_behind = { 0 };
 
-    check(session, sb_recording_close_window(recording, &builder));
+    check(session, sb_recorder_close_window(&session->recorder, &builder));
     bool agent_is_missing = session->agent && sb_program_is_enterable(session->program.kind) &&
-                            !recording->agent_is_used;
-    if (session->agent)
-        sb_supervisor_find_left_behind(recording, &left_behind);
-    sb_recording_remove_sources(recording);
+                            !sb_agent_source_is_used(session->agent);
+    uint64_t refused_count = sb_attach_source_count_refused(session->outside);
+
+    if (!session->options->pid)
+        sb_supervisor_find_left_behind(&session->recorder.family, &left_behind);
+    sb_recording_remove_tasks(recording);
     deliver(session, builder);
     if (agent_is_missing)
         sb_explain_unentered(&session->program);
     else if (sb_program_is_enterable(session->program.kind))
-        sb_explain_unentered_children(recording->unentered_count);
+        sb_explain_unentered_children(refused_count);
     for (size_t i = 0; i < recording->notes.count; i++)
         sb_complain("%s", recording->notes.items[i]);
     sb_explain_left_behind(&left_behind);
@@ -197,10 +206,10 @@ int sb_record(const struct sb_record_options *options)
     if (check(&session, start(&session))) {
         if (session.delivery)
             check(&session, sb_delivery_start(session.delivery));
-        check(&session, sb_recording_run(session.recording));
+        check(&session, sb_recorder_run(&session.recorder));
         finish(&session);
     }
-    sb_recording_destroy(session.recording);
+    sb_recorder_deinit(&session.recorder);
     sb_delivery_destroy(session.delivery);
     sb_naming_destroy(session.naming);
     return session.failed && session.program.exit_status == 0 ? EXIT_FAILURE

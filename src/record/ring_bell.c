@@ -22,7 +22,7 @@ static void *relay_wakeups(void *context)
         relayed = wakeups;
         /* The deadline is for a target that scribbles on the futex and hides the last wake-up. */
         if (!bell->stopping)
-            sb_ring_wait(bell->ring, wakeups, sb_now_ns() + SB_NS_PER_S);
+            sb_ring_wait(bell->ring->wakeups, wakeups, sb_now_ns() + SB_NS_PER_S);
     }
     return NULL;
 }
@@ -50,7 +50,7 @@ void sb_ring_bell_deinit(struct sb_ring_bell *bell)
     if (bell->descriptor < 0)
         return;
     bell->stopping = true;
-    sb_ring_wake(bell->ring);
+    sb_ring_wake(bell->ring->wakeups);
     pthread_join(bell->thread, NULL);
     close(bell->descriptor);
 }

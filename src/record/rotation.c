@@ -60,20 +60,20 @@ static uint64_t next_cut_ns(const struct sb_rotation *rotation)
     return SB_MIN(rotation->boundary_ns, rotation->last_cut_ns + longest_ns);
 }
 
-static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
 {
-    struct sb_rotation *rotation = (struct sb_rotation *)source;
+    struct sb_rotation *rotation = (struct sb_rotation *)task;
     bool at_boundary = now_ns >= rotation->boundary_ns;
     struct sb_builder *builder;
 
     if (rotation->history && sb_history_take_cut_request(rotation->history))
         rotation->cut_requested = true;
-    source->next_ns = next_cut_ns(rotation);
-    if (now_ns < source->next_ns)
+    task->next_ns = next_cut_ns(rotation);
+    if (now_ns < task->next_ns)
         return 0;
     /* The slice goes on if memory is short; a failure would end the rotation for good. */
-    if (sb_recording_close_window(recording, &builder) < 0) {
-        source->next_ns = now_ns + RETRY_NS;
+    if (sb_recorder_close_window(rotation->recorder, &builder) < 0) {
+        task->next_ns = now_ns + RETRY_NS;
         return 0;
     }
     /* Samples without names are still worth having. */
@@ -88,12 +88,12 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
     bool wanted =
         rotation->in_window || (rotation->history && sb_history_is_capturing(rotation->history));
     if (recording->paused == wanted)
-        sb_recording_pause(recording, !wanted);
-    source->next_ns = next_cut_ns(rotation);
+        sb_account_pause(rotation->recorder->account, !wanted);
+    task->next_ns = next_cut_ns(rotation);
     return 0;
 }
 
-int sb_rotation_add(struct sb_rotation *rotation, struct sb_recording *recording,
+int sb_rotation_add(struct sb_rotation *rotation, struct sb_recorder *recorder,
                     const struct sb_fleet_options *options, struct sb_naming *naming,
                     struct sb_delivery *delivery)
 {
@@ -101,7 +101,8 @@ int sb_rotation_add(struct sb_rotation *rotation, struct sb_recording *recording
     uint64_t now_ns = sb_now_ns();
 
     *rotation = (struct sb_rotation){
-        .source = { .descriptor = history ? sb_history_descriptor(history) : -1, .serve = serve },
+        .task = { .descriptor = history ? sb_history_descriptor(history) : -1, .serve = serve },
+        .recorder = recorder,
         .naming = naming,
         .delivery = delivery,
         .history = history,
@@ -116,7 +117,7 @@ int sb_rotation_add(struct sb_rotation *rotation, struct sb_recording *recording
             return result;
     }
     begin_window(rotation, now_ns);
-    return sb_recording_add_source(recording, &rotation->source);
+    return sb_recording_add_task(recorder->recording, &rotation->task);
 }
 
 struct sb_profile *sb_rotation_end(struct sb_rotation *rotation, struct sb_builder *builder)

@@ -6,11 +6,11 @@
 #include "base/schedule.h"
 #include "fleet/delivery.h"
 #include "record/naming.h"
-#include "record/recording.h"
 
-/* The recording does not free it, as it must outlive the other sources. */
+/* The recording does not free it, as it must outlive the other tasks. */
 struct sb_rotation {
-    struct sb_source source;
+    struct sb_task task;
+    struct sb_recorder *recorder;
     struct sb_naming *naming;
     struct sb_delivery *delivery;
     struct sb_history *history;
@@ -27,7 +27,7 @@ struct sb_rotation {
 };
 
 /* The first window begins now. */
-int sb_rotation_add(struct sb_rotation *rotation, struct sb_recording *recording,
+int sb_rotation_add(struct sb_rotation *rotation, struct sb_recorder *recorder,
                     const struct sb_fleet_options *options, struct sb_naming *naming,
                     struct sb_delivery *delivery);
 

@@ -23,7 +23,7 @@
 #define CLEAR_BOTTOM_ROW "\033[999B\r\033[K"
 
 struct status_line {
-    struct sb_source source;
+    struct sb_task task;
     uint64_t start_ns;
     bool shown;
 };
@@ -45,13 +45,13 @@ static void hide(struct status_line *status)
     status->shown = false;
 }
 
-static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
 {
-    struct status_line *status = (struct status_line *)source;
+    struct status_line *status = (struct status_line *)task;
     struct winsize size = { 0 };
     char text[128];
 
-    source->next_ns = now_ns + UPDATE_INTERVAL_NS;
+    task->next_ns = now_ns + UPDATE_INTERVAL_NS;
     if (!owns_terminal()) {
         hide(status);
         return 0;
@@ -59,8 +59,8 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     snprintf(text, sizeof text,
              "stackbeat: recording for %.1f s, %" PRIu64 " samples, %" PRIu64 " lost",
-             (double)(now_ns - status->start_ns) / SB_NS_PER_S, recording->sample_count,
-             recording->lost_samples);
+             (double)(now_ns - status->start_ns) / SB_NS_PER_S, recording->window.samples,
+             recording->window.lost_samples);
     fprintf(stderr,
             "%s" SAVE_CURSOR SCROLL_ALL_ROWS CLEAR_BOTTOM_ROW
             "%.*s" SCROLL_ABOVE_ROW RESTORE_CURSOR,
@@ -70,10 +70,10 @@ static int serve(struct sb_source *source, struct sb_recording *recording, uint6
     return 0;
 }
 
-static void destroy(struct sb_source *source)
+static void destroy(struct sb_task *task)
 {
-    hide((struct status_line *)source);
-    free(source);
+    hide((struct status_line *)task);
+    free(task);
 }
 
 int sb_status_line_add(struct sb_recording *recording)
@@ -86,11 +86,11 @@ int sb_status_line_add(struct sb_recording *recording)
     if (!status)
         return sb_fail_no_memory();
     *status = (struct status_line){
-        .source = { .descriptor = -1,
-                    .next_ns = sb_now_ns() + UPDATE_INTERVAL_NS,
-                    .serve = serve,
-                    .destroy = destroy },
+        .task = { .descriptor = -1,
+                  .next_ns = sb_now_ns() + UPDATE_INTERVAL_NS,
+                  .serve = serve,
+                  .destroy = destroy },
         .start_ns = sb_now_ns(),
     };
-    return sb_recording_add_source(recording, &status->source);
+    return sb_recording_add_task(recording, &status->task);
 }

@@ -2,9 +2,9 @@
 #ifndef SB_RECORD_STATUS_LINE_H
 #define SB_RECORD_STATUS_LINE_H
 
-#include "record/recording.h"
+#include "engine/recording.h"
 
-/* Does nothing unless stderr is a terminal. The line is erased when the source is removed. */
+/* Does nothing unless stderr is a terminal. The line is erased when the task is removed. */
 int sb_status_line_add(struct sb_recording *recording);
 
 #endif

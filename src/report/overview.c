@@ -139,15 +139,3 @@ int sb_overview_print(const struct sb_printer *printer)
     overview_deinit(&overview);
     return error;
 }
-
-int sb_top_print(const struct sb_profile *profile, enum sb_top_order order, size_t rows,
-                 FILE *stream)
-{
-    const struct sb_printer printer = sb_text_printer(profile, rows, stream);
-    struct overview overview;
-    int error = overview_init(&overview, &printer)
-                    ?: (order == SB_TOP_BY_SELF ? print_where : print_why)(&overview);
-
-    overview_deinit(&overview);
-    return error;
-}

@@ -11,10 +11,6 @@ int sb_top_functions_print(const struct sb_printer *printer);
 int sb_top_table_print(const struct sb_printer *printer, const struct sb_frames *frames,
                        const struct sb_frame_sum *sums, const char *key, const char *heading);
 
-/* One half of sb_overview_print(): where the weight is by self, or what leads there by total. */
-int sb_top_print(const struct sb_profile *profile, enum sb_top_order order, size_t rows,
-                 FILE *stream);
-
 /* Prints one line: the total, samples, clock, real rate, complete stacks and lost samples. */
 int sb_health_print(const struct sb_profile *profile, FILE *stream);
 

@@ -159,13 +159,13 @@ static void a_dead_writers_lane_is_taken_back(void **state)
 static void check_bounds(void *context, const struct sb_record *header, const void *bytes)
 {
     const unsigned char *end = (const unsigned char *)bytes + header->size_bytes;
-    struct sb_sample_info info;
-    struct sb_snapshot snapshot;
+    struct sb_ring_sample sample;
 
     assert_true((const unsigned char *)bytes >= ring.data);
     assert_true(end <= (const unsigned char *)ring.shared + ring.size_bytes);
-    if (!sb_sample_record_read(header, bytes, &info, &snapshot))
+    if (!sb_sample_record_read(header, bytes, &sample))
         return;
+    const struct sb_snapshot snapshot = sample.snapshot;
     ++*(size_t *)context;
     for (int i = 0; i < SB_SNAPSHOT_STACKS; i++)
         assert_true(snapshot.stacks[i].bytes + snapshot.stacks[i].size_bytes <= end);

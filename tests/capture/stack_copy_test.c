@@ -1,13 +1,14 @@
+#include "capture/host.h"
 #include "capture/snapshot.h"
 #include "capture/stack_copy.h"
 #include "check.h"
 
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { UNIT = 64 << 10 }; /* a whole number of pages of any size */
 
-static const struct sb_foreign_stack_rules rules = { .wanted_bytes = 4 * UNIT };
 static unsigned char copy[8 * UNIT];
 static uintptr_t base;
 
@@ -25,7 +26,7 @@ static int map_stacks(void **state)
     return 0;
 }
 
-static void copies_stay_inside_the_stack_that_sp_is_on(void **state)
+static void check_copies(void)
 {
     const uintptr_t fiber_top = base + 2 * UNIT, low = base + 3 * UNIT, top = base + 5 * UNIT;
     const struct {
@@ -34,34 +35,49 @@ static void copies_stay_inside_the_stack_that_sp_is_on(void **state)
     } cases[] = {
         { top - 1024, top - 1024 - SB_RED_ZONE_BYTES, top, 't' },
         { fiber_top - 4096, fiber_top - 4096 - SB_RED_ZONE_BYTES, fiber_top, 'f' },
-        { low + 16, low, top, 't' }, /* its red zone reaches into the guard */
-        { base + UNIT + 16, base + UNIT, fiber_top, 'f' },
+        /* Their red zones reach into a guard. */
+        { low + 64, low + 64 - SB_RED_ZONE_BYTES, top, 't' },
+        { base + UNIT + 64, base + UNIT + 64 - SB_RED_ZONE_BYTES, fiber_top, 'f' },
         { top - 8192, top - 8192 - SB_RED_ZONE_BYTES, top, 't' },
     };
-    struct sb_thread_stack stack;
 
-    (void)state;
-    sb_thread_stack_init(&stack, top, 16 * UNIT);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        struct sb_stack_span span = sb_stack_span_find(&stack, NULL, cases[i].sp, &rules);
-        size_t copied = sb_stack_span_copy(&span, copy);
+        struct sb_stack_span span =
+            sb_stack_span_find((struct sb_stack_bounds){ low, top }, cases[i].sp, 4 * UNIT);
+        size_t copied = sb_stack_span_copy(&span, (uint32_t)gettid(), copy);
 
         assert_int_equal(span.start, cases[i].start);
         assert_int_equal(span.start + copied, cases[i].end);
-        assert_int_equal(copy[0], cases[i].filling);
+        assert_int_equal(copy[cases[i].sp - span.start], cases[i].filling);
         assert_int_equal(copy[copied - 1], cases[i].filling);
     }
 }
 
-static void a_handlers_stack_ends_at_its_own_top(void **state)
+static void copies_stay_inside_the_stack_that_sp_is_on(void **state)
 {
-    const struct sb_handler_stack handler = { base + 3 * UNIT, base + 4 * UNIT, 0 };
-    struct sb_thread_stack stack;
+    (void)state;
+    for (int way = 0; way < 2; way++) {
+        sb_host.has_threads = way;
+        sb_host.kernel_copy = way ? SB_KERNEL_COPY_ALLOWED : SB_KERNEL_COPY_FORBIDDEN;
+        check_copies();
+    }
+}
+
+static void a_hole_in_a_known_stack_is_copied_as_zeros(void **state)
+{
+    const struct sb_stack_bounds bounds = { base + UNIT, base + 5 * UNIT };
+    const struct sb_stack_span span = sb_stack_span_find(bounds, base + 2 * UNIT - 1024, 0);
 
     (void)state;
-    sb_thread_stack_init(&stack, base + 5 * UNIT, 2 * UNIT);
-    struct sb_stack_span span = sb_stack_span_find(&stack, &handler, handler.high - 512, &rules);
-    assert_int_equal(span.start + span.size_bytes, handler.high);
+    for (int way = 0; way < 2; way++) {
+        sb_host.kernel_copy = way ? SB_KERNEL_COPY_ALLOWED : SB_KERNEL_COPY_FORBIDDEN;
+        memset(copy, 'x', sizeof copy);
+        assert_int_equal(span.start + sb_stack_span_copy(&span, (uint32_t)gettid(), copy),
+                         bounds.high);
+        assert_int_equal(copy[base + 2 * UNIT - 1 - span.start], 'f');
+        assert_int_equal(copy[base + 2 * UNIT + 100 - span.start], 0);
+        assert_int_equal(copy[base + 3 * UNIT - span.start], 't');
+    }
 }
 
 static void unreadable_memory_is_recognised(void **state)
@@ -77,7 +93,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(copies_stay_inside_the_stack_that_sp_is_on),
-        cmocka_unit_test(a_handlers_stack_ends_at_its_own_top),
+        cmocka_unit_test(a_hole_in_a_known_stack_is_copied_as_zeros),
         cmocka_unit_test(unreadable_memory_is_recognised),
     };
 

@@ -1,45 +1,38 @@
-/* Runs the weighing on this thread's real timer, with no ring reader in between. */
+/* Weighs this thread's real timer signals, and takes them before they reach the ring. */
 #include "base/clock.h"
+#include "capture/capture.h"
+#include "capture/host.h"
 #include "capture/signal_action.h"
-#include "capture/target.h"
 #include "check.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static struct sb_capture capture;
-static struct sb_target target;
 static volatile uint64_t total_ns, heaviest_ns;
 
-static void weigh(int number, siginfo_t *info, void *context)
+static bool weigh(const void *context, uint32_t tid, uint64_t weight_ns)
 {
-    uint64_t weight_ns = sb_target_weigh_timer(&target, info);
-
-    (void)number, (void)context;
+    (void)context, (void)tid;
     total_ns += weight_ns;
     if (weight_ns > heaviest_ns)
         heaviest_ns = weight_ns;
+    return true;
 }
 
 static void start(uint64_t period_ns)
 {
-    struct sb_signal_action displaced;
-    struct sb_thread_stack stack;
-
-    capture.period_ns = period_ns;
-    capture.tick_ns = sb_tick_ns();
+    capture =
+        (struct sb_capture){ .period_ns = period_ns, .tick_ns = sb_tick_ns(), .divert = weigh };
     total_ns = heaviest_ns = 0;
-    sb_main_stack_init(&stack);
+    sb_host_identify();
     assert_int_equal(sb_ring_init(&capture.ring), 0);
-    assert_int_equal(sb_signal_take(SIGUSR1, weigh, &displaced), 0);
-    assert_int_equal(sb_target_start(&target, &capture, (uint32_t)syscall(SYS_gettid), &stack,
-                                     SIGUSR1, (union sigval){ 0 }),
-                     0);
+    assert_true(sb_capture_start(&capture));
+    assert_int_equal(sb_capture_add_thread(&capture, (uint32_t)gettid(), NULL), 0);
 }
 
 static void stop(void)
 {
-    sb_target_stop(&target);
+    sb_capture_stop(&capture);
     sb_ring_deinit(&capture.ring);
 }
 
@@ -71,9 +64,9 @@ static void time_with_the_signal_blocked_goes_to_no_sample(void **state)
 {
     (void)state;
     start(SB_NS_PER_MS);
-    sb_signal_mask(SIG_BLOCK, SB_SIGNAL_BIT(SIGUSR1));
+    sb_signal_mask(SIG_BLOCK, SB_SIGNAL_BIT(sb_host.signal));
     burn(50 * capture.tick_ns);
-    sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(SIGUSR1));
+    sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(sb_host.signal));
     assert_in_range(heaviest_ns, 1, 15 * capture.tick_ns);
     stop();
 }
@@ -81,12 +74,13 @@ static void time_with_the_signal_blocked_goes_to_no_sample(void **state)
 static void a_thread_that_no_tick_found_leaves_its_time_to_the_next(void **state)
 {
     (void)state;
+    sb_signal_mask(SIG_BLOCK, SB_SIGNAL_BIT(sb_host.signal));
     start(SB_NS_PER_MS);
-    sb_target_stop(&target);
     burn(capture.tick_ns / 2);
-    sb_target_settle(&target);
-    assert_in_range(total_ns + (uint64_t)capture.ring.shared->carried_ns, capture.tick_ns / 2,
-                    2 * capture.tick_ns);
+    sb_captures_end_thread((uint32_t)gettid());
+    sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(sb_host.signal));
+    assert_in_range(total_ns + (uint64_t)sb_ring_settings(&capture.ring)->carried_ns,
+                    capture.tick_ns / 2, 2 * capture.tick_ns);
     stop();
 }
 

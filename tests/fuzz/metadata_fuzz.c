@@ -1,5 +1,5 @@
 /* The recorder decodes metadata that the profiled program wrote. */
-#include "capture/metadata_format.h"
+#include "labels/format.h"
 
 #include <stdlib.h>
 #include <string.h>

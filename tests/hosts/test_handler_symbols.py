@@ -9,12 +9,11 @@ from support import BUILD, run
 ALLOWED = {
     "_GLOBAL_OFFSET_TABLE_",
     "__errno_location",  # reads the thread pointer
-    "pthread_getspecific",  # takes no lock and allocates nothing
     # Variables.
     "__libc_single_threaded",
-    "sb_agent",
-    "sb_module_tables",
-    "sb_thread",
+    "sb_host",
+    "sb_module_entries",
+    "sb_module_table",
 }
 # On aarch64, libgcc's lock-free atomics are linked in, and nothing can replace them.
 ATOMIC = re.compile(r"__aarch64_(cas|swp|ldadd|ldset|ldclr)\d_\w+")

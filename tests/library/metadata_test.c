@@ -1,4 +1,4 @@
-#include "capture/metadata.h"
+#include "labels/labels.h"
 #include "support.h"
 
 #include <sys/wait.h>
@@ -12,7 +12,7 @@ static const char *items_of(int32_t thread)
 {
     static char text[4096];
 
-    sb_metadata_decode(bytes, sb_metadata_write_of_thread((uint32_t)thread, bytes, sizeof bytes),
+    sb_metadata_decode(bytes, sb_metadata_write(NULL, (int32_t)thread, bytes, sizeof bytes),
                        &decoded);
     text[0] = '\0';
     describe_items(decoded.items, decoded.count, text, sizeof text);
@@ -35,7 +35,7 @@ static const struct stackbeat_metadata *handle(const char *name, enum stackbeat_
 static void items_are_set_replaced_and_removed(void **state)
 {
     (void)state;
-    assert_int_equal(sb_metadata_write_own(bytes, sizeof bytes), 0);
+    assert_int_equal(sb_metadata_write(NULL, gettid(), bytes, sizeof bytes), 0);
     assert_ok(stackbeat_label_set("a", "1"));
     assert_ok(stackbeat_label_set("b", "a long value"));
     assert_ok(stackbeat_label_set("c", ""));
@@ -92,7 +92,7 @@ static void a_full_table_reports_it_and_reuses_slots(void **state)
             live += model[key] == 0;
             model[key] = step;
         }
-        sb_metadata_decode(bytes, sb_metadata_write_own(bytes, sizeof bytes), &decoded);
+        sb_metadata_decode(bytes, sb_metadata_write(NULL, gettid(), bytes, sizeof bytes), &decoded);
         assert_int_equal(decoded.count, live);
         for (size_t i = 0; i < live; i++)
             assert_int_equal(decoded.items[i].number, model[decoded.items[i].key / STRIDE]);
@@ -133,7 +133,7 @@ static void what_does_not_fit_is_counted(void **state)
     (void)state;
     assert_ok(stackbeat_label_set("long", "a value that is too long for the room"));
     assert_ok(stackbeat_label_set("short", "v"));
-    size_t size_bytes = sb_metadata_write_own(bytes, 40);
+    size_t size_bytes = sb_metadata_write(NULL, gettid(), bytes, 40);
     sb_metadata_decode(bytes, size_bytes, &decoded);
     assert_int_equal(decoded.header.dropped, 1);
     assert_int_equal(decoded.count, 1);

@@ -1,4 +1,5 @@
-#include "library/loader_view.h"
+#include "capture/protocol.h"
+#include "library/loaded_modules.h"
 #include "support.h"
 
 #include <dlfcn.h>
@@ -135,43 +136,46 @@ static void the_cache_follows_the_loader(void **state)
     stackbeat_module_cache_destroy(cache);
 }
 
-static bool is_certain(const struct sb_loader_view *view, const char *name)
+static bool is_certain(const struct sb_loaded_modules *view, const char *name)
 {
-    for (size_t i = 0; i < view->certain.entries.count; i++)
-        if (strstr(view->certain.paths.items + view->certain.entries.items[i].path_offset, name))
+    for (size_t at = 0, i = 0; at < view->entries.count && i < view->certain_count; i++) {
+        const struct sb_module_entry *entry = (const void *)(view->entries.items + at);
+
+        if (strstr((const char *)(entry + 1), name))
             return true;
+        at += entry->size_bytes;
+    }
     return false;
 }
 
 static void a_module_that_may_have_been_away_is_not_certain(void **state)
 {
-    struct sb_loader_view view = { 0 };
+    struct sb_loaded_modules view = { 0 };
     plugin_function *call;
 
     (void)state;
-    assert_ok(sb_loader_view_look(&view));
-    size_t permanent = view.certain.entries.count;
+    assert_true(sb_loaded_modules_look(&view, true) >= 0);
     void *plugin = plugin_open('a', &call);
-    assert_ok(sb_loader_view_look(&view));
+    assert_true(sb_loaded_modules_look(&view, true) >= 0);
     assert_true(is_certain(&view, "plugin_a"));
 
     for (int i = 0; i < 100; i++) {
         dlclose(plugin);
         plugin = plugin_open(i % 2 ? 'a' : 'b', &call);
     }
-    assert_ok(sb_loader_view_look(&view));
+    assert_true(sb_loaded_modules_look(&view, true) >= 0);
     assert_false(is_certain(&view, "plugin_"));
-    assert_int_equal(view.certain.entries.count, permanent);
-    assert_ok(sb_loader_view_look(&view));
+    assert_true(is_certain(&view, "libc.so"));
+    assert_true(sb_loaded_modules_look(&view, true) >= 0);
     assert_true(is_certain(&view, "plugin_a"));
 
     /* Nothing took its place, so samples from before it went can still be named. */
     dlclose(plugin);
-    assert_ok(sb_loader_view_look(&view));
+    assert_true(sb_loaded_modules_look(&view, true) >= 0);
     assert_true(is_certain(&view, "plugin_a"));
-    assert_ok(sb_loader_view_look(&view));
+    assert_true(sb_loaded_modules_look(&view, true) >= 0);
     assert_false(is_certain(&view, "plugin_a"));
-    sb_loader_view_deinit(&view);
+    free(view.entries.items);
 }
 
 int main(void)

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/procfs.h"
-#include "capture/metadata_format.h"
+#include "labels/format.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>

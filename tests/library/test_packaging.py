@@ -12,6 +12,12 @@ from support import BUILD, ROOT, open_directory, read_folded, read_pprof, run
 CONSUMER = Path(__file__).with_name("consumer")
 HEADERS = sorted((ROOT / "include/stackbeat").glob("*.h"))
 
+WRAPPED = set(
+    """__gmon_start__ __longjmp_chk __sysv_signal bsd_signal dlclose prctl pthread_create
+    pthread_sigmask setcontext sigaction sigaltstack signal sigprocmask sigset swapcontext syscall
+    sysv_signal thrd_create""".split()
+)
+
 
 def declared():
     text = "".join(header.read_text() for header in HEADERS)
@@ -34,7 +40,8 @@ def assert_profiles_itself(program, work, **how):
 @pytest.mark.parametrize("library, option", [("libstackbeat.so", "-D"), ("libstackbeat.a", "-g")])
 def test_exactly_the_headers_functions_are_exported(library, option):
     symbols = run(["nm", option, "--defined-only", BUILD / library]).stdout
-    assert set(re.findall(r"^\w+ [^A] (\w+)", symbols, re.MULTILINE)) == declared()
+    exported = set(re.findall(r"^\w+ [^A] (\w+)", symbols, re.MULTILINE))
+    assert exported == declared() | (WRAPPED if library.endswith(".so") else set())
 
 
 @pytest.mark.parametrize("language", [("gcc", "-xc", "-std=c11"), ("g++", "-xc++", "-std=c++11")])

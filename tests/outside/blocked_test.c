@@ -117,7 +117,7 @@ static void reads_a_sleeper_once_for_each_sleep(void **state)
 
     assert_int_equal(sb_blocked_thread_look(&thread, &reader, 8000, &snapshot),
                      SB_THREAD_UNCHANGED);
-    assert_int_equal(snapshot.weight_ns, 7000);
+    assert_int_equal(snapshot.value, 7000);
 
     assert_int_equal(write(sleeper.commands[1], "", 1), 1);
     await(SB_THREAD_READ, &thread, &reader, 9000, &snapshot);
@@ -143,7 +143,7 @@ static void widens_the_copy_to_the_end_of_the_stack_and_no_further(void **state)
     sb_blocked_thread_forget_stack(&thread);
     do {
         assert_int_equal(sb_blocked_thread_look(&thread, &reader, 500, &snapshot), SB_THREAD_READ);
-        assert_int_equal(snapshot.weight_ns, 500);
+        assert_int_equal(snapshot.value, 500);
     } while (++widenings < 100 && sb_blocked_thread_widen(&thread, &reader));
     assert_in_range(widenings, 5, 12);
     assert_true(holds_marker(&snapshot, &sleeper));
@@ -194,7 +194,7 @@ static void a_long_sleeper_is_seldom_looked_at_and_keeps_its_weight(void **state
             continue;
         assert_int_equal(sb_blocked_thread_look(&thread, &reader, now_ns, &snapshot),
                          SB_THREAD_UNCHANGED);
-        weight_ns += snapshot.weight_ns;
+        weight_ns += snapshot.value;
         looks++;
     }
     assert_int_equal(weight_ns, minute_ns);

@@ -30,7 +30,8 @@ void *__wrap_reallocarray(void *old, size_t count, size_t size)
 static int use_profile(struct sb_builder *builder, const struct modules *modules)
 {
     static const char folded[] = "a;b 1\na;c\xff 2\n";
-    static const struct sb_label_value label = { "slow", "yes", 0 };
+    static const struct sb_item_request label = { { "slow", "yes", true, STACKBEAT_NO_KEY, 0 },
+                                                  .end_ns = MS / 10 };
     struct sb_profile *profile = sb_builder_profile(builder), *read = NULL, *text = NULL;
     struct sb_bytes bytes = { 0 };
     struct sb_health health;
@@ -40,7 +41,7 @@ static int use_profile(struct sb_builder *builder, const struct modules *modules
     for (int i = 0; !error && i < 100; i++)
         error = add_random_sample(builder, modules, &seed);
     error = error
-                ?: sb_builder_label_period(builder, 0, MS / 10, 0, &label)
+                ?: sb_builder_label(builder, 0, &label) ?: sb_builder_finish(builder, MS)
                 ?: sb_profile_label_all(profile, "service", "shop")
                 ?: sb_profile_coarsen(profile, profile->samples.count, MS)
                 ?: sb_profile_health(profile, &health)

@@ -73,6 +73,12 @@ static void stacks_hold_their_frames(void **state)
         for (size_t i = first; i < DEPTH; i++, stack = profile->stacks.items[stack].caller)
             assert_location_is(profile->stacks.items[stack].location, &frames[i]);
         if (end != SB_WALK_COMPLETE) {
+            uint32_t cause;
+
+            OK(sb_profile_intern_named_location(profile, 0, 0, sb_walk_end_cause(end).frame_name,
+                                                &cause));
+            assert_int_equal(profile->stacks.items[stack].location, cause);
+            stack = profile->stacks.items[stack].caller;
             assert_int_equal(
                 sb_profile_location_kind(profile, profile->stacks.items[stack].location),
                 SB_FRAME_TRUNCATED);
@@ -91,7 +97,7 @@ static void health_counts_samples(void **state)
     for (int i = 0; i < 4; i++)
         OK(sb_builder_add_sample(
             builder, stack_of(&frame, 1, i ? SB_WALK_COMPLETE : SB_WALK_STACK_CUT), 0, 0, 4 * MS));
-    OK(sb_builder_add_unsampled(builder, 0, 0, 9 * MS));
+    OK(sb_builder_add_unsampled(builder, SB_GAP_LOST, 0, 0, 9 * MS));
     OK(sb_profile_health(profile, &health));
     assert_int_equal(health.samples, 4);
     assert_int_equal(health.total_weight, 25 * MS);
@@ -127,8 +133,13 @@ static void a_period_is_labelled(void **state)
         for (uint64_t time = 0; time < 100; time++)
             OK(sb_builder_add_sample(builder, 0, source_of((struct sb_sample_source){ .tid = tid }),
                                      time, MS));
-    OK(sb_builder_label_period(builder, 80, 90, 1, &(struct sb_label_value){ "slow", "yes", 0 }));
-    OK(sb_builder_label_period(builder, 50, 85, 0, &(struct sb_label_value){ "phase", NULL, 3 }));
+    OK(sb_builder_label(builder, 0,
+                        &(struct sb_item_request){
+                            { "slow", "yes", true, STACKBEAT_NO_KEY, 0 }, 1, false, 80, 90 }));
+    OK(sb_builder_label(builder, 0,
+                        &(struct sb_item_request){
+                            { "phase", "", false, STACKBEAT_NO_KEY, 3 }, 0, false, 50, 85 }));
+    OK(sb_builder_finish(builder, 100));
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t set = profile->samples.items[i].label_set;
 

@@ -73,7 +73,7 @@ static inline int add_random_sample(struct sb_builder *builder, const struct mod
     if ((error = sb_builder_intern_source(builder, &source, &source_id)))
         return error;
     if (rand_r(seed) % 10 == 0)
-        return sb_builder_add_unsampled(builder, source_id, time_ns, weight_ns);
+        return sb_builder_add_unsampled(builder, SB_GAP_LOST, source_id, time_ns, weight_ns);
     return sb_builder_intern_stack(builder, &walk, &stack)
                ?: sb_builder_add_sample(builder, stack, source_id, time_ns, weight_ns);
 }

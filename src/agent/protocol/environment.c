@@ -1,6 +1,6 @@
 #include "agent/protocol/environment.h"
 
-#include "agent/protocol/protocol.h"
+#include "capture/agent_link.h"
 
 #include <string.h>
 
@@ -38,11 +38,6 @@ static const char *value_of(char *const environment[], const char *start)
 const char *sb_environment_ring(char *const environment[])
 {
     return value_of(environment, SB_RING_VARIABLE "=");
-}
-
-bool sb_environment_is_valgrinds(char *const environment[])
-{
-    return strstr(value_of(environment, PRELOAD), "/vgpreload_core") != NULL;
 }
 
 size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload)

@@ -7,6 +7,8 @@
 
 #include <stddef.h>
 
+#define SB_AGENT_FILE "libstackbeat-agent.so"
+
 struct sb_preload {
     const char *agent_path;
     const char *ring_entry; /* the whole "NAME=VALUE" */
@@ -14,9 +16,6 @@ struct sb_preload {
 
 /* The address of the ring; empty if there is none. */
 const char *sb_environment_ring(char *const environment[]);
-
-/* Valgrind runs the program on a simulated CPU, and reports or dies of what the agent does. */
-bool sb_environment_is_valgrinds(char *const environment[]);
 
 /* The size of the buffer that sb_environment_build() needs. `environment` may be NULL. */
 size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload);

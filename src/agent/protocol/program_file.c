@@ -83,7 +83,9 @@ static enum sb_program_kind inspect_elf(int descriptor, struct elf_start *elf)
 {
     char name[NAME_BYTES] = "";
 
-    if (elf->header.e_ident[EI_CLASS] != ELFCLASS64 || elf->header.e_machine != sb_cpu_elf_machine)
+    if (elf->header.e_ident[EI_CLASS] != ELFCLASS64)
+        return SB_PROGRAM_32_BIT;
+    if (elf->header.e_machine != sb_cpu_elf_machine)
         return SB_PROGRAM_FOREIGN;
     if (elf->header.e_phoff != sizeof elf->header)
         read_at(descriptor, elf->header.e_phoff, elf->segments, sizeof elf->segments);
@@ -99,6 +101,9 @@ static enum sb_program_kind inspect_elf(int descriptor, struct elf_start *elf)
     if (!is_our_loader(name))
         return SB_PROGRAM_FOREIGN;
     read_dynamic_string(descriptor, elf, DT_NEEDED, name);
+    /* Its threads are not libc's, as in a position-independent Go program. */
+    if (!name[0])
+        return SB_PROGRAM_STATIC;
     return strstr(name, "libasan.") || strstr(name, "libclang_rt.asan") ? SB_PROGRAM_SANITIZED
                                                                         : SB_PROGRAM_ENTERABLE;
 }
@@ -112,6 +117,28 @@ static bool gains_privileges(const struct stat *file)
     return (other_user || other_group) && SB_SYSCALL(SYS_prctl, PR_GET_NO_NEW_PRIVS) != 1;
 }
 
+/* qemu-ARCH and qemu-ARCH-static run a guest with their own environment. */
+static bool is_emulator(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+
+    return strncmp(name, "qemu-", strlen("qemu-")) == 0 && !strstr(name, "-system");
+}
+
+enum sb_obstacle sb_program_obstacle(enum sb_program_kind kind)
+{
+    static const enum sb_obstacle obstacles[] = {
+        [SB_PROGRAM_STATIC] = SB_OBSTACLE_STATIC,
+        [SB_PROGRAM_SETUID] = SB_OBSTACLE_SETUID,
+        [SB_PROGRAM_FOREIGN] = SB_OBSTACLE_FOREIGN,
+        [SB_PROGRAM_32_BIT] = SB_OBSTACLE_32_BIT,
+        [SB_PROGRAM_EMULATOR] = SB_OBSTACLE_EMULATOR,
+        [SB_PROGRAM_OUT_OF_REACH] = SB_OBSTACLE_OUT_OF_REACH,
+    };
+
+    return obstacles[kind];
+}
+
 enum sb_program_kind sb_program_inspect(int folder, const char *path)
 {
     union {
@@ -122,7 +149,7 @@ enum sb_program_kind sb_program_inspect(int folder, const char *path)
 
     for (int depth = 0; depth < MAX_INTERPRETER_DEPTH; depth++) {
         enum sb_program_kind kind = SB_PROGRAM_ENTERABLE;
-        bool by_path = path[0] != '\0';
+        bool by_path = path[0] != '\0', emulates = is_emulator(path);
 
         if (SB_SYSCALL(SYS_newfstatat, folder, path, &file, AT_EMPTY_PATH) != 0 ||
             !S_ISREG(file.st_mode) || !(file.st_mode & 0111))
@@ -133,7 +160,7 @@ enum sb_program_kind sb_program_inspect(int folder, const char *path)
             by_path ? (int)SB_SYSCALL(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC) : folder;
         read_at(descriptor, 0, &start, sizeof start);
         if (memcmp(start.text, ELFMAG, SELFMAG) == 0)
-            kind = inspect_elf(descriptor, &start.elf);
+            kind = emulates ? SB_PROGRAM_EMULATOR : inspect_elf(descriptor, &start.elf);
         if (by_path && descriptor >= 0)
             SB_SYSCALL(SYS_close, descriptor);
         if (memcmp(start.text, "#!", 2) != 0)

@@ -3,6 +3,8 @@
 #ifndef SB_AGENT_PROTOCOL_PROGRAM_FILE_H
 #define SB_AGENT_PROTOCOL_PROGRAM_FILE_H
 
+#include "capture/protocol.h"
+
 #include <limits.h>
 #include <stdbool.h>
 
@@ -12,13 +14,18 @@ enum sb_program_kind {
     SB_PROGRAM_SANITIZED,
     SB_PROGRAM_STATIC,
     SB_PROGRAM_SETUID,
-    SB_PROGRAM_FOREIGN, /* for another C library, word size or CPU */
+    SB_PROGRAM_FOREIGN, /* for another CPU, or another C library or none */
+    SB_PROGRAM_32_BIT,
+    SB_PROGRAM_EMULATOR,     /* which would pass the agent on to its guest */
+    SB_PROGRAM_OUT_OF_REACH, /* whatever it is, it could not load the agent or attach the ring */
 };
 
 static inline bool sb_program_is_enterable(enum sb_program_kind kind)
 {
     return kind <= SB_PROGRAM_SANITIZED;
 }
+
+enum sb_obstacle sb_program_obstacle(enum sb_program_kind kind);
 
 /* Follows #! lines. `folder` and `path` are as for openat(); an empty path is `folder` itself. */
 enum sb_program_kind sb_program_inspect(int folder, const char *path);

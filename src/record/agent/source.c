@@ -4,9 +4,11 @@
 #include "base/companion.h"
 #include "base/error.h"
 #include "base/probe.h"
-#include "capture/target.h"
-#include "capture/vdso_clock.h"
-#include "record/agent/source_state.h"
+#include "capture/agent_link.h"
+#include "capture/host.h"
+#include "capture/signal_action.h"
+#include "engine/ring_source.h"
+#include "record/ring_bell.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,26 +16,136 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { MAX_SOURCES = 1024 };
+enum { MAX_SOURCES = 1024, CROWDED_THREADS = 64, CROWDED_NICENESS = -20 };
 
-static void destroy(struct sb_source *source)
+struct sb_agent_source {
+    struct sb_ring_source reader;
+    struct sb_recorder *recorder;
+    struct sb_attach_source *outside;
+    struct sb_ring ring;
+    struct sb_ring_bell bell;
+    int joined_id; /* of a ring that a process made for itself, or -1 */
+    bool asked_for_priority;
+    struct sb_preload preload;
+    char agent_path[PATH_MAX], ring_entry[80];
+};
+
+static void destroy(struct sb_task *task)
 {
-    struct sb_agent_source *agent = (struct sb_agent_source *)source;
+    struct sb_agent_source *agent = (struct sb_agent_source *)task;
 
-    /* A daemon that is left behind stops copying its stack, and waits for no answer. */
-    if (agent->ring.shared) {
-        agent->ring.shared->paused = true;
-        sb_agent_settings(&agent->ring)->recorder_is_slow = true;
-    }
-    sb_perf_clocks_deinit(&agent->perf_clocks);
+    sb_ring_source_deinit(&agent->reader);
     sb_ring_bell_deinit(&agent->bell);
-    sb_images_deinit(&agent->images);
     sb_ring_deinit(&agent->ring);
     free(agent);
+}
+
+static bool is_abandoned(const struct sb_agent_source *agent)
+{
+    struct shmid_ds segment;
+
+    return agent->reader.images.list.count == 0 &&
+           (shmctl(agent->joined_id, IPC_STAT, &segment) != 0 || segment.shm_nattch <= 1);
+}
+
+static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
+{
+    struct sb_agent_source *agent = (struct sb_agent_source *)task;
+    struct sb_source *source = &agent->reader.source;
+
+    sb_ring_bell_silence(&agent->bell);
+    /* Among thousands of busy threads our fair share is too little. Most users may not do this. */
+    if (agent->ring.shared->most_threads > CROWDED_THREADS && !agent->asked_for_priority) {
+        agent->asked_for_priority = true;
+        setpriority(PRIO_PROCESS, 0, CROWDED_NICENESS);
+    }
+    if (agent->joined_id < 0)
+        return sb_ring_source_serve(task, recording, now_ns);
+
+    /* What a process left in its former ring comes first. */
+    if (agent->reader.images.list.count == 0)
+        sb_recording_catch_up(recording);
+    int result = sb_ring_source_serve(task, recording, now_ns);
+    task->slack_ns = agent->reader.drain_interval_ns / 2;
+    if (is_abandoned(agent)) {
+        source->flush(source, recording);
+        task->is_spent = agent->reader.images.list.count == 0;
+    }
+    return result;
+}
+
+static void serve_request(struct sb_ring_source *reader, const struct sb_request_record *request,
+                          const struct sb_image *image);
+
+/* Takes over the ring, even if it fails. */
+static int add_source(struct sb_recorder *recorder, struct sb_attach_source *outside,
+                      struct sb_ring *ring, uint8_t perf_signals, struct sb_agent_source **out)
+{
+    struct sb_agent_source *agent = malloc(sizeof *agent);
+
+    if (!agent) {
+        sb_ring_deinit(ring);
+        return sb_fail_no_memory();
+    }
+    *agent = (struct sb_agent_source){ .recorder = recorder,
+                                       .outside = outside,
+                                       .ring = *ring,
+                                       .joined_id = -1,
+                                       .preload = { agent->agent_path, agent->ring_entry } };
+    sb_ring_source_init(&agent->reader, recorder->recording, &agent->ring, SB_AGENT_SIGNAL,
+                        perf_signals);
+    agent->reader.serve_request = serve_request;
+
+    struct sb_task *task = &agent->reader.source.task;
+    int result = sb_ring_bell_init(&agent->bell, &agent->ring);
+    if (result != 0) {
+        destroy(task);
+        return result;
+    }
+    *task = (struct sb_task){ agent->bell.descriptor, .serve = serve, .destroy = destroy };
+    *out = agent;
+    return sb_recording_add_source(recorder->recording, &agent->reader.source);
+}
+
+static void join_ring(const struct sb_agent_source *parent, int id)
+{
+    struct sb_recorder *recorder = parent->recorder;
+    struct sb_agent_source *agent;
+    struct sb_ring ring;
+    int creator;
+
+    if (recorder->recording->sources.count >= MAX_SOURCES ||
+        sb_ring_attach(&ring, id, &creator) != 0)
+        return;
+    /* The target must not be able to make us write to somebody else's memory. */
+    if (sb_ring_settings(&ring)->cookie != parent->reader.images.cookie ||
+        !sb_family_includes(&recorder->family, creator, NULL)) {
+        sb_ring_deinit(&ring);
+    } else if (add_source(recorder, parent->outside, &ring, parent->reader.perf_signals, &agent) ==
+               0) {
+        agent->joined_id = id;
+        agent->reader.perf_clocks.insisted_on = parent->reader.perf_clocks.insisted_on;
+        agent->reader.start_ns = parent->reader.start_ns;
+    }
+}
+
+static void serve_request(struct sb_ring_source *reader, const struct sb_request_record *request,
+                          const struct sb_image *image)
+{
+    const struct sb_agent_source *agent = (struct sb_agent_source *)reader;
+    int pid = request->subject == 0 && image ? image->process->pid : request->subject;
+
+    if (request->request == SB_REQUEST_JOIN_RING)
+        join_ring(agent, request->subject);
+    /* The target must not be able to point us at somebody else's process. */
+    else if (request->request == SB_REQUEST_HAND_OVER && agent->outside &&
+             sb_family_includes(&agent->recorder->family, pid, NULL))
+        sb_attach_source_take(agent->outside, pid, SB_MIN(request->obstacle, SB_OBSTACLE_UNKNOWN));
 }
 
 static int find_agent_file(char out[PATH_MAX])
@@ -59,112 +171,52 @@ static int try_kernel_copy(void)
     return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 ? 0 : -errno;
 }
 
-static int create_ring(struct sb_agent_source *agent)
+/* Returns the sb_perf_signal bits to use, or a failure. */
+static int choose_perf_signals(enum sb_clock_choice clock, uint64_t period_ns)
 {
-    int id, result = sb_ring_init_shared(&agent->ring, sb_ring_usual_size_bytes(), &id);
+    if (clock == SB_CLOCK_TIMER || (clock == SB_CLOCK_AUTO && period_ns >= sb_tick_ns()))
+        return 0;
+    int result = sb_perf_clocks_check();
+    return clock == SB_CLOCK_PERF ? result : SB_MAX(result, 0);
+}
 
+int sb_agent_source_add(struct sb_recorder *recorder, struct sb_attach_source *outside,
+                        enum sb_clock_choice clock, struct sb_agent_source **out)
+{
+    const struct sb_recording_options *options = &recorder->recording->options;
+    int perf_signals = choose_perf_signals(clock, options->period_ns), id;
+    struct sb_ring ring;
+
+    if (perf_signals < 0)
+        return perf_signals;
+    int result = sb_ring_init_shared(&ring, sb_ring_usual_size_bytes(), &id);
     if (result != 0)
         return sb_fail(-result, "cannot create System V shared memory for the samples: %s",
                        strerror(-result));
-    struct sb_agent_settings *settings = sb_agent_settings(&agent->ring);
 
-    agent->images.cookie = agent->start_ns * (uint64_t)getpid();
-    settings->cookie = agent->images.cookie;
-    settings->period_ns = agent->recording->period_ns;
+    struct sb_ring_settings *settings = sb_ring_settings(&ring);
+    settings->cookie = sb_now_ns() * (uint64_t)getpid();
+    settings->period_ns = options->period_ns;
     settings->tick_ns = sb_tick_ns();
-    settings->perf_clock = agent->may_use_perf;
-    settings->eager_modules = agent->recording->kind == SB_PROFILE_WALL;
-    settings->kernel_copy_tested = sb_probe(try_kernel_copy) == 0;
-    snprintf(agent->ring_entry, sizeof agent->ring_entry, SB_RING_VARIABLE "=%d:%" PRIu64, id,
-             agent->images.cookie);
-    return 0;
-}
-
-static int choose_clock(struct sb_agent_source *agent, enum sb_clock_choice clock)
-{
-    bool above_tick = agent->recording->period_ns < sb_tick_ns();
-
-    if (clock == SB_CLOCK_TIMER || (clock == SB_CLOCK_AUTO && !above_tick))
-        return 0;
-    int result = sb_perf_clock_check();
-    agent->may_use_perf = result == 0;
-    return clock == SB_CLOCK_PERF ? result : 0;
-}
-
-/* Returns NULL if memory runs out. */
-static struct sb_agent_source *create(struct sb_recording *recording, bool insists_on_perf)
-{
-    struct sb_agent_source *agent = calloc(1, sizeof *agent);
-
-    if (!agent)
-        return NULL;
-    *agent = (struct sb_agent_source){
-        .recording = recording,
-        .joined_id = -1,
-        .bell.descriptor = -1,
-        .images.owner = &agent->source,
-        .perf_clocks = { .period_ns = recording->period_ns, .insisted_on = insists_on_perf },
-        .start_ns = sb_now_ns(),
-        .preload = { agent->agent_path, agent->ring_entry },
-    };
-    sb_agent_serve_init(agent);
-    agent->source.destroy = destroy;
-    return agent;
-}
-
-/* Adds the source to its recording if `result` is 0, and otherwise destroys it. */
-static int start(struct sb_agent_source *agent, int result)
-{
-    if (result == 0)
-        result = sb_ring_bell_init(&agent->bell, &agent->ring);
-    if (result != 0) {
-        destroy(&agent->source);
+    settings->perf_signals = (uint8_t)perf_signals;
+    settings->eager_modules = options->kind == SB_PROFILE_WALL;
+    settings->kernel_copy =
+        sb_probe(try_kernel_copy) == 0 ? SB_KERNEL_COPY_ALLOWED : SB_KERNEL_COPY_FORBIDDEN;
+    result = add_source(recorder, outside, &ring, settings->perf_signals, out);
+    if (result != 0)
         return result;
-    }
-    agent->source.descriptor = agent->bell.descriptor;
-    return sb_recording_add_source(agent->recording, &agent->source);
-}
-
-void sb_agent_source_join(const struct sb_agent_source *parent, int id)
-{
-    struct sb_recording *recording = parent->recording;
-    struct sb_agent_source *agent = NULL;
-    struct sb_ring ring;
-    int creator;
-
-    if (recording->sources.count >= MAX_SOURCES || sb_ring_attach(&ring, id, &creator) != 0)
-        return;
-    /* The target must not be able to make us write to somebody else's memory. */
-    if (sb_agent_settings(&ring)->cookie != parent->images.cookie ||
-        !sb_process_is_descendant(recording, creator, NULL) ||
-        !(agent = create(recording, parent->perf_clocks.insisted_on))) {
-        sb_ring_deinit(&ring);
-        return;
-    }
-    agent->ring = ring;
-    agent->joined_id = id;
-    agent->images.cookie = parent->images.cookie;
-    agent->may_use_perf = parent->may_use_perf;
-    agent->start_ns = parent->start_ns;
-    agent->source.pause(&agent->source, recording);
-    start(agent, 0);
-}
-
-int sb_agent_source_add(struct sb_recording *recording, enum sb_clock_choice clock,
-                        struct sb_agent_source **out)
-{
-    struct sb_agent_source *agent = create(recording, clock == SB_CLOCK_PERF);
-
-    if (!agent)
-        return sb_fail_no_memory();
-    sb_vdso_clock_init(getauxval(AT_SYSINFO_EHDR));
-    int result = start(agent, find_agent_file(agent->agent_path) ?: choose_clock(agent, clock) ?: create_ring(agent));
-    if (result == 0)
-        *out = agent;
-    return result;
+    (*out)->reader.perf_clocks.insisted_on = clock == SB_CLOCK_PERF;
+    snprintf((*out)->ring_entry, sizeof(*out)->ring_entry,
+             SB_RING_VARIABLE "=" SB_PROTOCOL "/%d:%" PRIu64, id, settings->cookie);
+    return find_agent_file((*out)->agent_path);
 }
 
 const struct sb_preload *sb_agent_source_preload(const struct sb_agent_source *agent)
 {
     return &agent->preload;
+}
+
+bool sb_agent_source_is_used(const struct sb_agent_source *agent)
+{
+    return sb_ring_settings(&agent->ring)->image_count > 0;
 }

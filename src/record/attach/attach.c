@@ -18,6 +18,7 @@ enum { ACCOUNTS_PER_RECORDING = 50 };
 
 struct target {
     struct sb_source source;
+    struct sb_family *family;
     int pid;
     uint64_t start_ns, end_ns, next_proc_ns;
     uint64_t cpu_ns; /* as last read */
@@ -106,20 +107,20 @@ static bool update_account(struct target *target, struct sb_process *process, bo
     uint64_t own_cpu_ns;
 
     if ((reads_proc && sb_procfs_read_stat(target->pid, 0, &stat) < 0) ||
-        !sb_process_own_cpu_ns(target->pid, &own_cpu_ns))
-        return sb_process_is_running(process);
+        !sb_process_cpu_ns(target->pid, &own_cpu_ns))
+        return sb_process_is_running(process->pid);
     /* The kernel adds the whole life of a reaped child to its parent's account. */
     if (stat.children_cpu_ns > target->children_cpu_ns && has_reaped_earlier_child(target))
         process->cpu_before_ns += stat.children_cpu_ns - target->children_cpu_ns;
     target->children_cpu_ns = stat.children_cpu_ns;
     target->cpu_ns = own_cpu_ns + stat.children_cpu_ns;
-    return stat.state != 'Z' || sb_process_is_running(process);
+    return stat.state != 'Z' || sb_process_is_running(process->pid);
 }
 
 /* /proc costs far more than the clock, and tells only of children and of the end. */
 static bool needs_proc(struct target *target, uint64_t now_ns)
 {
-    bool is_signalled = now_ns < target->source.next_ns;
+    bool is_signalled = now_ns < target->source.task.next_ns;
 
     if (!is_signalled && target->children_cpu_ns == 0 && now_ns < target->next_proc_ns &&
         now_ns - target->start_ns > MAX_ACCOUNT_INTERVAL_NS)
@@ -137,20 +138,21 @@ static void close_account(struct target *target, struct sb_recording *recording)
         sb_process_remove(recording, process);
 }
 
-static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
 {
-    struct target *target = (struct target *)source;
+    struct target *target = (struct target *)task;
     struct sb_process *process = sb_process_find(recording, target->pid);
 
     bool has_ended = !process || !update_account(target, process, needs_proc(target, now_ns));
     if (has_ended)
         close_account(target, recording);
-    recording->ended |= has_ended || now_ns >= target->end_ns;
+    if (has_ended || now_ns >= target->end_ns)
+        sb_recording_end(recording);
 
     uint64_t interval_ns = (now_ns - target->start_ns) / ACCOUNTS_PER_RECORDING;
     interval_ns = SB_MIN(SB_MAX(interval_ns, MIN_ACCOUNT_INTERVAL_NS), MAX_ACCOUNT_INTERVAL_NS);
-    source->next_ns = SB_MIN(now_ns + interval_ns, target->end_ns);
-    source->slack_ns = SB_MIN(interval_ns, target->end_ns - source->next_ns);
+    task->next_ns = SB_MIN(now_ns + interval_ns, target->end_ns);
+    task->slack_ns = SB_MIN(interval_ns, target->end_ns - task->next_ns);
     return 0;
 }
 
@@ -159,22 +161,23 @@ static void forget(struct sb_source *source, struct sb_recording *recording,
 {
     struct target *target = (struct target *)source;
 
-    if (process->pid == target->pid && !sb_process_is_running(process) &&
+    (void)recording;
+    if (process->pid == target->pid && !sb_process_is_running(process->pid) &&
         target->cpu_ns > process->cpu_before_ns) {
-        recording->reaped_cpu_ns += target->cpu_ns - process->cpu_before_ns;
+        sb_family_count_ended(target->family, target->cpu_ns - process->cpu_before_ns);
         target->cpu_ns = 0;
     }
 }
 
-static void destroy(struct sb_source *source)
+static void destroy(struct sb_task *task)
 {
-    if (source->descriptor >= 0)
-        close(source->descriptor);
-    free(((struct target *)source)->earlier_children.items);
-    free(source);
+    if (task->descriptor >= 0)
+        close(task->descriptor);
+    free(((struct target *)task)->earlier_children.items);
+    free(task);
 }
 
-static int watch_target(struct sb_recording *recording, struct sb_process *process, uint64_t end_ns)
+static int watch_target(struct sb_recorder *recorder, struct sb_process *process, uint64_t end_ns)
 {
     struct target *target = malloc(sizeof *target);
 
@@ -182,33 +185,36 @@ static int watch_target(struct sb_recording *recording, struct sb_process *proce
         return sb_fail_no_memory();
     *target = (struct target){
         /* Where there is no pidfd, the end is noticed at the next account. */
-        .source = { .descriptor = (int)syscall(SYS_pidfd_open, process->pid, 0),
-                    .serve = serve,
-                    .forget = forget,
-                    .destroy = destroy },
+        .source = { { (int)syscall(SYS_pidfd_open, process->pid, 0), .serve = serve,
+                      .destroy = destroy },
+                    .forget = forget },
+        .family = &recorder->family,
         .pid = process->pid,
         .start_ns = sb_now_ns(),
         .end_ns = end_ns,
     };
     update_account(target, process, true);
     process->cpu_before_ns = target->cpu_ns;
+    process->covered_ns = target->cpu_ns - target->children_cpu_ns;
     list_earlier_children(target);
-    return sb_recording_add_source(recording, &target->source);
+    return sb_recording_add_source(recorder->recording, &target->source);
 }
 
-int sb_attach(struct sb_recording *recording, int pid, uint64_t duration_ns)
+int sb_attach(struct sb_recorder *recorder, struct sb_attach_source *outside, int pid,
+              uint64_t duration_ns)
 {
-    int result = check_target(pid, recording->kind);
+    struct sb_recording *recording = recorder->recording;
+    int result = check_target(pid, recording->options.kind);
 
     if (result != 0)
         return result;
-    if (!sb_recording_hand_over(recording, pid))
+    if (sb_attach_source_take(outside, pid, SB_OBSTACLE_NONE) < 0)
         return fail_to_attach(EPERM, pid);
     uint64_t now_ns = sb_now_ns();
     struct sb_process *process = sb_process_find(recording, pid);
     if (!process)
         return sb_fail(ESRCH, "process %d has just ended", pid);
-    return watch_target(recording, process,
+    return watch_target(recorder, process,
                         duration_ns && duration_ns < SB_NEVER - now_ns ? now_ns + duration_ns
                                                                        : SB_NEVER);
 }

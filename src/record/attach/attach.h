@@ -2,9 +2,10 @@
 #ifndef SB_RECORD_ATTACH_ATTACH_H
 #define SB_RECORD_ATTACH_ATTACH_H
 
-#include "record/recording.h"
+#include "record/attach/source.h"
 
-/* Requires: sb_attach_source_add(). A `duration_ns` of 0 sets no limit. */
-int sb_attach(struct sb_recording *recording, int pid, uint64_t duration_ns);
+/* A `duration_ns` of 0 sets no limit. */
+int sb_attach(struct sb_recorder *recorder, struct sb_attach_source *outside, int pid,
+              uint64_t duration_ns);
 
 #endif

@@ -1,6 +1,6 @@
 #include "record/attach/processes.h"
 
-#include "agent/protocol/protocol.h"
+#include "agent/protocol/environment.h"
 #include "base/error.h"
 #include "record/attach/refusal.h"
 
@@ -30,9 +30,12 @@ static int add_process(struct sb_followed_set *set, struct sb_followed *followed
     struct sb_process *process;
     int result = sb_process_add(set->recording, followed->pid, name, set->owner, &process);
 
-    if (result == 0)
-        *followed = (struct sb_followed){ .pid = followed->pid, .process = process };
-    return result;
+    if (result != 0)
+        return result;
+    *followed = (struct sb_followed){ .pid = followed->pid, .process = process };
+    if (set->feed->misses_kernel_time)
+        process->gap = SB_GAP_SYSTEM_TIME;
+    return 0;
 }
 
 /* The folder of a process whose first thread has ended shows no memory and no root directory, but
@@ -142,6 +145,30 @@ static int apply_birth(struct sb_followed_set *set, const struct sb_feed_event *
     return set->births ? SB_ARRAY_PUSH(set->births, event->tid) : 0;
 }
 
+static uint64_t stack_start_of(int pid)
+{
+    struct sb_procfs_stat stat = { 0 };
+
+    sb_procfs_read_stat(pid, 0, &stat);
+    return stat.stack_start;
+}
+
+void sb_followed_note_idle_agent(struct sb_followed_set *set, int pid)
+{
+    set->idle_agent_stacks[set->idle_agent_count++ % SB_COUNT_OF(set->idle_agent_stacks)] =
+        stack_start_of(pid);
+}
+
+static bool has_idle_agent(const struct sb_followed_set *set, int pid)
+{
+    uint64_t stack_start = set->idle_agent_count ? stack_start_of(pid) : 0;
+
+    for (size_t i = 0; stack_start && i < SB_COUNT_OF(set->idle_agent_stacks); i++)
+        if (set->idle_agent_stacks[i] == stack_start)
+            return true;
+    return false;
+}
+
 static int apply_mapping(struct sb_followed_set *set, struct sb_followed *followed,
                          const struct sb_procfs_mapping *mapping)
 {
@@ -151,7 +178,8 @@ static int apply_mapping(struct sb_followed_set *set, struct sb_followed *follow
     bool is_module = mapping->inode != 0 || strcmp(mapping->path, "[vdso]") == 0;
     const char *base_name = strrchr(mapping->path, '/');
 
-    if (set->yields_to_agent && base_name && strcmp(base_name + 1, SB_AGENT_FILE) == 0) {
+    if (set->yields_to_agent && base_name && strcmp(base_name + 1, SB_AGENT_FILE) == 0 &&
+        !has_idle_agent(set, followed->pid)) {
         followed->has_agent = true;
         if (set->feed->drop)
             set->feed->drop(set->feed, followed->pid);
@@ -167,14 +195,16 @@ static int apply_sample(struct sb_followed_set *set, struct sb_process *process,
                         struct sb_feed_event *event)
 {
     struct sb_snapshot *snapshot = &event->snapshot;
-    struct sb_walked walked;
+    enum sb_walk_end end = SB_WALK_COMPLETE;
 
     if (!snapshot->thread_name[0])
         memcpy(snapshot->thread_name, thread_name(set, process, event->tid),
                sizeof snapshot->thread_name);
     set->sample_count++;
-    int result = sb_recording_add_snapshot(set->recording, process, snapshot, &walked);
-    if (result != 0 || walked.end != SB_WALK_STACK_CUT)
+    int result = sb_recording_add_snapshot(
+        set->recording, &(struct sb_job){ SB_JOB_WALK, .process = process, .snapshot = *snapshot,
+                                          .out_end = &end });
+    if (result != 0 || end != SB_WALK_STACK_CUT)
         return result;
     if (set->feed->widen)
         set->feed->widen(set->feed, event);
@@ -205,7 +235,8 @@ static int apply_to_process(struct sb_followed_set *set, struct sb_followed *fol
 static int apply(struct sb_followed_set *set, struct sb_feed_event *event)
 {
     if (event->kind == SB_FEED_LOSS) {
-        set->recording->lost_samples += event->lost_count;
+        sb_recording_count(set->recording,
+                           (struct sb_window_counts){ .lost_samples = event->lost_count });
         set->has_missed_events = true;
         return 0;
     }
@@ -234,7 +265,7 @@ static void catch_up_from_proc(struct sb_followed_set *set)
     for (size_t i = 0; i < set->list.count; i++) {
         struct sb_process *process = set->list.items[i].process;
 
-        if (process && sb_process_is_running(process))
+        if (process && sb_process_is_running(process->pid))
             sb_address_space_replace_from_proc(process->space, id_in_proc(process->pid));
     }
 }

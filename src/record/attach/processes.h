@@ -2,8 +2,8 @@
 #ifndef SB_RECORD_ATTACH_PROCESSES_H
 #define SB_RECORD_ATTACH_PROCESSES_H
 
+#include "engine/recording.h"
 #include "record/attach/feed.h"
-#include "record/recording.h"
 
 struct sb_followed {
     int pid;
@@ -19,6 +19,9 @@ struct sb_followed_set {
     const struct sb_source *owner;
     struct sb_feed *feed;
     bool yields_to_agent;
+    /* Of recent programs whose agent has stepped aside. A fork keeps it, and an exec changes it. */
+    uint64_t idle_agent_stacks[64];
+    size_t idle_agent_count;
     SB_ARRAY(struct sb_followed) list;
     sb_id_list *births; /* if set, receives the id of each new thread */
     uint64_t sample_count;
@@ -38,6 +41,9 @@ struct sb_followed *sb_followed_find(const struct sb_followed_set *set, int pid)
 
 /* Puts the process in the recording as /proc shows it now, in place of any with that pid. */
 int sb_followed_take(struct sb_followed_set *set, int pid);
+
+/* The agent in this program, and in its forks, does not sample. */
+void sb_followed_note_idle_agent(struct sb_followed_set *set, int pid);
 
 int sb_followed_drain(struct sb_followed_set *set);
 

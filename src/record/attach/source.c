@@ -29,28 +29,30 @@ struct feed_source {
     struct sb_followed_set set;
     uint64_t next_sweep_ns;
     bool quiet;
-    char clock[96];
 };
 
 struct way {
+    enum sb_clock_slot slot;
     int (*create)(uint64_t period_ns, struct sb_feed **out);
     int (*fail)(int error, int pid);
     struct feed_source *source;
     int refusal; /* of `create`, which is tried once */
 };
 
-struct attach_source {
-    struct sb_source source;
+struct sb_attach_source {
+    struct sb_task task;
+    struct sb_recorder *recorder;
     struct sb_attach_options options;
     struct way perf, ptrace, watcher;
+    uint64_t refused_count;
 };
 
-static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
 {
-    struct feed_source *self = (struct feed_source *)source;
+    struct feed_source *self = (struct feed_source *)task;
 
     (void)recording;
-    source->next_ns = now_ns + DRAIN_INTERVAL_NS;
+    task->next_ns = now_ns + DRAIN_INTERVAL_NS;
     if (now_ns < self->next_sweep_ns)
         return sb_followed_drain(&self->set);
     self->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
@@ -63,13 +65,11 @@ static int catch_up(struct sb_source *source, struct sb_recording *recording)
     return sb_followed_drain(&((struct feed_source *)source)->set);
 }
 
-static int flush(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+static int flush(struct sb_source *source, struct sb_recording *recording)
 {
     struct feed_source *self = (struct feed_source *)source;
-    const char *description = self->set.feed->description;
     int result = sb_followed_drain(&self->set);
 
-    (void)now_ns;
     if (recording->ended && !self->quiet &&
         self->set.cut_count * RARE_CUTS > self->set.sample_count)
         sb_recording_note(recording,
@@ -77,15 +77,6 @@ static int flush(struct sb_source *source, struct sb_recording *recording, uint6
                           " stacks did not fit the perf ring's copy, and are under [truncated]; "
                           "--via ptrace copies them whole",
                           self->set.cut_count, self->set.sample_count);
-    if (!recording->agent_is_used) {
-        recording->clock = description;
-    } else if (!strstr(recording->clock, description)) {
-        char others[sizeof self->clock / 2];
-
-        snprintf(others, sizeof others, "%s", recording->clock);
-        snprintf(self->clock, sizeof self->clock, "%s and %s", others, description);
-        recording->clock = self->clock;
-    }
     return result;
 }
 
@@ -109,46 +100,44 @@ static void forget(struct sb_source *source, struct sb_recording *recording,
         followed->process = NULL;
 }
 
-static void destroy_feed_source(struct sb_source *source)
+static void destroy_feed_source(struct sb_task *task)
 {
-    struct sb_followed_set *set = &((struct feed_source *)source)->set;
+    struct sb_followed_set *set = &((struct feed_source *)task)->set;
 
     set->feed->destroy(set->feed);
     free(set->list.items);
-    free(source);
+    free(task);
 }
 
-static int start_way(struct way *way, struct sb_recording *recording,
-                     const struct sb_attach_options *options)
+static int start_way(struct way *way, const struct sb_attach_source *owner)
 {
+    struct sb_recording *recording = owner->recorder->recording;
     struct feed_source *self = calloc(1, sizeof *self);
     struct sb_feed *feed;
-    int result = self ? way->create(recording->period_ns, &feed) : -ENOMEM;
+    int result = self ? way->create(recording->options.period_ns, &feed) : -ENOMEM;
 
     if (result < 0) {
         free(self);
         return result;
     }
     self->source = (struct sb_source){
-        .descriptor = feed->descriptor,
-        .serve = serve,
+        .task = { feed->descriptor, .serve = serve, .destroy = destroy_feed_source },
         .catch_up = catch_up,
         .flush = flush,
         .pause = set_paused,
         .forget = forget,
-        .destroy = destroy_feed_source,
     };
-    self->quiet = options->quiet;
+    self->quiet = owner->options.quiet;
     self->set.recording = recording;
     self->set.owner = &self->source;
     self->set.feed = feed;
-    self->set.yields_to_agent = options->beside_agent;
+    self->set.yields_to_agent = owner->options.beside_agent;
     feed->pause(feed, recording->paused);
     result = sb_recording_add_source(recording, &self->source);
     if (result < 0)
         return result;
     way->source = self;
-    return feed->helper_pid ? SB_ARRAY_PUSH(&recording->helpers, feed->helper_pid) : 0;
+    return feed->helper_pid ? sb_family_add_helper(&owner->recorder->family, feed->helper_pid) : 0;
 }
 
 /* Follows the listed threads that are not in `followed`, and adds them to it. */
@@ -198,23 +187,26 @@ static int follow_threads(struct sb_followed_set *set, int pid)
     return result;
 }
 
-static int adopt_by(struct way *way, struct sb_recording *recording,
-                    const struct sb_attach_options *options, int pid)
+static int adopt_by(struct way *way, const struct sb_attach_source *self, int pid,
+                    bool has_idle_agent)
 {
     if (!way->source && way->refusal == 0)
-        way->refusal = start_way(way, recording, options);
+        way->refusal = start_way(way, self);
     if (way->refusal < 0)
         return way->fail(-way->refusal, 0);
 
     struct sb_followed_set *set = &way->source->set;
     /* What it did under the agent must be read before it counts as ours. */
     sb_followed_drain(set);
+    if (has_idle_agent)
+        sb_followed_note_idle_agent(set, pid);
     bool is_still_followed = sb_followed_find(set, pid) && !set->feed->drop;
     int result = is_still_followed ? sb_followed_take(set, pid) : follow_threads(set, pid);
     if (result < 0)
         return way->fail(-result, pid);
-    if (set->feed->misses_kernel_time && !options->quiet)
-        sb_recording_note(recording, "%s", sb_perf_ring_kernel_time_advice);
+    sb_recording_name_clock(set->recording, way->slot, set->feed->description);
+    if (set->feed->misses_kernel_time && !self->options.quiet)
+        sb_recording_note(set->recording, "%s", sb_perf_ring_kernel_time_advice);
     return 0;
 }
 
@@ -226,57 +218,115 @@ int sb_attach_check_ptrace_is_harmless(void)
                             "early; if the program copes with that, use --via ptrace");
 }
 
-static int adopt_either_way(struct attach_source *self, struct sb_recording *recording, int pid)
+static int adopt_either_way(struct sb_attach_source *self, int pid, bool has_idle_agent)
 {
     enum sb_attach_way way = self->options.way;
     char perf_reason[400];
 
     if (way == SB_ATTACH_PTRACE)
-        return adopt_by(&self->ptrace, recording, &self->options, pid);
-    int result = adopt_by(&self->perf, recording, &self->options, pid);
+        return adopt_by(&self->ptrace, self, pid, has_idle_agent);
+    int result = adopt_by(&self->perf, self, pid, has_idle_agent);
     if (result == 0 || result == -ESRCH || way == SB_ATTACH_PERF)
         return result;
     snprintf(perf_reason, sizeof perf_reason, "%s", sb_last_error());
     result = sb_attach_check_ptrace_is_harmless();
     if (result == 0)
-        result = adopt_by(&self->ptrace, recording, &self->options, pid);
+        result = adopt_by(&self->ptrace, self, pid, has_idle_agent);
     if (result == 0 || strcmp(perf_reason, sb_last_error()) == 0)
         return result;
     return sb_fail(-result, "%s. The other way fails too: %s", perf_reason, sb_last_error());
 }
 
-static int adopt(struct sb_source *source, struct sb_recording *recording, int pid)
+/* Whether the program could have had the agent, but that was not safe. */
+static bool agent_steps_aside(enum sb_obstacle obstacle)
 {
-    struct attach_source *self = (struct attach_source *)source;
-    int result = adopt_either_way(self, recording, pid);
+    return obstacle == SB_OBSTACLE_EMULATOR || obstacle >= SB_OBSTACLE_OWN_SIGNAL_CALLS;
+}
 
-    /* A child that has ended already has missed nothing. */
+static int adopt(struct sb_attach_source *self, int pid, enum sb_obstacle obstacle)
+{
+    struct sb_recording *recording = self->recorder->recording;
+    bool has_idle_agent = obstacle >= SB_OBSTACLE_OWN_SIGNAL_CALLS;
+
+    /* The kernel takes perf events off a setuid program, and its rights off a traced one. */
+    if (obstacle == SB_OBSTACLE_SETUID || obstacle == SB_OBSTACLE_32_BIT)
+        return sb_fail(ENOTSUP, "%s", sb_gap_cause(SB_GAP_OBSTACLES + obstacle).cure);
+    int result = adopt_either_way(self, pid, has_idle_agent);
+
+    if (result != -ESRCH && agent_steps_aside(obstacle) && !self->options.quiet)
+        sb_recording_note(recording, "the agent stepped aside because of %s, and %s",
+                          sb_gap_cause(SB_GAP_OBSTACLES + obstacle).frame_name,
+                          result < 0 ? "nothing took over"
+                          : self->perf.source && sb_followed_find(&self->perf.source->set, pid)
+                              ? "the perf ring took over"
+                              : "ptrace took over");
     if (result == 0 || result == -ESRCH)
-        return self->options.beside_agent ? 0 : result;
+        return result;
     sb_recording_note(recording, "sampling running threads from outside is refused: %s",
                       sb_last_error());
-    if (recording->kind == SB_PROFILE_WALL)
-        return adopt_by(&self->watcher, recording, &self->options, pid);
+    if (recording->options.kind == SB_PROFILE_WALL)
+        return adopt_by(&self->watcher, self, pid, has_idle_agent);
     return result;
 }
 
-static void destroy_attach_source(struct sb_source *source)
+int sb_attach_source_take(struct sb_attach_source *source, int pid, enum sb_obstacle obstacle)
 {
-    free(source);
+    struct sb_recording *recording = source->recorder->recording;
+    struct sb_process *process = sb_process_find(recording, pid);
+    bool is_new = !process, was_refused = process && !process->owner;
+    int result = was_refused ? -EPERM : adopt(source, pid, obstacle);
+    struct sb_procfs_stat stat = { 0 };
+
+    /* A child that has ended already has missed nothing. */
+    if (!source->options.beside_agent || result == -ESRCH)
+        return source->options.beside_agent ? 0 : result;
+    if (result < 0 && !was_refused) {
+        source->refused_count++;
+        sb_procfs_read_stat(pid, 0, &stat);
+        sb_process_add(recording, pid, stat.name, NULL, &process);
+    }
+    if (!(process = sb_process_find(recording, pid)))
+        return result;
+
+    /* The obstacle explains its time so far, and all of it if no source has its running threads. */
+    bool is_sampled = result == 0 && !(source->watcher.source &&
+                                       process->owner == &source->watcher.source->source);
+    enum sb_gap later_gap = is_sampled ? process->gap : SB_GAP_OBSTACLES + obstacle;
+
+    process->gap = SB_GAP_OBSTACLES + obstacle;
+    if (is_new && !recording->paused) {
+        sb_process_check_cover(recording, process);
+        sb_process_declare_shortfall(recording, process);
+    }
+    process->gap = later_gap;
+    return result;
 }
 
-int sb_attach_source_add(struct sb_recording *recording, const struct sb_attach_options *options)
+uint64_t sb_attach_source_count_refused(const struct sb_attach_source *source)
 {
-    struct attach_source *self = malloc(sizeof *self);
+    return source->refused_count;
+}
+
+static void destroy_attach_source(struct sb_task *task)
+{
+    free(task);
+}
+
+int sb_attach_source_add(struct sb_recorder *recorder, const struct sb_attach_options *options,
+                         struct sb_attach_source **out)
+{
+    struct sb_attach_source *self = malloc(sizeof *self);
 
     if (!self)
         return sb_fail_no_memory();
-    *self = (struct attach_source){
-        .source = { .descriptor = -1, .adopt = adopt, .destroy = destroy_attach_source },
+    *self = (struct sb_attach_source){
+        .task = { .descriptor = -1, .destroy = destroy_attach_source },
+        .recorder = recorder,
         .options = *options,
-        .perf = { .create = sb_perf_ring_create, .fail = sb_fail_perf_ring },
-        .ptrace = { .create = sb_ptrace_feed_create, .fail = sb_fail_ptrace },
-        .watcher = { .create = sb_ptrace_feed_create_watcher, .fail = sb_fail_reading },
+        .perf = { SB_CLOCK_SLOT_PERF_RING, sb_perf_ring_create, .fail = sb_fail_perf_ring },
+        .ptrace = { SB_CLOCK_SLOT_PTRACE, sb_ptrace_feed_create, .fail = sb_fail_ptrace },
+        .watcher = { SB_CLOCK_SLOT_PTRACE, sb_ptrace_feed_create_watcher, .fail = sb_fail_reading },
     };
-    return sb_recording_add_source(recording, &self->source);
+    *out = self;
+    return sb_recording_add_task(recorder->recording, &self->task);
 }

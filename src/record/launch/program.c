@@ -1,7 +1,7 @@
 #include "record/launch/program.h"
 
-#include "agent/protocol/protocol.h"
 #include "base/error.h"
+#include "capture/agent_link.h"
 #include "capture/cpu.h"
 #include "capture/signal_action.h"
 
@@ -73,7 +73,7 @@ run_child(const struct sb_program *program, int gate, char *const environment[])
 
     restore_inheritance(program);
     /* Yama would let only the recorder itself trace it, not the helper that does. */
-    if (!sb_program_is_enterable(program->kind))
+    if (!sb_program_is_enterable(program->kind) || environment == environ)
         prctl(PR_SET_PTRACER, getppid());
     if (read(gate, &go, 1) == 1) {
         execvpe(program->arguments[0], program->arguments, environment);
@@ -89,10 +89,11 @@ int sb_program_fork(struct sb_program *program, const struct sb_preload *preload
 
     /* That of a recording around this one. */
     unsetenv(SB_RING_VARIABLE);
-    void *buffer = malloc(sb_environment_size_bytes(environ, preload));
-    if (!buffer)
+    void *buffer = preload ? malloc(sb_environment_size_bytes(environ, preload)) : NULL;
+    if (preload && !buffer)
         return sb_fail_no_memory();
-    char **environment = sb_environment_build(environ, preload, program->kind, buffer);
+    char **environment =
+        preload ? sb_environment_build(environ, preload, program->kind, buffer) : environ;
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
     int error = errno;
 

@@ -29,7 +29,8 @@ struct sb_program {
  * Failure: `exit_status` is set. */
 int sb_program_init(struct sb_program *program, char *const arguments[]);
 
-/* Forks a child that waits, so that sources can attach to it before it runs anything. */
+/* Forks a child that waits, so that sources can attach to it before it runs anything. With no
+ * `preload`, it runs without the agent. */
 int sb_program_fork(struct sb_program *program, const struct sb_preload *preload);
 
 /* Lets the child exec, and waits until it has. Failure: `exit_status` is set, and the child gone.

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/procfs.h"
-#include "record/launch/group_witness.h"
+#include "record/launch/group_listener.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,10 +14,11 @@
 #include <unistd.h>
 
 struct supervisor {
-    struct sb_source source;
+    struct sb_task task;
+    struct sb_family *family;
     struct sb_program *program;
     bool wait_for_all;
-    struct sb_group_witness witness;
+    struct sb_group_listener listener;
 };
 
 static sigset_t watched_signals(void)
@@ -49,15 +50,15 @@ static uint64_t timeval_ns(struct timeval time)
     return (uint64_t)time.tv_sec * SB_NS_PER_S + (uint64_t)time.tv_usec * SB_NS_PER_US;
 }
 
-static void reap_children(struct sb_program *program, struct sb_recording *recording)
+static void reap_children(struct sb_program *program, struct sb_family *family)
 {
     struct rusage usage;
     int status, pid;
 
     while ((pid = wait4(-1, &status, WNOHANG | __WNOTHREAD, &usage)) > 0) {
-        if (WIFSTOPPED(status) || sb_recording_lists_helper(recording, pid))
+        if (WIFSTOPPED(status) || sb_family_lists_helper(family, pid))
             continue;
-        recording->reaped_cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
+        sb_family_count_ended(family, timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime));
         if (pid == program->pid) {
             program->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
             program->pid = 0;
@@ -68,15 +69,14 @@ static void reap_children(struct sb_program *program, struct sb_recording *recor
 static void pass_on(const struct supervisor *supervisor, const struct signalfd_siginfo *signal)
 {
     int pid = supervisor->program->pid;
-    bool sent_to_group = sb_group_witness_saw(&supervisor->witness, (int)signal->ssi_signo);
+    bool sent_to_group = sb_group_listener_saw(&supervisor->listener, (int)signal->ssi_signo);
 
     if ((int)signal->ssi_pid != pid && (!sent_to_group || getpgid(pid) != getpgrp()))
         kill(pid, (int)signal->ssi_signo);
 }
 
 /* Every descendant that still runs is a child of ours, or has one as its ancestor. */
-void sb_supervisor_find_left_behind(const struct sb_recording *recording,
-                                    struct sb_left_behind *out)
+void sb_supervisor_find_left_behind(const struct sb_family *family, struct sb_left_behind *out)
 {
     sb_id_list children = { 0 };
 
@@ -86,7 +86,7 @@ void sb_supervisor_find_left_behind(const struct sb_recording *recording,
         int pid = (int)children.items[i];
         siginfo_t ended = { 0 };
 
-        if (!sb_process_is_helper(recording, pid) &&
+        if (!sb_family_has_helper(family, pid) &&
             waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
             ended.si_pid == 0 && out->count++ == 0) {
             out->pid = pid;
@@ -96,59 +96,63 @@ void sb_supervisor_find_left_behind(const struct sb_recording *recording,
     free(children.items);
 }
 
-static int serve(struct sb_source *source, struct sb_recording *recording, uint64_t now_ns)
+static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
 {
-    struct supervisor *supervisor = (struct supervisor *)source;
+    struct supervisor *supervisor = (struct supervisor *)task;
     struct sb_program *program = supervisor->program;
     struct signalfd_siginfo signal;
 
     (void)now_ns;
-    while (read(source->descriptor, &signal, sizeof signal) == sizeof signal) {
+    while (read(task->descriptor, &signal, sizeof signal) == sizeof signal) {
         if (signal.ssi_signo == SIGCHLD)
             continue;
         if (program && program->pid)
             pass_on(supervisor, &signal);
         else if (signal.ssi_signo != SIGUSR1 && signal.ssi_signo != SIGUSR2)
-            recording->ended = true;
+            sb_recording_end(recording);
     }
     if (!program)
         return 0;
     struct sb_left_behind left_behind = { 0 };
 
-    reap_children(program, recording);
+    /* Its clock goes with it. */
+    struct sb_process *process = sb_process_find(recording, program->pid);
+    if (process && !process->owner)
+        sb_process_check_cover(recording, process);
+    reap_children(program, supervisor->family);
     if (program->pid == 0 && supervisor->wait_for_all)
-        sb_supervisor_find_left_behind(recording, &left_behind);
+        sb_supervisor_find_left_behind(supervisor->family, &left_behind);
     if (program->pid == 0 && left_behind.count == 0) {
         /* The last of them may have ended just now. */
-        reap_children(program, recording);
-        recording->ended = true;
+        reap_children(program, supervisor->family);
+        sb_recording_end(recording);
     }
     return 0;
 }
 
-static void destroy(struct sb_source *source)
+static void destroy(struct sb_task *task)
 {
-    struct supervisor *supervisor = (struct supervisor *)source;
+    struct supervisor *supervisor = (struct supervisor *)task;
 
-    sb_group_witness_deinit(&supervisor->witness);
-    close(source->descriptor);
+    sb_group_listener_deinit(&supervisor->listener);
+    close(task->descriptor);
     free(supervisor);
 }
 
 /* A shell that execs the recorder leaves it the children that it had. */
-static int disown_inherited_children(struct sb_recording *recording)
+static int disown_inherited_children(struct sb_family *family)
 {
     sb_id_list children = { 0 };
     int result = 0;
 
     sb_procfs_list_children(0, (uint32_t)getpid(), &children);
     for (size_t i = 0; result == 0 && i < children.count; i++)
-        result = SB_ARRAY_PUSH(&recording->helpers, (int)children.items[i]);
+        result = sb_family_add_helper(family, (int)children.items[i]);
     free(children.items);
     return result;
 }
 
-int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program, bool wait_for_all)
+int sb_supervisor_add(struct sb_recorder *recorder, struct sb_program *program, bool wait_for_all)
 {
     sigset_t watched = watched_signals();
     int descriptor = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -161,15 +165,16 @@ int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program
         return sb_fail_no_memory();
     }
     *supervisor = (struct supervisor){
-        .source = { .descriptor = descriptor,
-                    .next_ns = SB_NEVER,
-                    .serve = serve,
-                    .destroy = destroy },
+        .task = { .descriptor = descriptor,
+                  .next_ns = SB_NEVER,
+                  .serve = serve,
+                  .destroy = destroy },
+        .family = &recorder->family,
         .program = program,
         .wait_for_all = wait_for_all,
     };
     if (program)
-        sb_group_witness_init(&supervisor->witness);
-    int result = sb_recording_add_source(recording, &supervisor->source);
-    return result ? result : disown_inherited_children(recording);
+        sb_group_listener_init(&supervisor->listener);
+    int result = sb_recording_add_task(recorder->recording, &supervisor->task);
+    return result ? result : disown_inherited_children(&recorder->family);
 }

@@ -3,7 +3,7 @@
 #define SB_RECORD_LAUNCH_SUPERVISOR_H
 
 #include "record/launch/program.h"
-#include "record/recording.h"
+#include "record/recorder.h"
 
 /* Blocks the signals that would kill the recorder, in this thread and those it creates, and makes
  * it the parent of the program's orphans. Call it first. */
@@ -11,8 +11,7 @@ void sb_supervisor_prepare(void);
 
 /* The recording ends with the program or, if `wait_for_all`, with its last descendant. Once there
  * is no program to pass it to, or if `program` is NULL, a signal such as SIGINT ends it. */
-int sb_supervisor_add(struct sb_recording *recording, struct sb_program *program,
-                      bool wait_for_all);
+int sb_supervisor_add(struct sb_recorder *recorder, struct sb_program *program, bool wait_for_all);
 
 /* The program's orphans that still run: how many, and the oldest. */
 struct sb_left_behind {
@@ -21,7 +20,6 @@ struct sb_left_behind {
     char name[SB_THREAD_NAME_BYTES];
 };
 
-void sb_supervisor_find_left_behind(const struct sb_recording *recording,
-                                    struct sb_left_behind *out);
+void sb_supervisor_find_left_behind(const struct sb_family *family, struct sb_left_behind *out);
 
 #endif

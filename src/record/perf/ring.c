@@ -285,7 +285,7 @@ static void visit_next(struct perf_ring *ring, struct buffer *buffer, sb_feed_vi
         event.time_ns = buffer->next_time_ns;
         if (event.kind == SB_FEED_SAMPLE) {
             event.snapshot.time_ns = event.time_ns;
-            event.snapshot.weight_ns = ring->period_ns;
+            event.snapshot.value = ring->period_ns;
             prefetch_following(ring, buffer, header, event.snapshot.stacks[0].size_bytes);
         }
         visit(context, &event);

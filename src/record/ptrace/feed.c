@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/probe.h"
+#include "capture/protocol.h"
 #include "record/ptrace/helper.h"
 #include "record/ring_bell.h"
 
@@ -71,7 +72,7 @@ static void drain(struct sb_feed *feed, sb_feed_visitor *visit, void *context)
     sb_ring_bell_silence(&self->bell);
     sb_ring_drain(&self->setup.ring, visit_record, self);
 
-    uint64_t lost_count = atomic_exchange(&self->setup.ring.shared->lost_samples, 0);
+    uint64_t lost_count = atomic_exchange(&sb_ring_settings(&self->setup.ring)->lost_samples, 0);
     if (lost_count)
         visit(context, &(struct sb_feed_event){ .kind = SB_FEED_LOSS, .lost_count = lost_count });
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/schedule.h"
+#include "capture/protocol.h"
 #include "record/ptrace/setuid.h"
 #include "record/ptrace/target.h"
 

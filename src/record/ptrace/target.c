@@ -1,6 +1,7 @@
 #include "record/ptrace/target.h"
 
 #include "base/clock.h"
+#include "capture/protocol.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -38,7 +39,7 @@ static void dismiss(void *context, struct sb_blocked_thread *watched)
     free(watched);
 }
 
-static const struct sb_roster_keeper keeper = { admit, dismiss };
+static const struct sb_roster_callbacks roster_callbacks = { admit, dismiss };
 
 struct sb_ptrace_target *sb_ptrace_target_create(int pid, const struct sb_helper_setup *setup)
 {
@@ -54,7 +55,7 @@ struct sb_ptrace_target *sb_ptrace_target_create(int pid, const struct sb_helper
 
 void sb_ptrace_target_destroy(struct sb_ptrace_target *target)
 {
-    sb_roster_clear(&target->roster, &keeper, target);
+    sb_roster_clear(&target->roster, &roster_callbacks, target);
     sb_stack_reader_deinit(&target->stacks);
     free(target->program.mappings.items);
     free(target);
@@ -158,7 +159,7 @@ static void ask_to_stop(struct sb_ptrace_target *target, struct sb_target_thread
 
 void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns)
 {
-    sb_roster_update(&target->roster, &keeper, target, now_ns);
+    sb_roster_update(&target->roster, &roster_callbacks, target, now_ns);
 
     size_t count = target->roster.threads.count;
     for (size_t i = 0; i < count; i++) {
@@ -262,12 +263,12 @@ static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread
 
     uint64_t ran_ns = times.running_ns - SB_MIN(times.running_ns, thread->sampled.running_ns);
     thread->sampled = times;
-    snapshot->weight_ns = SB_MIN(ran_ns, MAX_PERIODS_PER_SAMPLE * target->setup->period_ns);
+    snapshot->value = SB_MIN(ran_ns, MAX_PERIODS_PER_SAMPLE * target->setup->period_ns);
     snapshot->time_ns = sb_now_ns();
     snapshot->tid = tid;
     memcpy(snapshot->thread_name, stat.name, sizeof snapshot->thread_name);
     if (!sb_helper_tell(&target->setup->ring, &event))
-        target->setup->ring.shared->lost_samples++;
+        sb_ring_settings(&target->setup->ring)->lost_samples++;
 }
 
 bool sb_ptrace_target_serve(struct sb_ptrace_target *target, const siginfo_t *report)

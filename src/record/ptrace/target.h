@@ -2,7 +2,7 @@
 #ifndef SB_RECORD_PTRACE_TARGET_H
 #define SB_RECORD_PTRACE_TARGET_H
 
-#include "record/attach/roster.h"
+#include "engine/roster.h"
 #include "record/ptrace/escort.h"
 #include "record/ptrace/hold.h"
 #include "record/ptrace/program.h"

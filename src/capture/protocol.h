@@ -1,0 +1,133 @@
+/* What a sampled process and the reader of its ring tell each other, beside samples. */
+#ifndef SB_CAPTURE_PROTOCOL_H
+#define SB_CAPTURE_PROTOCOL_H
+
+#include "capture/loaded_module.h"
+#include "capture/sample_record.h"
+
+/* Raise it when anything in the ring changes its layout or meaning. After an upgrade, a recorder
+ * that is still running meets newer agents, which must then stay out. */
+#define SB_PROTOCOL "2"
+
+/* The sig_data of our perf clocks. */
+#define SB_PERF_SIGNAL_DATA UINT64_C(0x737461636b626561)
+
+enum { SB_KNOWN_PROGRAMS = 64, SB_RECENT_EXECS = 128 };
+
+/* In the ring's `settings`. */
+struct sb_ring_settings {
+    uint64_t cookie; /* tells the ring from another segment with the same id */
+    uint64_t period_ns, tick_ns;
+    _Atomic uint64_t lost_samples;
+    /* Time of ended threads that none of their samples covered; see docs/weights.md. */
+    _Atomic int64_t carried_ns;
+    /* How much to copy of a stack whose end is unknown; the reader raises it if walks run out. */
+    _Atomic uint32_t foreign_stack_bytes;
+    _Atomic uint32_t image_count;
+    _Atomic uint32_t requests_made, requests_served; /* the second is a futex */
+    _Atomic uint8_t paused;                          /* handlers take no samples */
+    _Atomic uint8_t reader_is_slow;   /* a request timed out: wait for none until it is back */
+    _Atomic uint8_t perf_is_rationed; /* only threads that have run for long may ask for it */
+    /* These two are kept here because a seccomp filter outlasts an exec. */
+    _Atomic uint8_t kernel_copy;  /* an enum sb_kernel_copy */
+    _Atomic uint8_t may_not_move; /* a filter forbids the calls that lead to another ring */
+    uint8_t perf_signals;         /* the sb_perf_signal bits that threads may ask for */
+    uint8_t eager_modules;        /* threads are also read from outside, so send changes at once */
+    /* Hashes of the executables that were searched, and set no signal action by themselves. */
+    _Alignas(64) _Atomic uint64_t known_programs[SB_KNOWN_PROGRAMS];
+    /* By pid: the CPU time at which a process began its exec, with the pid in the low bits. */
+    _Atomic uint64_t exec_times[SB_RECENT_EXECS];
+};
+
+_Static_assert(sizeof(struct sb_ring_settings) <= SB_RING_SETTINGS_BYTES, "the settings fit");
+
+static inline struct sb_ring_settings *sb_ring_settings(const struct sb_ring *ring)
+{
+    return (struct sb_ring_settings *)ring->shared->settings;
+}
+
+/* An image is one program in one process: fork and exec each start a new one. Its epoch counts the
+ * changes to its modules. A sample's tag names both. */
+static inline uint64_t sb_image_tag(uint32_t image, uint32_t epoch)
+{
+    return (uint64_t)image << 32 | epoch;
+}
+
+enum {
+    SB_RECORD_IMAGE = SB_RECORD_SAMPLE + 1,
+    SB_RECORD_REQUEST,
+    SB_RECORD_MESSAGE,
+};
+
+struct sb_image_info {
+    uint32_t id;
+    int32_t pid;
+    uint32_t in_other_pid_namespace;
+    /* Where the process keeps the ring's cookie plus `id`, which proves that it is this image. */
+    uint64_t proof_address;
+    uint64_t start_up_ns;    /* CPU time in exec and the loader, before it could be sampled */
+    uint64_t labels_address; /* of the program's struct sb_metadata_tables, or 0 */
+    char name[SB_THREAD_NAME_BYTES];
+};
+
+/* Sent when a program starts, and before a sample whose epoch the reader has not seen. Module
+ * entries fill the rest of the record. */
+struct sb_image_record {
+    struct sb_record header;
+    struct sb_image_info image;
+    uint32_t epoch;
+};
+
+/* Its NUL-terminated path follows. */
+struct sb_module_entry {
+    struct sb_loaded_module module;
+    uint64_t device, inode; /* only if there is no build id */
+    uint64_t size_bytes;    /* with the path, a multiple of 8 */
+};
+
+/* Why a process runs without the agent. */
+enum sb_obstacle {
+    SB_OBSTACLE_NONE,
+    SB_OBSTACLE_STATIC,
+    SB_OBSTACLE_SETUID,
+    SB_OBSTACLE_FOREIGN, /* another C library or CPU */
+    SB_OBSTACLE_32_BIT,
+    SB_OBSTACLE_EMULATOR,
+    SB_OBSTACLE_OUT_OF_REACH, /* another user, root folder or namespace */
+    SB_OBSTACLE_OWN_SIGNAL_CALLS,
+    SB_OBSTACLE_SANDBOX,
+    SB_OBSTACLE_ADDRESS_LIMIT,
+    SB_OBSTACLE_KERNEL,
+    SB_OBSTACLE_UNKNOWN,
+};
+
+enum sb_request {
+    SB_REQUEST_NONE,
+    SB_REQUEST_HAND_OVER, /* process `subject` runs, or is about to run, without the agent */
+    SB_REQUEST_NO_TRAP,   /* thread `subject`, or every one if it is 0, cannot take SIGTRAP */
+    SB_REQUEST_NO_PERF,   /* no thread can take a perf clock's signal */
+    SB_REQUEST_JOIN_RING, /* the sender is about to move to ring `subject`, which it has made */
+};
+
+/* The sender waits, briefly, until `requests_served` has caught up with `requests_made`. */
+struct sb_request_record {
+    struct sb_record header;
+    uint32_t request;
+    uint32_t image;    /* the sender's; 0 if it speaks for another process */
+    int32_t subject;   /* a pid or tid is 0 from another PID namespace */
+    uint32_t obstacle; /* for a hand-over */
+};
+
+enum sb_message {
+    SB_MESSAGE_ITEM,   /* a struct sb_item_request */
+    SB_MESSAGE_WALKED, /* a sample that the process has walked itself; see engine/relay.h */
+};
+
+/* The message's bytes follow. */
+struct sb_message_record {
+    struct sb_record header;
+    uint32_t message;
+    uint32_t image;
+};
+
+#endif

@@ -1,0 +1,81 @@
+/* The one path of a snapshot from any source: it is walked, labelled and handed to the sink.
+ *
+ * Sources decide what each snapshot weighs, and send jobs here. Those run one at a time and in
+ * order: at once, or through a queue on another thread. */
+#ifndef SB_ENGINE_PIPELINE_H
+#define SB_ENGINE_PIPELINE_H
+
+#include "engine/process.h"
+#include "engine/sample.h"
+#include "unwind/jit.h"
+
+/* A walked stack with its labels, kept so that more time can be given to it. A zeroed one is empty.
+ * Only jobs touch it. */
+struct sb_kept_stack {
+    SB_ARRAY(struct sb_frame) frames;
+    SB_ARRAY(struct sb_frame_place) places;
+    SB_ARRAY(char) names;
+    SB_ARRAY(unsigned char) extra;
+    enum sb_walk_end end;
+    bool blocked;
+    size_t copied_bytes;
+    char thread_name[SB_THREAD_NAME_BYTES];
+};
+
+enum sb_job_kind {
+    SB_JOB_WALK,    /* adds a sample unless its value is 0; `kept` is optional */
+    SB_JOB_REPEAT,  /* gives `kept` the snapshot's time and value, and its extra bytes if it has any
+                     */
+    SB_JOB_GAP,     /* time that no sample covers; `process` may be NULL */
+    SB_JOB_ITEM,    /* `data` is an sb_item_request */
+    SB_JOB_MODULES, /* `data` has the process's module entries */
+    SB_JOB_CALL,    /* calls `call`, once the jobs before it are done */
+};
+
+struct sb_job {
+    enum sb_job_kind kind;
+    struct sb_pipeline *pipeline;
+    struct sb_process *process;
+    struct sb_snapshot snapshot;
+    struct sb_sample_info info;
+    struct sb_kept_stack *kept;
+    const void *data;
+    size_t data_bytes;
+    union {
+        enum sb_gap gap;
+        struct {
+            const struct sb_walk *walk; /* if it was done elsewhere; such a job is never queued */
+            enum sb_walk_end *out_end;  /* optional, and left alone if the job is queued */
+            _Atomic uint32_t *foreign_bytes; /* optional; raised if the walk runs off the copy */
+        };
+        struct {
+            uint32_t max_count;
+            bool has_unloaded;
+        } modules;
+        struct {
+            void (*function)(void *argument);
+            void *argument;
+        } call;
+    };
+};
+
+struct sb_pipeline;
+
+/* The walker must outlive the pipeline. Others may share it and its module cache, but run no job
+ * meanwhile. Frames in a module with the file name `hidden_file`, which may be NULL, are left out.
+ */
+int sb_pipeline_create(struct sb_walker *walker, const struct sb_sink *sink,
+                       const char *hidden_file, struct sb_pipeline **out);
+void sb_pipeline_destroy(struct sb_pipeline *pipeline);
+
+/* Not during a walk. Names that it gives frames must last until the job is done. */
+int sb_pipeline_add_unwinder(struct sb_pipeline *pipeline, const struct sb_unwinder *unwinder);
+
+/* What the walks have seen of generated code. */
+struct sb_jit *sb_pipeline_jit(const struct sb_pipeline *pipeline);
+
+int sb_job_run(const struct sb_job *job);
+
+void sb_kept_stack_deinit(struct sb_kept_stack *kept);
+
+#endif

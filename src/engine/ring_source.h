@@ -1,0 +1,39 @@
+/* The source of snapshots that threads take of themselves: it drains their ring, and gives them
+ * perf clocks. The agent writes to such a ring, and so does the library. */
+#ifndef SB_ENGINE_RING_SOURCE_H
+#define SB_ENGINE_RING_SOURCE_H
+
+#include "engine/perf_clocks.h"
+
+/* The first member of its user's struct. */
+struct sb_ring_source {
+    struct sb_source source;
+    struct sb_recording *recording;
+    const struct sb_ring *ring;
+
+    /* It may be NULL. It gets the requests that are not about perf clocks, and the image
+     * that sent one if that is known. */
+    void (*serve_request)(struct sb_ring_source *source, const struct sb_request_record *request,
+                          const struct sb_image *image);
+
+    struct sb_images images;
+    struct sb_perf_clocks perf_clocks;
+    uint8_t perf_signals; /* the sb_perf_signal bits that it grants */
+    uint64_t start_ns, drain_interval_ns, next_sweep_ns;
+    size_t next_to_hear;
+    bool is_draining;
+    int failure; /* of the drain under way */
+};
+
+/* Sets up all but the callback and the task's `descriptor` and `destroy`. The ring must outlive
+ * the recording's jobs. */
+void sb_ring_source_init(struct sb_ring_source *source, struct sb_recording *recording,
+                         const struct sb_ring *ring, int reserved_signal, uint8_t perf_signals);
+
+/* Has the writers stop, and wait for no answer. */
+void sb_ring_source_deinit(struct sb_ring_source *source);
+
+/* The task's `serve`, for a user that adds to it. */
+int sb_ring_source_serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns);
+
+#endif
