@@ -1,5 +1,6 @@
 /* The life of a process under the agent. */
 #include "agent/agent.h"
+#include "base/array.h"
 #include "capture/agent_link.h"
 #include "capture/module_table.h"
 #include "capture/safety.h"
@@ -8,6 +9,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 
 enum { PID_BITS = 22 };
@@ -137,6 +139,25 @@ void sb_agent_fit_address_limit(uint64_t limit_bytes)
         sb_agent_retire(SB_OBSTACLE_ADDRESS_LIMIT);
 }
 
+/* The first stack holds argc, the arguments, NULL and the environment. A copy of the environment
+ * lies elsewhere, and the recorder then asks /proc. */
+static void find_arguments(char *const environment[])
+{
+    char *const *lowest = __builtin_frame_address(0), *const *end = environment - 1,
+                *const *first = end;
+
+    if (environment <= lowest || (uintptr_t)environment >= getauxval(AT_RANDOM))
+        return;
+    while (first > lowest && (uintptr_t)first[-1] > (uintptr_t)environment)
+        first--;
+    if (first == end || (uintptr_t)first[-1] != (uintptr_t)(end - first) || end[-1] < *first)
+        return;
+    size_t size_bytes = (size_t)(end[-1] - *first) + strlen(end[-1]) + 1;
+
+    sb_agent.capture.arguments = *first;
+    sb_agent.capture.arguments_bytes = SB_MIN(size_bytes, (size_t)SB_ARGUMENTS_MAX_BYTES);
+}
+
 void sb_agent_begin(char *const environment[])
 {
     struct sb_capture *capture = &sb_agent.capture;
@@ -149,6 +170,8 @@ void sb_agent_begin(char *const environment[])
     sb_host.signal = SB_AGENT_SIGNAL;
     SB_SYSCALL(SYS_prctl, PR_GET_NAME, capture->image.name);
     begin_image();
+    if (sb_agent_settings()->wants_arguments)
+        find_arguments(environment);
     sb_module_table_update();
 
     uint64_t limit_bytes = sb_address_limit_bytes();

@@ -176,6 +176,20 @@ int sb_procfs_list_children(int pid, uint32_t tid, sb_id_list *out)
     return result;
 }
 
+void sb_procfs_append_children(int pid, sb_id_list *out)
+{
+    sb_id_list threads = { 0 }, children = { 0 };
+
+    sb_procfs_list_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        sb_procfs_list_children(pid, threads.items[i], &children);
+        for (size_t k = 0; k < children.count; k++)
+            SB_ARRAY_PUSH(out, children.items[k]);
+    }
+    free(threads.items);
+    free(children.items);
+}
+
 /* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH". */
 static bool parse_mapping(char *line, struct sb_procfs_mapping *out)
 {

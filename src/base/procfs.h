@@ -49,6 +49,9 @@ int sb_procfs_read_stat(int pid, uint32_t tid, struct sb_procfs_stat *out);
 /* Replaces the contents of `out` with the processes that the thread has started. */
 int sb_procfs_list_children(int pid, uint32_t tid, sb_id_list *out);
 
+/* Adds to `out` the processes that any thread of the process has started. */
+void sb_procfs_append_children(int pid, sb_id_list *out);
+
 struct sb_procfs_mapping {
     uint64_t start, end, file_offset;
     uint64_t device, inode;

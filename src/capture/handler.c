@@ -120,7 +120,12 @@ static bool take_sample(struct sb_target *target, const ucontext_t *context, uin
 {
     sb_sample_diverter *divert = target->capture->divert;
 
-    if (weight_ns == 0 || sb_ring_settings(&target->capture->ring)->paused)
+    bool is_paused = sb_ring_settings(&target->capture->ring)->paused;
+
+    /* The reader must know of a forked child to leave its time out. */
+    if (is_paused && target->capture->sends_modules && !target->capture->epoch_sent)
+        sb_capture_send_image(target->capture);
+    if (weight_ns == 0 || is_paused)
         return false;
     weight_ns = thin_out(target, weight_ns);
     context = skip_unstarted_handlers(context);

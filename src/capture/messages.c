@@ -10,12 +10,21 @@
 
 enum { FUTEX_WAIT_UNTIL = 9, FUTEX_ANY_WAKER = -1 };
 
+static size_t readable_arguments_bytes(const struct sb_capture *capture)
+{
+    uintptr_t start = (uintptr_t)capture->arguments;
+
+    return start ? sb_readable_end(start, start + capture->arguments_bytes) - start : 0;
+}
+
 uint32_t sb_capture_send_image(struct sb_capture *capture)
 {
     const struct sb_module_table *table = &sb_module_table;
     uint32_t epoch = table->epoch;
     size_t table_bytes = table->size_bytes[epoch % 2];
-    size_t size_bytes = sizeof(struct sb_image_record) + table_bytes;
+    size_t arguments_bytes = capture->epoch_sent ? 0 : readable_arguments_bytes(capture);
+    size_t table_offset = sizeof(struct sb_image_record) + (arguments_bytes + 7) / 8 * 8;
+    size_t size_bytes = table_offset + table_bytes;
     struct sb_ring_slot slot;
 
     if (!sb_ring_reserve(&capture->ring, size_bytes, sb_vdso_clock_ns(CLOCK_MONOTONIC), &slot))
@@ -23,7 +32,9 @@ uint32_t sb_capture_send_image(struct sb_capture *capture)
     struct sb_image_record *record = (struct sb_image_record *)slot.record;
     sb_cpu_copy(&record->image, &capture->image, sizeof record->image);
     record->epoch = epoch;
-    sb_cpu_copy(record + 1, sb_module_entries[epoch % 2], table_bytes);
+    record->arguments_bytes = (uint32_t)arguments_bytes;
+    sb_cpu_copy(record + 1, capture->arguments, arguments_bytes);
+    sb_cpu_copy((char *)record + table_offset, sb_module_entries[epoch % 2], table_bytes);
 
     bool is_whole = sb_module_table_still_holds(epoch);
     sb_ring_commit(&capture->ring, &slot, SB_RECORD_IMAGE, is_whole ? size_bytes : 0);

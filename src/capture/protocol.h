@@ -12,7 +12,7 @@
 /* The sig_data of our perf clocks. */
 #define SB_PERF_SIGNAL_DATA UINT64_C(0x737461636b626561)
 
-enum { SB_KNOWN_PROGRAMS = 64, SB_RECENT_EXECS = 128 };
+enum { SB_KNOWN_PROGRAMS = 64, SB_RECENT_EXECS = 128, SB_ARGUMENTS_MAX_BYTES = 16 << 10 };
 
 /* In the ring's `settings`. */
 struct sb_ring_settings {
@@ -33,6 +33,7 @@ struct sb_ring_settings {
     _Atomic uint8_t may_not_move; /* a filter forbids the calls that lead to another ring */
     uint8_t perf_signals;         /* the sb_perf_signal bits that threads may ask for */
     uint8_t eager_modules;        /* threads are also read from outside, so send changes at once */
+    uint8_t wants_arguments;
     /* Hashes of the executables that were searched, and set no signal action by themselves. */
     _Alignas(64) _Atomic uint64_t known_programs[SB_KNOWN_PROGRAMS];
     /* By pid: the CPU time at which a process began its exec, with the pid in the low bits. */
@@ -70,12 +71,13 @@ struct sb_image_info {
     char name[SB_THREAD_NAME_BYTES];
 };
 
-/* Sent when a program starts, and before a sample whose epoch the reader has not seen. Module
- * entries fill the rest of the record. */
+/* Sent when a program starts, and before a sample whose epoch the reader has not seen. The
+ * arguments follow, padded to 8 bytes, and module entries fill the rest of the record. */
 struct sb_image_record {
     struct sb_record header;
     struct sb_image_info image;
     uint32_t epoch;
+    uint32_t arguments_bytes; /* as in /proc/PID/cmdline; only an image's first record has them */
 };
 
 /* Its NUL-terminated path follows. */

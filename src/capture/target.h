@@ -26,6 +26,9 @@ struct sb_capture {
     sb_sample_diverter *_Atomic divert;
     struct sb_hooks hooks;
     struct sb_image_info image;
+    const char
+        *arguments; /* the program's own, if the reader wants them; it may set a title there */
+    size_t arguments_bytes;
     _Atomic uint64_t refused_threads;
     struct sb_capture *next;
 };

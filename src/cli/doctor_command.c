@@ -68,13 +68,14 @@ static bool check(int result, const char *subject, const char *what_works)
     return result >= 0;
 }
 
-static int record_spinner(struct sb_recorder *recorder, struct sb_program *program)
+static int record_spinner(struct sb_recorder *recorder, struct sb_supervisor *supervisor,
+                          struct sb_program *program)
 {
     struct sb_agent_source *agent;
     int result = sb_agent_source_add(recorder, NULL, SB_CLOCK_AUTO, &agent);
 
     if (result == 0)
-        result = sb_supervisor_add(recorder, program, false);
+        result = sb_supervisor_add(supervisor, recorder, program, false);
     if (result == 0)
         result = sb_program_fork(program, sb_agent_source_preload(agent));
     if (result == 0)
@@ -92,6 +93,7 @@ static int measure_highest_rate(double *out_hz)
 {
     static char *const command[] = { "/proc/self/exe", "doctor", SPIN_OPTION, NULL };
     struct sb_recorder recorder = { 0 };
+    struct sb_supervisor supervisor = { 0 };
     struct sb_program program;
     int result = sb_program_init(&program, command);
 
@@ -99,7 +101,7 @@ static int measure_highest_rate(double *out_hz)
         result = sb_recorder_init(&recorder, SB_PROFILE_CPU, SHORTEST_PERIOD_NS);
     if (result == 0) {
         sb_supervisor_prepare();
-        result = record_spinner(&recorder, &program);
+        result = record_spinner(&recorder, &supervisor, &program);
     }
     if (result == 0)
         *out_hz = (double)(recorder.recording->window.samples * SB_NS_PER_S) /
@@ -108,6 +110,7 @@ static int measure_highest_rate(double *out_hz)
     if (result == 0 && !recorder.recording->clocks[SB_CLOCK_SLOT_PERF])
         *out_hz = SB_MIN(*out_hz, (double)SB_NS_PER_S / (double)sb_tick_ns());
     sb_recorder_deinit(&recorder);
+    sb_supervisor_deinit(&supervisor);
     return result;
 }
 

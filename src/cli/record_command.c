@@ -1,5 +1,6 @@
 #include "cli/record_command.h"
 
+#include "base/clock.h"
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/procfs.h"
@@ -15,15 +16,20 @@
 
 enum { DEFAULT_HZ = 1000, DEFAULT_WALL_HZ = 100, MAX_HZ = 20000 };
 
+#define MAX_TIME_NS (SB_NS_PER_S * 3600 * 24 * 10000)
+
 enum {
     OPTION_CLOCK = 256,
 
     OPTION_MODE,
+    OPTION_DELAY,
     OPTION_DURATION,
     OPTION_VIA,
 
     OPTION_WAIT,
     OPTION_SOURCE,
+    OPTION_COMMANDS,
+    OPTION_NO_COMMANDS,
     OPTION_FLEET,
 };
 
@@ -32,11 +38,14 @@ static const struct option long_options[] = {
     { "output", required_argument, NULL, 'o' },
     { "mode", required_argument, NULL, OPTION_MODE },
     { "pid", required_argument, NULL, 'p' },
+    { "delay", required_argument, NULL, OPTION_DELAY },
     { "duration", required_argument, NULL, OPTION_DURATION },
     { "via", required_argument, NULL, OPTION_VIA },
     { "clock", required_argument, NULL, OPTION_CLOCK },
     { "wait", no_argument, NULL, OPTION_WAIT },
     { "source", no_argument, NULL, OPTION_SOURCE },
+    { "command-lines", no_argument, NULL, OPTION_COMMANDS },
+    { "no-command-lines", no_argument, NULL, OPTION_NO_COMMANDS },
     { "spool", required_argument, NULL, OPTION_FLEET },
     { "every", required_argument, NULL, OPTION_FLEET },
     { "duty", required_argument, NULL, OPTION_FLEET },
@@ -61,7 +70,7 @@ static void print_help(void)
           "  stackbeat record --every 10s --spool /var/spool/app -- ./my-service\n"
           "\n"
           "Usage: stackbeat record [OPTION]... -- COMMAND [ARG]...\n"
-          "       stackbeat record [OPTION]... --pid PID\n"
+          "       stackbeat record [OPTION]... --pid PID[,PID]...\n"
           "\n"
           "Runs COMMAND and samples the stacks of all its threads and child processes.\n"
           "The exit status is COMMAND's own.\n"
@@ -73,8 +82,13 @@ static void print_help(void)
           "      --source        put the text of hot source lines in the HTML report\n"
           "      --mode MODE     cpu (default): where threads run; wall: where they wait too,\n"
           "                      at 100 Hz unless -F is given\n"
-          "  -p, --pid PID       record a running process, until it ends or Ctrl-C\n"
-          "      --duration TIME with --pid: stop after TIME, such as 10s or 2m\n"
+          "  -p, --pid PIDS      record running processes and their descendants, until they end\n"
+          "                      or Ctrl-C; a list may have commas or spaces\n"
+          "      --delay TIME    start after TIME, such as 10s or 2m\n"
+          "      --duration TIME stop and write the profile after TIME; COMMAND runs on\n"
+          "      --[no-]command-lines\n"
+          "                      label samples with their process's arguments, credentials masked\n"
+          "                      (default: yes, but not with --spool, --push or --listen)\n"
           "      --via WAY       how to sample --pid and static programs: perf, ptrace, or\n"
           "                      auto (default): perf where it is permitted\n"
           "      --clock CLOCK   timer: works everywhere, but no faster than the kernel's tick;\n"
@@ -144,15 +158,23 @@ static int parse_via(const char *text, enum sb_attach_way *out)
     return SB_MIN(choice, 0);
 }
 
-static int parse_pid(const char *text, int *out)
+/* Takes what pidof and pgrep print, too. */
+static int parse_pids(const char *text, sb_id_list *out)
 {
-    char *end;
-    long pid = strtol(text, &end, 10);
+    static const char separators[] = ", \t\r\n";
+    const char *next = text + strspn(text, separators);
+    int result = 0;
 
-    if (*end || pid < 1 || pid > INT_MAX || *out)
-        return sb_fail(EINVAL, "--pid takes the id of one process, not '%s'", text);
-    *out = (int)pid;
-    return 0;
+    do {
+        char *end;
+        long pid = strtol(next, &end, 10);
+
+        if (!strchr(separators, *end) || pid < 1 || pid > INT_MAX)
+            return sb_fail(EINVAL, "--pid takes the ids of processes, as in 12,34, not '%s'", text);
+        result = SB_ARRAY_PUSH(out, (uint32_t)pid);
+        next = end + strspn(end, separators);
+    } while (result == 0 && *next);
+    return result;
 }
 
 static int parse_duration(const char *text, uint64_t *out_ns)
@@ -173,7 +195,9 @@ static int apply_option(int option, int long_index, const char *word,
     case OPTION_MODE:
         return parse_mode(optarg, &options->kind);
     case 'p':
-        return parse_pid(optarg, &options->pid);
+        return parse_pids(optarg, &options->pids);
+    case OPTION_DELAY:
+        return sb_duration_parse(optarg, &options->delay_ns);
     case OPTION_DURATION:
         return parse_duration(optarg, &options->duration_ns);
     case OPTION_VIA:
@@ -185,6 +209,10 @@ static int apply_option(int option, int long_index, const char *word,
         return 0;
     case OPTION_SOURCE:
         options->output.embed_source = true;
+        return 0;
+    case OPTION_COMMANDS:
+    case OPTION_NO_COMMANDS:
+        options->commands = option == OPTION_COMMANDS ? SB_COMMANDS_KEPT : SB_COMMANDS_LEFT_OUT;
         return 0;
     case OPTION_FLEET:
         return sb_fleet_options_set(&options->fleet, long_options[long_index].name, optarg);
@@ -218,19 +246,22 @@ static int add_default_outputs(struct sb_record_options *options)
 
 static int complete_options(struct sb_record_options *options)
 {
+    const sb_id_list *pids = &options->pids;
     int result = 0;
 
-    if (options->pid && options->command[0])
+    if (pids->count > 0 && options->command[0])
         return sb_fail(EINVAL, "give either --pid or a command, not both");
-    if (options->pid && (options->wait_for_all || options->clock != SB_CLOCK_AUTO))
+    if (pids->count > 0 && (options->wait_for_all || options->clock != SB_CLOCK_AUTO))
         return sb_fail(EINVAL, "--wait and --clock go with a command; with --pid, see --via");
-    if (!options->pid && options->duration_ns)
-        return sb_fail(EINVAL, "--duration goes with --pid; a command is recorded until it ends");
-    if (!options->pid && !options->command[0])
+    if (pids->count == 0 && !options->command[0])
         return sb_fail(EINVAL, "no command to record; try `stackbeat record -- ./my-program`");
-    if (options->pid)
-        sb_procfs_read(options->pid, 0, "comm", options->pid_name, sizeof options->pid_name);
-    options->output.title = options->pid ? options->pid_name : options->command[0];
+    if (options->delay_ns > MAX_TIME_NS || options->duration_ns > MAX_TIME_NS)
+        return sb_fail(EINVAL, "--delay and --duration may be at most 10000d");
+    if (pids->count > 0) {
+        sb_procfs_read((int)pids->items[0], 0, "comm", options->pid_name, sizeof options->pid_name);
+        qsort(pids->items, pids->count, sizeof *pids->items, sb_compare_ids);
+    }
+    options->output.title = options->command[0] ?: options->pid_name;
     result = sb_fleet_options_complete(&options->fleet, options->output.title);
     if (options->hz == 0)
         options->hz = default_hz(options);
@@ -261,6 +292,7 @@ int sb_record_command(int argc, char **argv)
     } else {
         sb_complain("%s", sb_last_error());
     }
+    free(options.pids.items);
     free(options.outputs.items);
     sb_fleet_options_deinit(&options.fleet);
     free(options.names.debug_dirs.items);

@@ -19,7 +19,7 @@ struct sb_account {
     uint64_t settled_ns;    /* of the total: in earlier windows, or spent while paused */
     uint64_t total_ns;      /* as last read */
     sb_shortfall shortfall; /* beyond those of the processes */
-    /* Its pid and name, while there has been one process; after that the pid is -1. */
+    /* Its pid, name and command, while there has been one process; after that the pid is -1. */
     struct sb_process only_process;
 };
 
@@ -29,6 +29,10 @@ static void note_process(struct sb_account *account, const struct sb_process *pr
 
     only->pid = process->pid && (only->pid == 0 || only->pid == process->pid) ? process->pid : -1;
     memcpy(only->name, process->name, sizeof only->name);
+    if (only->pid > 0 && strcmp(only->command ?: "", process->command ?: "") != 0) {
+        free(only->command);
+        only->command = process->command ? strdup(process->command) : NULL;
+    }
 }
 
 /* Nothing else tells of a process that no source samples. */
@@ -134,6 +138,7 @@ static void forget(struct sb_source *source, struct sb_recording *recording,
 static void destroy(struct sb_task *task)
 {
     free(((struct sb_account *)task)->shortfall.items);
+    free(((struct sb_account *)task)->only_process.command);
     free(task);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
+#include "engine/command_line.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,20 +40,6 @@ bool sb_image_is_running_in(const struct sb_image *image, int pid, uint32_t tid)
     return read_bytes == sizeof proof && proof == image->proof;
 }
 
-static void push_children(int pid, sb_id_list *out)
-{
-    sb_id_list threads = { 0 }, children = { 0 };
-
-    sb_procfs_list_threads(pid, &threads);
-    for (size_t i = 0; i < threads.count; i++) {
-        sb_procfs_list_children(pid, threads.items[i], &children);
-        for (size_t k = 0; k < children.count; k++)
-            SB_ARRAY_PUSH(out, children.items[k]);
-    }
-    free(threads.items);
-    free(children.items);
-}
-
 /* The pid that a process in another namespace reports means nothing here, so look for it among the
  * recorder's descendants. Returns 0 if it is not found. */
 static int find_pid(const struct sb_image *image)
@@ -60,14 +47,14 @@ static int find_pid(const struct sb_image *image)
     sb_id_list descendants = { 0 };
     int found = 0;
 
-    push_children(getpid(), &descendants);
+    sb_procfs_append_children(getpid(), &descendants);
     for (size_t i = 0; i < descendants.count && !found; i++) {
         int pid = (int)descendants.items[i];
 
         if (sb_image_is_running_in(image, pid, 0))
             found = pid;
         else
-            push_children(pid, &descendants);
+            sb_procfs_append_children(pid, &descendants);
     }
     free(descendants.items);
     return found;
@@ -94,6 +81,11 @@ static int add_image(struct sb_images *images, struct sb_recording *recording,
         return result;
     *out = &images->list.items[images->list.count++];
     **out = image;
+    if (recording->keeps_commands && record->arguments_bytes > 0)
+        image.process->command =
+            sb_command_line_text((const char *)(record + 1), record->arguments_bytes);
+    else
+        sb_process_read_command(recording, image.process);
     if (is_covered || recording->paused || info->start_up_ns > MAX_START_UP_NS)
         return 0;
     sb_recording_cover(recording, image.process, info->start_up_ns);
@@ -139,6 +131,10 @@ int sb_images_read_record(struct sb_images *images, struct sb_recording *recordi
     struct sb_image_record *record = memcpy(images->record.items, bytes, header->size_bytes);
     struct sb_image *image = sb_images_find(images, record->image.id);
 
+    size_t table_offset = sizeof *record + ((size_t)record->arguments_bytes + 7) / 8 * 8;
+
+    if (table_offset > header->size_bytes)
+        return 0;
     record->image.name[sizeof record->image.name - 1] = '\0';
     if (!image)
         result = add_image(images, recording, record, &image);
@@ -148,8 +144,9 @@ int sb_images_read_record(struct sb_images *images, struct sb_recording *recordi
     if (record->epoch <= image->epoch)
         return 0;
 
-    struct sb_job job = { SB_JOB_MODULES, .process = image->process, .data = record + 1,
-                          .data_bytes = header->size_bytes - sizeof *record };
+    struct sb_job job = { SB_JOB_MODULES, .process = image->process,
+                          .data = (char *)record + table_offset,
+                          .data_bytes = header->size_bytes - table_offset };
     size_t count = count_entries(job.data, job.data_bytes);
 
     /* An epoch in which nothing was unloaded adds at least one module. */

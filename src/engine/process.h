@@ -18,8 +18,7 @@ struct sb_process {
 
     /* The account's. */
     uint64_t covered_ns; /* its own CPU time that has samples, has been declared, or is not ours */
-    uint64_t cpu_before_ns; /* with its children's, the time that is not the recording's */
-    uint64_t used_ns;       /* its own CPU time, as last read */
+    uint64_t used_ns;    /* its own CPU time, as last read */
     sb_shortfall shortfall;
     enum sb_gap gap; /* the likely cause of that */
 

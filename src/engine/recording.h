@@ -55,7 +55,8 @@ struct sb_recording {
     void *observer_context;
     bool paused; /* sources take no samples */
     bool ended;
-    int failure; /* the first of any task */
+    bool keeps_commands; /* samples get their process's command line */
+    int failure;         /* the first of any task */
     char *failure_text;
     SB_ARRAY(char *) notes;
     const char *clocks[SB_CLOCK_SLOTS]; /* the names of those that have driven the sampling */
@@ -109,6 +110,9 @@ int sb_process_add(struct sb_recording *recording, int pid, const char *name,
                    const struct sb_source *owner, struct sb_process **out);
 
 struct sb_process *sb_process_find(const struct sb_recording *recording, int pid);
+
+/* Gives it the command line that /proc shows, unless it has become a program of another name. */
+void sb_process_read_command(const struct sb_recording *recording, struct sb_process *process);
 
 /* Declares what its samples have left uncovered, tells the sources and frees the process. Its owner
  * calls this once it has no more samples. */

@@ -1,11 +1,14 @@
 /* A recording's processes, and what its sources add for them. */
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/procfs.h"
+#include "engine/command_line.h"
 #include "engine/recording.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 int sb_recording_submit(struct sb_recording *recording, struct sb_job *job)
 {
@@ -114,7 +117,6 @@ int sb_process_add(struct sb_recording *recording, int pid, const char *name,
     snprintf(process->name, sizeof process->name, "%s", name);
     if (earlier) {
         sb_process_declare_shortfall(recording, earlier);
-        process->cpu_before_ns = earlier->cpu_before_ns;
         process->covered_ns = earlier->covered_ns;
         sb_process_remove(recording, earlier);
     }
@@ -128,6 +130,23 @@ int sb_process_add(struct sb_recording *recording, int pid, const char *name,
     }
     *out = process;
     return 0;
+}
+
+void sb_process_read_command(const struct sb_recording *recording, struct sb_process *process)
+{
+    char arguments[SB_ARGUMENTS_MAX_BYTES], name[SB_THREAD_NAME_BYTES + 1] = "";
+    int descriptor =
+        recording->keeps_commands && process->pid ? sb_procfs_open(process->pid, 0, "cmdline") : -1;
+
+    if (descriptor < 0)
+        return;
+    ssize_t size_bytes = read(descriptor, arguments, sizeof arguments);
+    close(descriptor);
+    sb_procfs_read(process->pid, 0, "comm", name, sizeof name);
+    if (size_bytes <= 0 || strcmp(name, process->name) != 0)
+        return;
+    free(process->command);
+    process->command = sb_command_line_text(arguments, (size_t)size_bytes);
 }
 
 struct sb_process *sb_process_find(const struct sb_recording *recording, int pid)

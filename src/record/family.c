@@ -60,6 +60,11 @@ void sb_family_count_ended(struct sb_family *family, uint64_t cpu_ns)
     family->ended_cpu_ns += cpu_ns;
 }
 
+void sb_family_count_earlier(struct sb_family *family, uint64_t cpu_ns)
+{
+    family->earlier_cpu_ns += cpu_ns;
+}
+
 /* Parents are read before their children, so a child that is reaped meanwhile is left for the next
  * reading rather than counted twice. */
 uint64_t sb_family_cpu_ns(const struct sb_family *family, const struct sb_recording *recording)
@@ -73,9 +78,8 @@ uint64_t sb_family_cpu_ns(const struct sb_family *family, const struct sb_record
 
         if (process->pid > 0 && sb_procfs_read_stat(process->pid, 0, &stat) < 0)
             stat.children_cpu_ns = 0;
-        if (sb_process_cpu_ns(process->pid, &cpu_ns) &&
-            cpu_ns + stat.children_cpu_ns > process->cpu_before_ns)
-            total_ns += cpu_ns + stat.children_cpu_ns - process->cpu_before_ns;
+        if (sb_process_cpu_ns(process->pid, &cpu_ns))
+            total_ns += cpu_ns + stat.children_cpu_ns;
     }
-    return total_ns;
+    return total_ns - SB_MIN(total_ns, family->earlier_cpu_ns);
 }

@@ -10,6 +10,7 @@
 #include "record/launch/unannounced.h"
 #include "record/naming.h"
 #include "record/rotation.h"
+#include "record/span.h"
 #include "record/status_line.h"
 #include "record/summary.h"
 
@@ -24,6 +25,8 @@ struct session {
     struct sb_agent_source *agent; /* NULL where it is not used */
     struct sb_naming *naming;
     struct sb_program program;
+    struct sb_supervisor supervisor;
+    uint64_t delay_end_ns;
     struct sb_delivery *delivery; /* NULL unless the recording is cut into windows */
     struct sb_rotation rotation;
     bool failed; /* something went wrong after the program started */
@@ -58,12 +61,24 @@ static int add_wall_source(struct session *session)
                ?: sb_wall_add(session->recorder.recording, &(struct sb_wall_options){ 0 }, NULL);
 }
 
-static int join_process(struct session *session)
+/* The processes are left alone meanwhile, and a signal may end the recorder, which has nothing yet.
+ */
+static int wait_to_join(const struct sb_record_options *options)
+{
+    const struct timespec delay = sb_timespec_from_ns(options->delay_ns);
+    int result = options->delay_ns ? sb_attach_check(&options->pids, options->kind) : 0;
+
+    if (result == 0 && options->delay_ns)
+        nanosleep(&delay, NULL);
+    return result;
+}
+
+static int join_processes(struct session *session)
 {
     const struct sb_record_options *options = session->options;
 
-    return sb_supervisor_add(&session->recorder, NULL, false)
-               ?: sb_attach(&session->recorder, session->outside, options->pid, options->duration_ns)
+    return sb_supervisor_add(&session->supervisor, &session->recorder, NULL, false)
+               ?: sb_attach(&session->recorder, session->outside, &options->pids)
                ?: add_wall_source(session);
 }
 
@@ -81,19 +96,20 @@ static int start_program(struct session *session)
                             : 0;
 
     if (result == 0)
-        result = sb_supervisor_add(recorder, program, options->wait_for_all)
+        result = sb_supervisor_add(&session->supervisor, recorder, program, options->wait_for_all)
                      ?: add_wall_source(session)
                      ?: sb_unannounced_search_add(recorder, session->outside)
                      ?: sb_program_fork(program, uses_agent ? sb_agent_source_preload(session->agent) : NULL);
     if (result != 0)
         return result;
+    recorder->family.command_pid = program->pid;
     if (obstacle && sb_attach_source_take(session->outside, program->pid, obstacle) < 0 &&
         uses_agent)
         sb_explain_unentered(program);
     return sb_program_release(program);
 }
 
-static int add_rotation(struct session *session)
+static int add_rotation(struct session *session, uint64_t delay_ns)
 {
     const struct sb_record_options *options = session->options;
     int result = sb_delivery_create(&options->fleet, options->output.title,
@@ -101,36 +117,7 @@ static int add_rotation(struct session *session)
 
     return result ? result
                   : sb_rotation_add(&session->rotation, &session->recorder, &options->fleet,
-                                    session->naming, session->delivery);
-}
-
-static int start(struct session *session)
-{
-    const struct sb_record_options *options = session->options;
-    const struct sb_attach_options outside = { .way = options->via,
-                                               .beside_agent = !options->pid,
-                                               .quiet = options->quiet };
-    int result = options->pid ? 0 : sb_program_init(&session->program, options->command);
-
-    if (result != 0)
-        return result;
-    fill_standard_descriptors();
-    raise_descriptor_limit();
-    sb_supervisor_prepare();
-    result = sb_recorder_init(&session->recorder, options->kind, SB_NS_PER_S / options->hz);
-    if (result == 0)
-        result = sb_naming_create(&session->recorder, &options->names, &session->naming);
-    if (result == 0 && !options->pid)
-        sb_naming_prepare(session->naming);
-    if (result == 0 && !options->quiet)
-        result = sb_status_line_add(session->recorder.recording);
-    if (result == 0 && sb_fleet_rotates(&options->fleet))
-        result = add_rotation(session);
-    if (result == 0)
-        result = sb_attach_source_add(&session->recorder, &outside, &session->outside);
-    if (result != 0)
-        return result;
-    return options->pid ? join_process(session) : start_program(session);
+                                    session->naming, session->delivery, delay_ns);
 }
 
 /* Returns whether the step succeeded. */
@@ -141,6 +128,49 @@ static bool check(struct session *session, int result)
         session->failed = true;
     }
     return result == 0;
+}
+
+static int start(struct session *session)
+{
+    const struct sb_record_options *options = session->options;
+    bool launches = options->pids.count == 0;
+    uint64_t delay_ns = launches ? options->delay_ns : 0;
+    const struct sb_attach_options outside = { .way = options->via,
+                                               .beside_agent = launches,
+                                               .quiet = options->quiet };
+    int result =
+        launches ? sb_program_init(&session->program, options->command) : wait_to_join(options);
+
+    if (result != 0)
+        return result;
+    fill_standard_descriptors();
+    raise_descriptor_limit();
+    sb_supervisor_prepare();
+    result = sb_recorder_init(&session->recorder, options->kind, SB_NS_PER_S / options->hz);
+    if (result != 0)
+        return result;
+    session->recorder.recording->keeps_commands =
+        options->commands == SB_COMMANDS_KEPT ||
+        (options->commands == SB_COMMANDS_IF_ONE_OFF && !sb_fleet_delivers(&options->fleet));
+    result = sb_naming_create(&session->recorder, &options->names, &session->naming);
+    if (result == 0 && launches)
+        sb_naming_prepare(session->naming);
+    if (result == 0 && !options->quiet)
+        result = sb_status_line_add(session->recorder.recording);
+    if (result == 0 && sb_fleet_rotates(&options->fleet))
+        result = add_rotation(session, delay_ns);
+    else if (result == 0 && delay_ns)
+        result = sb_span_delay(&session->recorder, delay_ns);
+    session->delay_end_ns = sb_now_ns() + delay_ns;
+    if (result == 0)
+        result = sb_attach_source_add(&session->recorder, &outside, &session->outside);
+    if (result == 0)
+        result = launches ? start_program(session) : join_processes(session);
+    if (result == 0 && options->duration_ns)
+        check(session,
+              sb_span_limit(&session->recorder,
+                            SB_MAX(session->delay_end_ns, sb_now_ns()) + options->duration_ns));
+    return result;
 }
 
 static void write_outputs(struct session *session, struct sb_profile *profile)
@@ -186,7 +216,10 @@ static void finish(struct session *session)
                             !sb_agent_source_is_used(session->agent);
     uint64_t refused_count = sb_attach_source_count_refused(session->outside);
 
-    if (!session->options->pid)
+    if (sb_now_ns() < session->delay_end_ns)
+        sb_recording_note(recording,
+                          "the command ended before --delay was over, so nothing was recorded");
+    if (session->supervisor.program && session->supervisor.is_done)
         sb_supervisor_find_left_behind(&session->recorder.family, &left_behind);
     sb_recording_remove_tasks(recording);
     deliver(session, builder);
@@ -202,16 +235,21 @@ static void finish(struct session *session)
 int sb_record(const struct sb_record_options *options)
 {
     struct session session = { .options = options };
+    bool has_run = false;
 
     if (check(&session, start(&session))) {
         if (session.delivery)
             check(&session, sb_delivery_start(session.delivery));
         check(&session, sb_recorder_run(&session.recorder));
         finish(&session);
+        has_run = true;
     }
-    sb_recorder_deinit(&session.recorder);
     sb_delivery_destroy(session.delivery);
     sb_naming_destroy(session.naming);
+    if (has_run)
+        sb_supervisor_wait(&session.supervisor);
+    sb_recorder_deinit(&session.recorder);
+    sb_supervisor_deinit(&session.supervisor);
     return session.failed && session.program.exit_status == 0 ? EXIT_FAILURE
                                                               : session.program.exit_status;
 }

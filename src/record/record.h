@@ -2,6 +2,7 @@
 #ifndef SB_RECORD_RECORD_H
 #define SB_RECORD_RECORD_H
 
+#include "base/procfs.h"
 #include "fleet/options.h"
 #include "record/agent/source.h"
 #include "record/attach/source.h"
@@ -10,8 +11,8 @@
 
 struct sb_record_options {
     char *const *command;
-    int pid;              /* a running process to record instead, or 0 */
-    uint64_t duration_ns; /* of that recording; 0 for no limit */
+    sb_id_list pids;                /* running processes to record instead, in ascending order */
+    uint64_t delay_ns, duration_ns; /* 0 for none */
     char pid_name[SB_THREAD_NAME_BYTES + 1];
     enum sb_attach_way via;
     enum sb_profile_kind kind;
@@ -21,6 +22,8 @@ struct sb_record_options {
     struct sb_output_options output;
     struct sb_fleet_options fleet;
     struct sb_symbolizer_options names;
+    /* Arguments can hold secrets, so by default they do not go where profiles are kept or sent. */
+    enum { SB_COMMANDS_IF_ONE_OFF, SB_COMMANDS_KEPT, SB_COMMANDS_LEFT_OUT } commands;
     bool wait_for_all;
     bool quiet;
 };

@@ -95,7 +95,7 @@ static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t 
 
 int sb_rotation_add(struct sb_rotation *rotation, struct sb_recorder *recorder,
                     const struct sb_fleet_options *options, struct sb_naming *naming,
-                    struct sb_delivery *delivery)
+                    struct sb_delivery *delivery, uint64_t delay_ns)
 {
     struct sb_history *history = sb_delivery_history(delivery);
     uint64_t now_ns = sb_now_ns();
@@ -107,16 +107,19 @@ int sb_rotation_add(struct sb_rotation *rotation, struct sb_recorder *recorder,
         .delivery = delivery,
         .history = history,
         .window_ns = options->window_ns,
-        .boundary_ns = now_ns,
+        .boundary_ns = now_ns + delay_ns,
         .last_cut_ns = now_ns,
     };
     if (options->duty > 0) {
         int result = sb_schedule_init(&rotation->schedule, options->window_ns, options->duty,
-                                      now_ns + options->window_ns);
+                                      now_ns + delay_ns + options->window_ns);
         if (result < 0)
             return result;
     }
-    begin_window(rotation, now_ns);
+    if (delay_ns)
+        sb_account_pause(recorder->account, true);
+    else
+        begin_window(rotation, now_ns);
     return sb_recording_add_task(recorder->recording, &rotation->task);
 }
 

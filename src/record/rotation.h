@@ -26,10 +26,10 @@ struct sb_rotation {
     bool cut_requested;
 };
 
-/* The first window begins now. */
+/* The first window begins after `delay_ns`. */
 int sb_rotation_add(struct sb_rotation *rotation, struct sb_recorder *recorder,
                     const struct sb_fleet_options *options, struct sb_naming *naming,
-                    struct sb_delivery *delivery);
+                    struct sb_delivery *delivery, uint64_t delay_ns);
 
 /* Takes over the builder of the last slice, which is named or NULL, and returns the result of
  * sb_delivery_finish(). */

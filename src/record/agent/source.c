@@ -200,6 +200,7 @@ int sb_agent_source_add(struct sb_recorder *recorder, struct sb_attach_source *o
     settings->tick_ns = sb_tick_ns();
     settings->perf_signals = (uint8_t)perf_signals;
     settings->eager_modules = options->kind == SB_PROFILE_WALL;
+    settings->wants_arguments = recorder->recording->keeps_commands;
     settings->kernel_copy =
         sb_probe(try_kernel_copy) == 0 ? SB_KERNEL_COPY_ALLOWED : SB_KERNEL_COPY_FORBIDDEN;
     result = add_source(recorder, outside, &ring, settings->perf_signals, out);

@@ -1,30 +1,17 @@
 #include "record/attach/attach.h"
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "base/procfs.h"
 #include "record/attach/refusal.h"
+#include "record/attach/tree.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-/* The target's CPU time cannot be read once its parent has reaped it, so it is read often enough
- * that at most a twenty-fifth of the recording goes without. */
-enum { ACCOUNTS_PER_RECORDING = 50 };
-#define MIN_ACCOUNT_INTERVAL_NS (10 * SB_NS_PER_MS)
-#define MAX_ACCOUNT_INTERVAL_NS (200 * SB_NS_PER_MS)
-
-struct target {
-    struct sb_source source;
-    struct sb_family *family;
-    int pid;
-    uint64_t start_ns, end_ns, next_proc_ns;
-    uint64_t cpu_ns; /* as last read */
-    uint64_t children_cpu_ns;
-    sb_id_list earlier_children; /* those that it had before, which are not recorded */
-};
+static bool is_32_bit(const struct sb_procfs_stat *stat)
+{
+    return stat->stack_start != 0 && stat->stack_start <= UINT32_MAX;
+}
 
 static int fail_to_attach(int error, int pid)
 {
@@ -70,151 +57,101 @@ static int check_target(int pid, enum sb_profile_kind kind)
                        "process %d is stopped, so it uses no CPU; resume it with `kill -CONT %d`, "
                        "or see where it stands with --mode wall",
                        pid, pid);
-    if (stat.stack_start != 0 && stat.stack_start <= UINT32_MAX)
+    if (is_32_bit(&stat))
         return sb_fail(ENOEXEC, "process %d is a 32-bit program, whose stacks cannot be read", pid);
     return kind == SB_PROFILE_WALL ? check_readable(pid) : 0;
 }
 
-static void list_earlier_children(struct target *target)
+int sb_attach_check(const sb_id_list *pids, enum sb_profile_kind kind)
 {
-    sb_id_list tids = { 0 }, children = { 0 };
+    int result = 0;
 
-    sb_procfs_list_threads(target->pid, &tids);
-    for (size_t i = 0; i < tids.count; i++) {
-        sb_procfs_list_children(target->pid, tids.items[i], &children);
-        for (size_t j = 0; j < children.count; j++)
-            SB_ARRAY_PUSH(&target->earlier_children, children.items[j]);
+    for (size_t i = 0; result == 0 && i < pids->count; i++)
+        result = check_target((int)pids->items[i], kind);
+    return result;
+}
+
+static bool lists(const sb_id_list *pids, int pid)
+{
+    return bsearch(&pid, pids->items, pids->count, sizeof *pids->items, sb_compare_ids);
+}
+
+static bool has_listed_ancestor(const sb_id_list *pids, int pid)
+{
+    struct sb_procfs_stat stat = { .parent_pid = pid };
+
+    while (stat.parent_pid > 0 && sb_procfs_read_stat(stat.parent_pid, 0, &stat) == 0)
+        if (lists(pids, stat.parent_pid))
+            return true;
+    return false;
+}
+
+/* One that cannot be sampled still joins the recording, so that its time shows. */
+static int take(struct sb_recording *recording, struct sb_attach_source *outside,
+                const struct sb_tree_member *member)
+{
+    struct sb_procfs_stat stat = { 0 };
+    struct sb_process *process;
+    int pid = member->pid;
+
+    sb_procfs_read_stat(pid, 0, &stat);
+    enum sb_obstacle obstacle = is_32_bit(&stat) ? SB_OBSTACLE_32_BIT : SB_OBSTACLE_NONE;
+    int result = sb_attach_source_take(outside, pid, obstacle);
+
+    if (result < 0 && member->is_named)
+        return fail_to_attach(-result, pid);
+    if (!(process = sb_process_find(recording, pid))) {
+        if ((result = sb_process_add(recording, pid, stat.name, NULL, &process)) != 0)
+            return result;
+        process->gap = SB_GAP_OBSTACLES + obstacle;
+        sb_process_read_command(recording, process);
     }
-    free(tids.items);
-    free(children.items);
-}
-
-static bool has_reaped_earlier_child(struct target *target)
-{
-    sb_id_list *children = &target->earlier_children;
-    size_t count = children->count;
-
-    for (size_t i = count; i-- > 0;)
-        if (!sb_process_exists((int)children->items[i]))
-            children->items[i] = children->items[--children->count];
-    return children->count < count;
-}
-
-/* Returns whether the target is running. */
-static bool update_account(struct target *target, struct sb_process *process, bool reads_proc)
-{
-    struct sb_procfs_stat stat = { .children_cpu_ns = target->children_cpu_ns };
-    uint64_t own_cpu_ns;
-
-    if ((reads_proc && sb_procfs_read_stat(target->pid, 0, &stat) < 0) ||
-        !sb_process_cpu_ns(target->pid, &own_cpu_ns))
-        return sb_process_is_running(process->pid);
-    /* The kernel adds the whole life of a reaped child to its parent's account. */
-    if (stat.children_cpu_ns > target->children_cpu_ns && has_reaped_earlier_child(target))
-        process->cpu_before_ns += stat.children_cpu_ns - target->children_cpu_ns;
-    target->children_cpu_ns = stat.children_cpu_ns;
-    target->cpu_ns = own_cpu_ns + stat.children_cpu_ns;
-    return stat.state != 'Z' || sb_process_is_running(process->pid);
-}
-
-/* /proc costs far more than the clock, and tells only of children and of the end. */
-static bool needs_proc(struct target *target, uint64_t now_ns)
-{
-    bool is_signalled = now_ns < target->source.task.next_ns;
-
-    if (!is_signalled && target->children_cpu_ns == 0 && now_ns < target->next_proc_ns &&
-        now_ns - target->start_ns > MAX_ACCOUNT_INTERVAL_NS)
-        return false;
-    target->next_proc_ns = now_ns + MAX_ACCOUNT_INTERVAL_NS;
-    return true;
-}
-
-/* Moves the account of an ended target to where it no longer depends on /proc. */
-static void close_account(struct target *target, struct sb_recording *recording)
-{
-    sb_recording_catch_up(recording);
-    struct sb_process *process = sb_process_find(recording, target->pid);
-    if (process)
-        sb_process_remove(recording, process);
-}
-
-static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
-{
-    struct target *target = (struct target *)task;
-    struct sb_process *process = sb_process_find(recording, target->pid);
-
-    bool has_ended = !process || !update_account(target, process, needs_proc(target, now_ns));
-    if (has_ended)
-        close_account(target, recording);
-    if (has_ended || now_ns >= target->end_ns)
-        sb_recording_end(recording);
-
-    uint64_t interval_ns = (now_ns - target->start_ns) / ACCOUNTS_PER_RECORDING;
-    interval_ns = SB_MIN(SB_MAX(interval_ns, MIN_ACCOUNT_INTERVAL_NS), MAX_ACCOUNT_INTERVAL_NS);
-    task->next_ns = SB_MIN(now_ns + interval_ns, target->end_ns);
-    task->slack_ns = SB_MIN(interval_ns, target->end_ns - task->next_ns);
+    sb_process_cpu_ns(pid, &process->covered_ns);
     return 0;
 }
 
-static void forget(struct sb_source *source, struct sb_recording *recording,
-                   struct sb_process *process)
+static int add_member(sb_tree_members *members, const sb_id_list *pids, int pid)
 {
-    struct target *target = (struct target *)source;
+    /* The recorder may itself descend from the target, as from a shell. */
+    if (pid == getpid() || sb_tree_find(members, pid))
+        return 0;
+    return SB_ARRAY_PUSH(members,
+                         (struct sb_tree_member){ .pid = pid, .is_named = lists(pids, pid) });
+}
 
-    (void)recording;
-    if (process->pid == target->pid && !sb_process_is_running(process->pid) &&
-        target->cpu_ns > process->cpu_before_ns) {
-        sb_family_count_ended(target->family, target->cpu_ns - process->cpu_before_ns);
-        target->cpu_ns = 0;
+/* A process is followed before its children are listed, so that none is missed. Those born in
+ * between are in the recording already. */
+static int take_members(struct sb_recording *recording, struct sb_attach_source *outside,
+                        const sb_id_list *pids, sb_tree_members *members)
+{
+    sb_id_list children = { 0 };
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < members->count; i++) {
+        result = take(recording, outside, &members->items[i]);
+        children.count = 0;
+        sb_procfs_append_children(members->items[i].pid, &children);
+        sb_recording_catch_up(recording);
+        for (size_t k = 0; result == 0 && k < children.count; k++)
+            if (!sb_process_find(recording, (int)children.items[k]))
+                result = add_member(members, pids, (int)children.items[k]);
     }
+    free(children.items);
+    return result;
 }
 
-static void destroy(struct sb_task *task)
+int sb_attach(struct sb_recorder *recorder, struct sb_attach_source *outside,
+              const sb_id_list *pids)
 {
-    if (task->descriptor >= 0)
-        close(task->descriptor);
-    free(((struct target *)task)->earlier_children.items);
-    free(task);
-}
+    sb_tree_members members = { 0 };
+    int result = sb_attach_check(pids, recorder->recording->options.kind);
 
-static int watch_target(struct sb_recorder *recorder, struct sb_process *process, uint64_t end_ns)
-{
-    struct target *target = malloc(sizeof *target);
-
-    if (!target)
-        return sb_fail_no_memory();
-    *target = (struct target){
-        /* Where there is no pidfd, the end is noticed at the next account. */
-        .source = { { (int)syscall(SYS_pidfd_open, process->pid, 0), .serve = serve,
-                      .destroy = destroy },
-                    .forget = forget },
-        .family = &recorder->family,
-        .pid = process->pid,
-        .start_ns = sb_now_ns(),
-        .end_ns = end_ns,
-    };
-    update_account(target, process, true);
-    process->cpu_before_ns = target->cpu_ns;
-    process->covered_ns = target->cpu_ns - target->children_cpu_ns;
-    list_earlier_children(target);
-    return sb_recording_add_source(recorder->recording, &target->source);
-}
-
-int sb_attach(struct sb_recorder *recorder, struct sb_attach_source *outside, int pid,
-              uint64_t duration_ns)
-{
-    struct sb_recording *recording = recorder->recording;
-    int result = check_target(pid, recording->options.kind);
-
-    if (result != 0)
-        return result;
-    if (sb_attach_source_take(outside, pid, SB_OBSTACLE_NONE) < 0)
-        return fail_to_attach(EPERM, pid);
-    uint64_t now_ns = sb_now_ns();
-    struct sb_process *process = sb_process_find(recording, pid);
-    if (!process)
-        return sb_fail(ESRCH, "process %d has just ended", pid);
-    return watch_target(recorder, process,
-                        duration_ns && duration_ns < SB_NEVER - now_ns ? now_ns + duration_ns
-                                                                       : SB_NEVER);
+    for (size_t i = 0; result == 0 && i < pids->count; i++)
+        if (!has_listed_ancestor(pids, (int)pids->items[i]))
+            result = add_member(&members, pids, (int)pids->items[i]);
+    result = result ?: take_members(recorder->recording, outside, pids, &members);
+    if (result == 0)
+        return sb_tree_watch(recorder, members);
+    free(members.items);
+    return result;
 }

@@ -33,6 +33,7 @@ static int add_process(struct sb_followed_set *set, struct sb_followed *followed
     if (result != 0)
         return result;
     *followed = (struct sb_followed){ .pid = followed->pid, .process = process };
+    sb_process_read_command(set->recording, process);
     if (set->feed->misses_kernel_time)
         process->gap = SB_GAP_SYSTEM_TIME;
     return 0;
@@ -125,6 +126,8 @@ static int apply_fork(struct sb_followed_set *set, const struct sb_feed_event *e
     if (!parent.process)
         return sb_followed_take(set, event->pid);
     int result = add_process(set, child, parent.process->name);
+    if (result == 0 && !child->process->command && parent.process->command)
+        child->process->command = strdup(parent.process->command);
     if (result == 0)
         result = sb_address_space_copy(parent.process->space, &space);
     if (result == 0) {

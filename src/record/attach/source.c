@@ -29,6 +29,8 @@ struct feed_source {
     struct sb_followed_set set;
     uint64_t next_sweep_ns;
     bool quiet;
+    bool was_paused;
+    bool follows_command; /* and so all that descends from it */
 };
 
 struct way {
@@ -86,6 +88,7 @@ static void set_paused(struct sb_source *source, struct sb_recording *recording)
 
     set->feed->pause(set->feed, recording->paused);
     set->has_missed_events = !recording->paused;
+    ((struct feed_source *)source)->was_paused |= recording->paused;
     sb_followed_drain(set);
 }
 
@@ -132,6 +135,7 @@ static int start_way(struct way *way, const struct sb_attach_source *owner)
     self->set.owner = &self->source;
     self->set.feed = feed;
     self->set.yields_to_agent = owner->options.beside_agent;
+    self->was_paused = recording->paused;
     feed->pause(feed, recording->paused);
     result = sb_recording_add_source(recording, &self->source);
     if (result < 0)
@@ -187,6 +191,21 @@ static int follow_threads(struct sb_followed_set *set, int pid)
     return result;
 }
 
+/* The perf ring never lets go, and children inherit it. While it is paused it does not tell of
+ * their births, but following one again would still double its samples. */
+static bool is_followed_already(const struct feed_source *source, int pid)
+{
+    struct sb_procfs_stat stat = { 0 };
+
+    if (source->set.feed->drop)
+        return false;
+    if (source->was_paused)
+        sb_procfs_read_stat(pid, 0, &stat);
+    return sb_followed_find(&source->set, pid) ||
+           (source->was_paused &&
+            (source->follows_command || sb_followed_find(&source->set, stat.parent_pid)));
+}
+
 static int adopt_by(struct way *way, const struct sb_attach_source *self, int pid,
                     bool has_idle_agent)
 {
@@ -200,11 +219,12 @@ static int adopt_by(struct way *way, const struct sb_attach_source *self, int pi
     sb_followed_drain(set);
     if (has_idle_agent)
         sb_followed_note_idle_agent(set, pid);
-    bool is_still_followed = sb_followed_find(set, pid) && !set->feed->drop;
-    int result = is_still_followed ? sb_followed_take(set, pid) : follow_threads(set, pid);
+    int result = is_followed_already(way->source, pid) ? sb_followed_take(set, pid)
+                                                       : follow_threads(set, pid);
     if (result < 0)
         return way->fail(-result, pid);
     sb_recording_name_clock(set->recording, way->slot, set->feed->description);
+    way->source->follows_command |= pid == self->recorder->family.command_pid;
     if (set->feed->misses_kernel_time && !self->options.quiet)
         sb_recording_note(set->recording, "%s", sb_perf_ring_kernel_time_advice);
     return 0;
@@ -283,7 +303,8 @@ int sb_attach_source_take(struct sb_attach_source *source, int pid, enum sb_obst
     if (result < 0 && !was_refused) {
         source->refused_count++;
         sb_procfs_read_stat(pid, 0, &stat);
-        sb_process_add(recording, pid, stat.name, NULL, &process);
+        if (sb_process_add(recording, pid, stat.name, NULL, &process) == 0)
+            sb_process_read_command(recording, process);
     }
     if (!(process = sb_process_find(recording, pid)))
         return result;

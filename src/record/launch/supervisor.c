@@ -3,23 +3,15 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/procfs.h"
-#include "record/launch/group_listener.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-struct supervisor {
-    struct sb_task task;
-    struct sb_family *family;
-    struct sb_program *program;
-    bool wait_for_all;
-    struct sb_group_listener listener;
-};
 
 static sigset_t watched_signals(void)
 {
@@ -66,7 +58,7 @@ static void reap_children(struct sb_program *program, struct sb_family *family)
     }
 }
 
-static void pass_on(const struct supervisor *supervisor, const struct signalfd_siginfo *signal)
+static void pass_on(const struct sb_supervisor *supervisor, const struct signalfd_siginfo *signal)
 {
     int pid = supervisor->program->pid;
     bool sent_to_group = sb_group_listener_saw(&supervisor->listener, (int)signal->ssi_signo);
@@ -96,47 +88,69 @@ void sb_supervisor_find_left_behind(const struct sb_family *family, struct sb_le
     free(children.items);
 }
 
-static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
+static void take_signals(struct sb_supervisor *supervisor)
 {
-    struct supervisor *supervisor = (struct supervisor *)task;
-    struct sb_program *program = supervisor->program;
     struct signalfd_siginfo signal;
 
-    (void)now_ns;
-    while (read(task->descriptor, &signal, sizeof signal) == sizeof signal) {
+    while (read(supervisor->task.descriptor, &signal, sizeof signal) == sizeof signal) {
         if (signal.ssi_signo == SIGCHLD)
             continue;
-        if (program && program->pid)
+        if (supervisor->program && supervisor->program->pid)
             pass_on(supervisor, &signal);
         else if (signal.ssi_signo != SIGUSR1 && signal.ssi_signo != SIGUSR2)
-            sb_recording_end(recording);
+            supervisor->is_done = true;
     }
-    if (!program)
-        return 0;
+}
+
+static void reap(struct sb_supervisor *supervisor)
+{
+    struct sb_program *program = supervisor->program;
     struct sb_left_behind left_behind = { 0 };
 
-    /* Its clock goes with it. */
-    struct sb_process *process = sb_process_find(recording, program->pid);
-    if (process && !process->owner)
-        sb_process_check_cover(recording, process);
     reap_children(program, supervisor->family);
     if (program->pid == 0 && supervisor->wait_for_all)
         sb_supervisor_find_left_behind(supervisor->family, &left_behind);
     if (program->pid == 0 && left_behind.count == 0) {
         /* The last of them may have ended just now. */
         reap_children(program, supervisor->family);
-        sb_recording_end(recording);
+        supervisor->is_done = true;
     }
+}
+
+static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
+{
+    struct sb_supervisor *supervisor = (struct sb_supervisor *)task;
+
+    (void)now_ns;
+    take_signals(supervisor);
+    if (supervisor->program) {
+        /* Its clock goes with it. */
+        struct sb_process *process = sb_process_find(recording, supervisor->program->pid);
+
+        if (process && !process->owner)
+            sb_process_check_cover(recording, process);
+        reap(supervisor);
+    }
+    if (supervisor->is_done)
+        sb_recording_end(recording);
     return 0;
 }
 
-static void destroy(struct sb_task *task)
+void sb_supervisor_wait(struct sb_supervisor *supervisor)
 {
-    struct supervisor *supervisor = (struct supervisor *)task;
+    while (supervisor->program && !supervisor->is_done) {
+        poll(&(struct pollfd){ supervisor->task.descriptor, POLLIN, 0 }, 1, -1);
+        take_signals(supervisor);
+        reap(supervisor);
+    }
+}
 
+void sb_supervisor_deinit(struct sb_supervisor *supervisor)
+{
+    if (!supervisor->family)
+        return;
     sb_group_listener_deinit(&supervisor->listener);
-    close(task->descriptor);
-    free(supervisor);
+    close(supervisor->task.descriptor);
 }
 
 /* A shell that execs the recorder leaves it the children that it had. */
@@ -152,23 +166,16 @@ static int disown_inherited_children(struct sb_family *family)
     return result;
 }
 
-int sb_supervisor_add(struct sb_recorder *recorder, struct sb_program *program, bool wait_for_all)
+int sb_supervisor_add(struct sb_supervisor *supervisor, struct sb_recorder *recorder,
+                      struct sb_program *program, bool wait_for_all)
 {
     sigset_t watched = watched_signals();
     int descriptor = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 
     if (descriptor < 0)
         return sb_fail(errno, "cannot create a signalfd: %s", strerror(errno));
-    struct supervisor *supervisor = malloc(sizeof *supervisor);
-    if (!supervisor) {
-        close(descriptor);
-        return sb_fail_no_memory();
-    }
-    *supervisor = (struct supervisor){
-        .task = { .descriptor = descriptor,
-                  .next_ns = SB_NEVER,
-                  .serve = serve,
-                  .destroy = destroy },
+    *supervisor = (struct sb_supervisor){
+        .task = { .descriptor = descriptor, .next_ns = SB_NEVER, .serve = serve },
         .family = &recorder->family,
         .program = program,
         .wait_for_all = wait_for_all,

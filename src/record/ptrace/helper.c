@@ -158,7 +158,7 @@ static int follow(int pid, uint32_t tid)
     target->is_dropped = false;
     target->counts_from_now = true;
     sb_told_program_update(&target->program, NULL, pid, tid, &stat);
-    /* Only children born from now on are sampled, as with the perf ring. */
+    /* As with the perf ring, its earlier children are sampled only if they are followed too. */
     sb_procfs_list_threads(pid, &tids);
     for (size_t i = 0; i < tids.count; i++)
         add_children(target, tids.items[i], true);
