@@ -226,7 +226,7 @@ SERVICES = [
     ),
     Program(
         "make",
-        """sh -c 'for level in 1 2 s; do echo "$level: ; gcc -O$level -pthread {here}/busy.c -o \\$@"
+        """sh -c 'for n in 1 2 s; do echo "$n: ; gcc -O$n -pthread {here}/busy.c -o \\$@"
            done | make -sj3 -f - 1 2 s && cksum 1 2 s && echo done'""",
     ),
     Program(

@@ -57,7 +57,7 @@ LIMITS = {
     "size 20000": "judy radixsort tree",
     "l3-size 4m": "prefetch stream",
     "dir /usr/bin": "fstat",
-    "method swap": "memthrash",  # some of its other methods crash by themselves
+    "method chunk64": "memthrash",  # some of its other methods crash by themselves
 }
 # These take all the memory or processes that they can get.
 GREEDY = {
@@ -65,6 +65,8 @@ GREEDY = {
     "--as=2000000000": "mmapfork",
     "--nproc=400": "vforkmany",
 }
+# On a busy machine, these may not finish a round of work in a second.
+SLOW = "forkheavy", "memthrash", "sigio"
 
 
 def verdicts(output: str) -> list[str]:
@@ -79,7 +81,7 @@ def stressor(name: str) -> Program:
     limits = [f"--{name}-{limit}" for limit, names in LIMITS.items() if name in names.split()]
     bounds = [bound for bound, names in GREEDY.items() if name in names.split()]
     command = [f"stress-ng --{name} 1", *limits]
-    command += ["--timeout 1 --verbose --metrics-brief"]
+    command += [f"--timeout {4 if name in SLOW else 1} --verbose --metrics-brief"]
     command += [] if name == "zombie" else ["--verify"]  # whose check races on a busy machine
     command += [] if name == "fiemap" else ["--temp-path ram"]  # which has no extents
     if name == "rseq":  # a thread can register only once
