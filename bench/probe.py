@@ -21,6 +21,7 @@ class Cost:
     elsewhere_us: float  # CPU time of other threads and processes, per sample
     pause_share: float  # of the thread's time
     last: Profiled
+    pauses_us: list[float]  # of each round
 
     @property
     def all_us(self) -> float:
@@ -59,6 +60,6 @@ def costs(
             pauses_us.append((gaps_s - bare_gaps_s) * 1e6 / profiled.samples)
             elsewhere_us.append((elsewhere_s - bare_elsewhere_s) * 1e6 / profiled.samples)
             shares.append((gaps_s - bare_gaps_s) / seconds)
-        return Cost(median(pauses_us), median(elsewhere_us), median(shares), results[-1])
+        return Cost(median(pauses_us), median(elsewhere_us), median(shares), results[-1], pauses_us)
 
     return {name: cost(results) for name, results in runs.items()}

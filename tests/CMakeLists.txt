@@ -39,7 +39,7 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES TIMEOUT 400 LABELS end-to-end
                        ENVIRONMENT "STACKBEAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
   # These judge shares of time, which a second test on the same cores would blur.
-  if(name MATCHES "^(hosts|record|outside|platforms)/")
+  if(name MATCHES "^(hosts|parity|record|outside|platforms)/")
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
   endif()
   if(name MATCHES "_alone$")

@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("host")
+pytest.register_assert_rewrite("claims", "host")

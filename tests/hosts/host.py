@@ -1,29 +1,26 @@
-"""Builds and runs an awkward host, and judges a profile against what the host says of itself."""
+"""Builds an awkward host, and profiles it through `record` or the library."""
 
 import functools
 import math
 import os
 import platform
 import shutil
-import time
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from support import LIBRARY_FLAGS, Setting, compile_program, open_directory, read_pprof, record, run
+from claims import WORDS, Claims, check_times, check_total, check_elapsed, check_whole, excess_ms
+from claims import sampling_error_ms
+from support import LIBRARY_FLAGS, Setting, built, compile_program, open_directory, read_folded
+from support import run, stackbeat
 from support.processes import perf_is_permitted
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE / "programs"
 FULL = "HOSTS_FULL" in os.environ
 TIMEOUT_S = 600 if FULL else 90
-RECORD_SETTINGS = list(Setting) if FULL else [Setting.PLAIN, Setting.USER, Setting.DENIED]
-
-CLOCK_MONOTONIC_COARSE = 6
-TICK_MS = time.clock_getres(CLOCK_MONOTONIC_COARSE) * 1000
-LIBRARY_PERIOD_MS = 10
+INTERFACES = "record", "library"
 
 
 @dataclass(frozen=True)
@@ -34,19 +31,6 @@ class Host:
     flags: tuple = ()
     preload: str = ""
     status: int = 0
-    # Claims that name one of these functions are about a child, which the library does not follow.
-    in_children: tuple = ()
-    # The functions whose time may be under [unsampled] instead, since no sample can reach them.
-    unsampled: tuple = ()
-    unsampled_by_library: tuple = ()
-    # Whether only the perf clock can tell its functions apart. Other clocks get their sum right.
-    needs_perf: bool = False
-    # The share of the time that may be under [truncated].
-    truncated: float = 0.02
-    # The library leaves a plugin unknown if another may have taken its place around the sample.
-    churns_plugins: bool = False
-    # Why the host cannot profile itself with the library, if so.
-    no_library: str = ""
 
     def __str__(self):
         return "-".join(filter(None, [Path(self.source).stem, self.variant]))
@@ -95,9 +79,7 @@ def install(host, setting):
 def _remarks(outcome):
     """What the host printed besides its claims."""
     lines = (outcome.stdout + outcome.stderr).splitlines()
-    return [
-        line for line in lines if not line.startswith(("spent ", "never ", "total ", "stackbeat:"))
-    ]
+    return [line for line in lines if line.partition(" ")[0] not in (*WORDS, "stackbeat:")]
 
 
 def check_behaviour(host, setting, outcome):
@@ -107,86 +89,57 @@ def check_behaviour(host, setting, outcome):
         assert _remarks(outcome) == _remarks(run(command, **how))
 
 
-def through_record(host, setting, *options):
-    command, how = install(host, setting)
-    return record(command, "-q", *options, **how)
+def read_stacks(path, *options, hz=1000):
+    """Weights are milliseconds, unless the options choose another type."""
+    folded = read_folded(run([stackbeat(), "report", path, *options, "-o", "folded:-"]).stdout)
+    for stack in folded.stacks:
+        folded.stacks[stack] *= 1000 / hz
+    return folded
 
 
-def through_library(host, setting):
-    command, how = install(host, setting)
-    shim = compile_program(HERE / "library_shim.c", "-shared", "-fPIC", *LIBRARY_FLAGS)
-    # Set after the setting's launcher, which would otherwise be the one to profile itself.
-    preload = f"LD_PRELOAD={host.preload} {shim}"
-    how["env"]["ASAN_OPTIONS"] = "detect_leaks=0:verify_asan_link_order=0"
-    outcome = run(["env", preload, "SHIM_OUTPUT=profile.pb.gz", *command], **how)
-    return outcome, read_pprof(how["cwd"] / "profile.pb.gz")
+def profile_command(command, how, interface, mode="cpu", hz=1000):
+    """Returns the outcome and the path of the profile. `how` holds the keywords of run()."""
+    path = open_directory() / "profile.pb.gz"
+    if interface == "record":
+        prefix = [stackbeat(), "record", "-q", "--mode", mode, "-F", hz, "-o", path, "--"]
+    else:
+        shim = compile_program(HERE / "library_shim.c", "-shared", "-fPIC", *LIBRARY_FLAGS)
+        preload = how.get("env", {}).get("LD_PRELOAD", "")
+        # Set after the setting's launcher, which would otherwise be the one to profile itself.
+        prefix = ["env", f"LD_PRELOAD={preload} {built()}/libstackbeat.so {shim}"]
+        prefix += [f"SHIM_OUTPUT={path}", f"SHIM_MODE={mode}", f"SHIM_HZ={hz}"]
+        prefix += ["ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0"]
+    return run([*prefix, *command], **how), path
 
 
-class Claims:
-    """What the host said a right profile holds: see programs/host.h."""
+class Trial:
+    """One profiled run of a host, which must have behaved as it does alone."""
 
-    def __init__(self, stdout):
-        self.pieces_ms = defaultdict(list)
-        self.never = []
-        self.own_ms = self.children_ms = None
-        for word, *rest in (line.split() for line in stdout.splitlines() if line):
-            if word == "spent":
-                self.pieces_ms[tuple(rest[0].split(";"))].append(float(rest[1]))
-            elif word == "never":
-                self.never.append(rest[0].split(";"))
-            elif word == "total":
-                self.own_ms, self.children_ms = map(float, rest)
-        assert self.pieces_ms, f"the host claims nothing: {stdout}"
+    def __init__(self, host, interface, mode, setting, hz=1000):
+        outcome, self.path = profile_command(*install(host, setting), interface, mode, hz)
+        check_behaviour(host, setting, outcome)
+        self.claims, self.is_wall = Claims(outcome.stdout), mode == "wall"
+        if self.claims.in_step and not perf_is_permitted(setting):
+            self.claims.keep_only_the_sum()
+        self.all = self.running = read_stacks(self.path, hz=hz)
+        self.queued_ms = 0
+        if self.is_wall:
+            self.running = read_stacks(self.path, "--label", "state=running", hz=hz)
+            used_ms = self.claims.total_ms or outcome.cpu_s * 1000
+            self.queued_ms = max(self.running.total - used_ms, 0)
 
-    def keep_only_the_sum(self):
-        self.pieces_ms = {("main",): [sum(map(sum, self.pieces_ms.values()))]}
+    def check_claims(self):
+        check_times(self.claims, self.running, self.queued_ms)
+        check_total(self.claims, self.running, may_exceed=self.is_wall)
+        check_whole(self.claims, self.all)
+        if self.is_wall:
+            check_elapsed(self.claims, self.all)
 
-
-def sampling_error_ms(pieces_ms, grain_ms):
-    """How far a right profile may be from the truth, when samples are grain_ms apart.
-
-    Each unbroken piece of work gains or loses up to a grain at its ends. The bound is four
-    standard deviations of that, and a little for what the host cannot time itself.
-    """
-    variance = sum(grain_ms * min(piece, grain_ms / 2) for piece in pieces_ms)
-    return 4 * math.sqrt(variance) + 0.05 * sum(pieces_ms)
-
-
-def was_crowded(outcome):
-    """Whether the host had to share its cores. Its threads then run in slices that may hold no
-    tick, and a right profile has some of their time under [unsampled]."""
-    return outcome.preemptions > 100 * outcome.cpu_s
-
-
-def check_times(claims, profile, grain_ms, unsampled=(), ignored=(), crowded=False):
-    """profile's weights are milliseconds."""
-    for stack in claims.never:
-        assert profile.under(*stack) == 0, f"impossible stack {stack} in {profile}"
-    for stack, pieces_ms in claims.pieces_ms.items():
-        if set(stack) & set(ignored):
-            continue
-        truth, found = sum(pieces_ms), profile.under(*stack)
-        error = sampling_error_ms(pieces_ms, grain_ms)
-        may_miss = truth if set(stack) & set(unsampled) else truth / 3 if crowded else 0
-        excused = min(may_miss, profile.under("[unsampled]"))
-        message = f"{';'.join(stack)}: {found} ms, not {truth:.0f} +- {error:.0f}, in {profile}"
-        assert truth - error - excused <= found <= truth + error, message
-
-
-def check_whole(profile, allowed_share, grain_ms):
-    assert profile.under("[truncated]") <= allowed_share * profile.total + 2 * grain_ms, profile
-
-
-def check_cpu_recording(host, setting):
-    recording = through_record(host, setting)
-    check_behaviour(host, setting, recording)
-    claims, profile = Claims(recording.stdout), recording.folded
-    if host.needs_perf and not perf_is_permitted(setting):
-        claims.keep_only_the_sum()
-    check_times(claims, profile, TICK_MS, host.unsampled, crowded=was_crowded(recording))
-    check_whole(profile, host.truncated, TICK_MS)
-    if claims.own_ms is not None:
-        # The process's exit comes after its claim. Brief threads add sampling error.
-        truth = claims.own_ms + claims.children_ms
-        error = sampling_error_ms(sum(claims.pieces_ms.values(), []), TICK_MS)
-        assert 0.97 * truth - TICK_MS <= profile.total <= 1.03 * truth + error, profile
+    def check_agreement(self, other):
+        """The runs differ in length, so each is measured from its own truth."""
+        for stack in self.claims.pieces_ms.keys() & other.claims.pieces_ms.keys():
+            trials = self, other
+            ours, theirs = (excess_ms(each.claims, each.running, stack) for each in trials)
+            error = math.hypot(*(sampling_error_ms(each.claims.pieces_ms[stack]) for each in trials))
+            message = f"{stack}: {ours:+.0f} ms in {self.running}\nbut {theirs:+.0f} in {other.running}"
+            assert -error - other.queued_ms <= ours - theirs <= error + self.queued_ms, message

@@ -1,11 +1,16 @@
-/* Preloaded, it makes any program profile itself with the library, into $SHIM_OUTPUT. */
-#include <stackbeat/stackbeat.h>
+/* Preloaded after libstackbeat.so, it makes any program profile itself, into $SHIM_OUTPUT, at
+ * $SHIM_HZ and on the clock $SHIM_MODE. */
+#include <stackbeat/builder.h>
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static pid_t profiled_pid;
+static enum stackbeat_clock clock_kind;
+static unsigned frequency_hz;
 
 static void check(int result)
 {
@@ -15,19 +20,46 @@ static void check(int result)
     }
 }
 
+/* Says how much CPU time the process has used. */
+static void mark(const char *word)
+{
+    struct timespec used;
+
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    dprintf(STDOUT_FILENO, "%s %.3f\n", word,
+            (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6);
+}
+
 __attribute__((constructor)) static void start(void)
 {
-    const char *output = getenv("SHIM_OUTPUT");
+    const char *output = getenv("SHIM_OUTPUT"), *hz = getenv("SHIM_HZ"),
+               *mode = getenv("SHIM_MODE");
 
-    if (!output)
+    if (!output || !hz || !mode)
         return;
-    check(stackbeat_start(output));
+    clock_kind = strcmp(mode, "wall") ? STACKBEAT_CLOCK_CPU : STACKBEAT_CLOCK_WALL;
+    frequency_hz = (unsigned)strtoul(hz, NULL, 10);
+    check(stackbeat_start_with(output, clock_kind, frequency_hz));
+    mark("started");
     unsetenv("SHIM_OUTPUT");
     profiled_pid = getpid();
 }
 
 __attribute__((destructor)) static void stop(void)
 {
-    if (getpid() == profiled_pid)
-        check(stackbeat_stop());
+    if (getpid() != profiled_pid)
+        return;
+    mark("stopped");
+    check(stackbeat_stop());
+    profiled_pid = 0;
+}
+
+/* Writes the profile now, and starts another, so that what the host does next meets a running one.
+ */
+void shim_save_profile(void)
+{
+    if (getpid() != profiled_pid)
+        return;
+    stop();
+    check(stackbeat_start_with("/dev/null", clock_kind, frequency_hz));
 }

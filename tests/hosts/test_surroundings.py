@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from host import FULL, TICK_MS, Claims, build, check_times
+from claims import Claims, check_times
+from host import FULL, build
 from support import Process, Setting, built, compile_text, read_folded, record, run, stackbeat
 
 SETTINGS = [Setting.PLAIN, Setting.USER, Setting.DENIED]
@@ -61,7 +62,7 @@ def await_file(path):
 
 
 def check_plain_host(stdout, profile):
-    check_times(Claims(stdout), profile, TICK_MS)
+    check_times(Claims(stdout), profile)
 
 
 def start_waiter(work, setting=Setting.PLAIN):

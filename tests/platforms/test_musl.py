@@ -11,8 +11,8 @@ from support import ROOT, Setting, compile_program, compile_text, open_directory
 
 sys.path.insert(0, str(ROOT / "tests/hosts"))
 from catalogue import HOSTS  # noqa: E402
-from host import FULL, PROGRAMS, TICK_MS, Claims  # noqa: E402
-from host import check_times, check_whole, was_crowded  # noqa: E402
+from claims import Claims, check_times, check_whole  # noqa: E402
+from host import FULL, PROGRAMS  # noqa: E402
 
 HERE = Path(__file__).with_name("musl")
 CAPTURE_TESTS = sorted(ROOT.glob("tests/capture/*_test.c"))
@@ -57,11 +57,11 @@ def test_awkward_host(build, work, host, setting):
     program = compile_program(PROGRAMS / host.source, *flags, compiler="musl-gcc")
     command = [enter, build / "libstackbeat-agent.so", program, *host.arguments]
     recording = record(command, "-q", setting=setting, cwd=work, status=host.status)
-    claims, crowded = Claims(recording.stdout), was_crowded(recording)
-    check_times(claims, recording.folded, TICK_MS, host.unsampled, crowded=crowded)
+    claims = Claims(recording.stdout)
+    check_times(claims, recording.folded)
     # musl's pthread_exit has no CFI and never returns, so nothing shows where its frame ends.
-    ending_ms = recording.folded.under("[truncated]", "pthread_exit")
-    check_whole(recording.folded, host.truncated + ending_ms / recording.folded.total, TICK_MS)
+    claims.unwalkable.append("pthread_exit")
+    check_whole(claims, recording.folded)
 
 
 def test_every_source_compiles():

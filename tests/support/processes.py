@@ -1,6 +1,7 @@
 """Runs programs under a watchdog, with the rights that users really have."""
 
 import enum
+import functools
 import os
 import select
 import signal
@@ -148,6 +149,7 @@ def run(
     return outcome
 
 
+@functools.cache
 def perf_is_permitted(setting: Setting) -> bool:
     source = """
         #include <linux/perf_event.h>

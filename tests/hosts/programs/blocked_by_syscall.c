@@ -16,6 +16,7 @@ int main(void)
     spent("main;hot", hot(100));
     CHECK(bare_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&everything, (long)&before,
                        sizeof before) == 0);
+    out_of_reach("main;while_blocked", "[no clock signal]");
     while_blocked();
     CHECK(bare_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&before, 0, sizeof before) == 0);
     spent("main;hot", hot(100));

@@ -19,15 +19,11 @@ FRAME static void on_fault(int number, siginfo_t *info, void *context)
     CHECK(mprotect(page, 1, PROT_READ | PROT_WRITE) == 0);
 }
 
-/* With an argument, it computes for a while before the first fault. */
-int main(int argc, char **argv)
+int main(void)
 {
-    (void)argv;
     page = guarded_stack(1);
     use_alternate_stack(ALTERNATE_BYTES);
     handle(SIGSEGV, on_fault, SA_ONSTACK);
-    if (argc > 1)
-        hot(100);
     for (int i = 0; i < sized(60, 1000); i++) {
         CHECK(mprotect(page, 1, PROT_NONE) == 0);
         *(volatile char *)page = 1;

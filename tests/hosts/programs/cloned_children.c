@@ -12,7 +12,7 @@ FRAME static int cloned(void *unused)
     (void)unused;
     sigfillset(&everything);
     CHECK(sigprocmask(SIG_SETMASK, &everything, NULL) == 0 && signal(SIGTRAP, SIG_IGN) == SIG_DFL);
-    spent("cloned", burn_ms(80));
+    child_spent("cloned", burn_ms(80));
     _exit(0);
 }
 
@@ -21,6 +21,7 @@ int main(void)
     char *stack_top = guarded_stack(STACK_BYTES) + STACK_BYTES;
     sigset_t mask;
 
+    out_of_reach("cloned", "[no clock signal]");
     spent("main;hot", hot(50));
     await_success(clone(cloned, stack_top, SIGCHLD, NULL));
     await_success(clone(cloned, stack_top, SIGCHLD | CLONE_VM | CLONE_VFORK, NULL));

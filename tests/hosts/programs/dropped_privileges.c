@@ -12,12 +12,12 @@ FRAME static void *background(void *unused)
 
 FRAME static void worker(void)
 {
-    spent("main;worker;hot", hot(80));
+    child_spent("main;worker;hot", hot(80));
 }
 
 FRAME static void new_program(void)
 {
-    spent("main;new_program", burn_ms(80));
+    child_spent("main;new_program", burn_ms(80));
 }
 
 int main(int argc, char **argv)
@@ -41,6 +41,7 @@ int main(int argc, char **argv)
 
     if (child == 0) {
         worker();
+        out_of_reach("main;new_program", "[another user, root folder or namespace]");
         execl(self, self, "worker", NULL);
         _exit(1);
     }

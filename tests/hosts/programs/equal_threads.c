@@ -3,7 +3,10 @@
 
 FRAME static void *parallel(void *unused)
 {
-    spent("parallel;hot", hot(sized(50, 1000)));
+    double start = clock_ms(CLOCK_MONOTONIC), used_ms = hot(sized(50, 1000));
+
+    elapsed("parallel;hot", clock_ms(CLOCK_MONOTONIC) - start);
+    spent("parallel;hot", used_ms);
     return unused;
 }
 

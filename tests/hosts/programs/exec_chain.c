@@ -9,6 +9,7 @@ int main(int argc, char **argv)
     spent("main;hot", hot(80));
     if (argc == COUNT_OF(next) - 1)
         return finish();
+    save_profile();
     next[argc + 1] = NULL;
     if (argc == 2)
         unsetenv("LD_PRELOAD");

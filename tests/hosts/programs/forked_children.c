@@ -9,7 +9,7 @@ FRAME static void *parent_work(void *unused)
 
 FRAME static void child_work(void)
 {
-    spent("main;child_work;hot", hot(about(0.6)));
+    child_spent("main;child_work;hot", hot(about(0.6)));
 }
 
 int main(void)

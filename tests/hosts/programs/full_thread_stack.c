@@ -11,8 +11,6 @@ static double used_ms;
 
 FRAME static void *cramped(void *unused)
 {
-    /* A profiler that looks for new threads needs a moment to find this one. */
-    usleep(50000);
     volatile char *filler = alloca((char *)__builtin_frame_address(0) - stack_low - SPARE_BYTES);
 
     filler[0] = 1;

@@ -36,5 +36,6 @@ func main() {
 		panic(err)
 	}
 	C.called_from_go()
+	C.save_profile()
 	C.finish()
 }

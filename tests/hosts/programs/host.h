@@ -5,6 +5,7 @@
 
 #include "burn.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -40,9 +41,44 @@ static inline void spent(const char *stack, double ms)
     SAY("spent %s %.3f\n", stack, ms);
 }
 
+/* The same in a child process, which `record` follows and the library leaves alone. */
+static inline void child_spent(const char *stack, double ms)
+{
+    SAY("child_spent %s %.3f\n", stack, ms);
+}
+
+/* Claims how long it was under this stack, on a CPU or off, which a wall profile holds. */
+static inline void elapsed(const char *stack, double ms)
+{
+    SAY("elapsed %s %.3f\n", stack, ms);
+}
+
 static inline void never(const char *stack)
 {
     SAY("never %s\n", stack);
+}
+
+/* The host shuts samples out of this stack, so its time may be under [unsampled], with this cause.
+ */
+static inline void out_of_reach(const char *stack, const char *cause)
+{
+    SAY("out_of_reach %s %s\n", stack, cause);
+}
+
+/* Nothing shows the callers of this frame, so a stack that holds it may be under [truncated]. */
+static inline void unwalkable(const char *frame)
+{
+    SAY("unwalkable %s\n", frame);
+}
+
+/* A process that profiles itself must write the file while it can: before it is killed, execs or
+ * gives up its rights. The library goes on sampling after this. */
+static inline void save_profile(void)
+{
+    void (*save)(void) = (void (*)(void))dlsym(RTLD_DEFAULT, "shim_save_profile");
+
+    if (save)
+        save();
 }
 
 static inline double usage_ms(int who)

@@ -21,6 +21,8 @@ int main(void)
     struct timespec tick;
 
     CHECK(clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0);
+    /* Without perf, only the sum of the two is judged. */
+    SAY("in_step\n");
     while (thread_cpu_ms() < sized(600, 5000)) {
         until_tick();
         after_tick((double)tick.tv_nsec / 2e6);

@@ -24,6 +24,7 @@ int main(int argc, char **argv)
         struct rlimit limit = { atoi(argv[2]), atoi(argv[2]) };
 
         CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0 && setrlimit(RLIMIT_SIGPENDING, &limit) == 0);
+        out_of_reach("worker;hot", "[no clock signal]");
     }
     pthread_barrier_init(&all_started, NULL, count + 1);
     pthread_barrier_init(&all_done, NULL, count + 1);

@@ -14,7 +14,7 @@ static void enter_namespaces(void)
 
 FRAME static void first_process_inside(void)
 {
-    spent("main;first_process_inside;hot", hot(150));
+    child_spent("main;first_process_inside;hot", hot(150));
 }
 
 FRAME static double parent_work(void)

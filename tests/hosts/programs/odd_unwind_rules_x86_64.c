@@ -20,6 +20,9 @@ FUNCTION(own_caller, ".cfi_startproc\n.cfi_def_cfa_offset 0\n.cfi_same_value %ri
 
 int main(void)
 {
+    unwalkable("no_rules");
+    unwalkable("wrong_offset");
+    unwalkable("own_caller");
     never("own_caller;own_caller");
     spent("main;cfa_in_rax", repeat_for(90, cfa_in_rax));
     spent("main;cfa_in_memory", repeat_for(90, cfa_in_memory));

@@ -28,6 +28,8 @@ int main(void)
     struct sock_fprog program = { COUNT_OF(filter), filter };
 
     spent("main;hot", hot(100));
+    save_profile();
+    out_of_reach("main;confined", "[seccomp filter]");
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
     confined();

@@ -12,6 +12,7 @@ FRAME static void *worker(void *unused)
 int main(void)
 {
     spent("main;hot", hot(50));
+    save_profile();
     CHECK(mkdir("empty", 0555) == 0);
     if (geteuid() == 0)
         CHECK(chroot("empty") == 0 && chdir("/") == 0);

@@ -5,7 +5,12 @@
 
 FRAME static void child_work(void)
 {
-    spent("main;child_work;hot", hot(about(0.6)));
+    child_spent("main;child_work;hot", hot(about(0.6)));
+}
+
+FRAME static void parent_work(void)
+{
+    spent("main;parent_work", burn_ms(50));
 }
 
 int main(int argc, char **argv)
@@ -27,5 +32,6 @@ int main(int argc, char **argv)
         }
         await_success(child);
     }
+    parent_work();
     return finish();
 }

@@ -5,6 +5,7 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 2 && setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) == 0);
     spent("main;hot", hot(sized(150, 2000)));
+    save_profile();
     finish();
     if (!strcmp(argv[1], "_exit"))
         _exit(7);
