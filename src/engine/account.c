@@ -121,7 +121,11 @@ static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t 
 
     sb_recording_catch_up(recording);
     uint64_t start_cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    check_total(account, check_processes(account));
+    uint64_t missing_ns = check_processes(account);
+
+    check_total(account, missing_ns);
+    /* What a process uses after its last reading loses its cause, and a silent one wakes nobody. */
+    task->slack_ns = missing_ns ? 0 : MAX_INTERVAL_NS;
     interval_ns = SB_MAX(SB_MIN(SB_MAX(interval_ns, MIN_INTERVAL_NS), MAX_INTERVAL_NS),
                          REST_PER_CHECK * (sb_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns));
     task->next_ns = now_ns + interval_ns;

@@ -2,5 +2,5 @@ sb_add_part(sb_library sb_symbols sb_spool sb_engine Threads::Threads ${CMAKE_DL
 sb_glob_sources(handler_sources relay.c)
 sb_handler_sources(${handler_sources})
 
-add_library(sb_library_embedder OBJECT shared/embedder.c)
+add_library(sb_library_embedder OBJECT shared/embedder.c shared/namespaces.c)
 sb_configure(sb_library_embedder)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/worker.h"
+#include "capture/host.h"
 #include "library/options.h"
 #include "library/sampling_thread.h"
 #include "spool/spool.h"
@@ -36,8 +37,9 @@ struct queued_profile {
 /* What belongs to one process; a forked child begins with a new one. */
 struct keeper {
     struct sb_process_mark process;
-    bool forked;
+    bool forked, has_thread;
     pthread_t thread;
+    struct sb_companion companion;
     struct stackbeat_thread_profiler *profiler;
 
     pthread_mutex_t mutex; /* guards what follows */
@@ -45,7 +47,7 @@ struct keeper {
     struct queued_profile *oldest, **end;
     size_t queued_bytes;
     uint64_t overflowed;
-    bool stopping, stopped;
+    bool parking, stopping, stopped; /* the thread also stops to be parked */
 };
 
 struct client {
@@ -153,9 +155,12 @@ static void set_flag(struct keeper *keeper, bool *flag)
     pthread_mutex_unlock(&keeper->mutex);
 }
 
-static void stop_keeping(void *keeper)
+static void finish_keeping(struct client *client)
 {
-    set_flag(keeper, &((struct keeper *)keeper)->stopping);
+    stackbeat_thread_profiler_destroy(client->keeper.profiler);
+    write_queued(client, false);
+    sb_sampling_thread_set_companion(NULL);
+    set_flag(&client->keeper, &client->keeper.stopped);
 }
 
 static void *keep(void *context)
@@ -164,17 +169,53 @@ static void *keep(void *context)
     struct keeper *keeper = &client->keeper;
 
     pthread_setname_np(pthread_self(), "stackbeat-spool");
-    sb_sampling_thread_set_companion(stop_keeping, keeper);
-    if (keeper->forked && !wait_for_flag(keeper, &keeper->stopping, sb_now_ns() + FORK_DELAY_NS) &&
+    if (keeper->forked && !keeper->profiler &&
+        !wait_for_flag(keeper, &keeper->stopping, sb_now_ns() + FORK_DELAY_NS) &&
         start_profiler(client, client->forked_process_type ?: client->process_type) < 0)
         sb_spool_count_unwritten(&client->spool, 1);
     while (!write_queued(client, true))
         continue;
-    stackbeat_thread_profiler_destroy(keeper->profiler);
-    write_queued(client, false);
-    sb_sampling_thread_set_companion(NULL, NULL);
-    set_flag(keeper, &keeper->stopped);
+    if (!keeper->parking)
+        finish_keeping(client);
     return NULL;
+}
+
+static void stop_keeping(void *context)
+{
+    struct keeper *keeper = &((struct client *)context)->keeper;
+
+    set_flag(keeper, &keeper->stopping);
+}
+
+static void park_keeper(void *context)
+{
+    struct keeper *keeper = &((struct client *)context)->keeper;
+
+    keeper->parking = true;
+    stop_keeping(context);
+    pthread_join(keeper->thread, NULL);
+    keeper->parking = keeper->stopping = false;
+}
+
+static void resume_keeper(void *context)
+{
+    struct keeper *keeper = &((struct client *)context)->keeper;
+
+    keeper->has_thread = sb_worker_start(&keeper->thread, keep, context) == 0;
+    if (!keeper->has_thread)
+        finish_keeping(context);
+}
+
+static int start_keeper(struct client *client)
+{
+    struct keeper *keeper = &client->keeper;
+    int result = sb_worker_start(&keeper->thread, keep, client);
+
+    keeper->companion = (struct sb_companion){ stop_keeping, park_keeper, resume_keeper, client };
+    keeper->has_thread = result == 0;
+    if (keeper->has_thread)
+        sb_sampling_thread_set_companion(&keeper->companion);
+    return result;
 }
 
 static void init_keeper(struct keeper *keeper, bool forked)
@@ -200,8 +241,9 @@ static void stop_client(struct client *client)
     int cancel_state;
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    set_flag(&client->keeper, &client->keeper.stopping);
-    pthread_join(client->keeper.thread, NULL);
+    stop_keeping(client);
+    if (client->keeper.has_thread)
+        pthread_join(client->keeper.thread, NULL);
     free_client(client);
     pthread_setcancelstate(cancel_state, NULL);
 }
@@ -219,8 +261,8 @@ static void stop_at_exit(void)
 {
     static struct client *volatile ending;
 
-    if ((ending = take_current())) {
-        set_flag(&ending->keeper, &ending->keeper.stopping);
+    if (!sb_host.is_retired && (ending = take_current()) && ending->keeper.has_thread) {
+        stop_keeping(ending);
         wait_for_flag(&ending->keeper, &ending->keeper.stopped, sb_now_ns() + EXIT_WAIT_NS);
         pthread_detach(ending->keeper.thread);
     }
@@ -235,7 +277,7 @@ static void restart_in_child(void)
         return;
     stackbeat_thread_profiler_destroy(client->keeper.profiler);
     init_keeper(&client->keeper, true);
-    if (!client->options.ignore_forks && sb_worker_start(&client->keeper.thread, keep, client) == 0)
+    if (!client->options.ignore_forks && start_keeper(client) == 0)
         current = client;
     else
         free_client(client);
@@ -278,7 +320,7 @@ static int start_client(struct client *client)
 
     init_keeper(keeper, false);
     int result = start_profiler(client, client->process_type);
-    if (result < 0 || (result = sb_worker_start(&keeper->thread, keep, client)) == 0)
+    if (result < 0 || (result = start_keeper(client)) == 0)
         return result;
     stackbeat_thread_profiler_destroy(keeper->profiler);
     write_queued(client, false);

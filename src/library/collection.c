@@ -102,7 +102,7 @@ static bool read_cpu(void *context, const struct sb_process *process, uint64_t *
         return true;
     }
     *out_ns = sb_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    *out_ns -= SB_MIN(*out_ns, sb_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+    *out_ns -= SB_MIN(*out_ns, sb_sampling_thread_cpu_ns());
     return true;
 }
 
@@ -181,7 +181,7 @@ static void begin(struct sb_collection *collection)
 
     collection->slot_ns = collection->round_ns = collection->covered_until_ns =
         collection->start_ns;
-    collection->own_cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    collection->own_cpu_ns = sb_sampling_thread_cpu_ns();
     collection->start_cpu_ns = collection->start_cpu_ns ?: read_start_cpu_ns(options->thread);
     set_up_capture(collection);
     collection->failure = sb_recording_create(&recording, &collection->recording)
@@ -293,7 +293,7 @@ static void declare_own_time(struct sb_collection *collection, uint64_t least_ns
 {
     if (collection->wall || collection->profiler->options.thread != STACKBEAT_ALL_THREADS)
         return;
-    uint64_t used_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID) - collection->own_cpu_ns;
+    uint64_t used_ns = sb_sampling_thread_cpu_ns() - collection->own_cpu_ns;
 
     if (used_ns < least_ns)
         return;

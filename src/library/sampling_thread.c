@@ -28,8 +28,9 @@ static struct state {
     /* Owners add at the head, and only the thread removes. So it can walk on without the lock. */
     struct stackbeat_profiler *_Atomic profilers;
     size_t unfinished; /* started, and not yet completed */
-    void (*stop_companion)(void *context);
-    void *companion;
+    bool is_parked;
+    uint64_t cpu_ns; /* of the threads that did this work before the present one */
+    const struct sb_companion *companion;
     struct sb_alarm *alarms, *ringing;
 } state = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
@@ -43,7 +44,7 @@ static __thread bool in_callback;
 
 static int count_own_threads(void)
 {
-    return (state.phase == RUNNING) + (state.stop_companion != NULL);
+    return (state.phase == RUNNING) + (state.companion != NULL);
 }
 
 static void before_fork(void)
@@ -248,8 +249,8 @@ static void stop_all(void)
     for (struct stackbeat_profiler *profiler = state.profilers; profiler; profiler = profiler->next)
         profiler->stop_requested = true;
     state.alarms = NULL;
-    if (state.stop_companion)
-        state.stop_companion(state.companion);
+    if (state.companion)
+        state.companion->stop(state.companion->context);
     sb_sampling_thread_wake();
 }
 
@@ -265,12 +266,16 @@ void sb_sampling_thread_stop_all(uint64_t deadline_ns)
         sb_sampling_thread_join_if_idle();
 }
 
-void sb_sampling_thread_set_companion(void (*stop)(void *context), void *context)
+void sb_sampling_thread_set_companion(const struct sb_companion *companion)
 {
     sb_lock();
-    state.stop_companion = stop;
-    state.companion = context;
+    state.companion = companion;
     sb_unlock();
+}
+
+uint64_t sb_sampling_thread_cpu_ns(void)
+{
+    return state.cpu_ns + sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* A process lives until its last thread ends, and that must not be one of ours. A first thread that
@@ -288,7 +293,7 @@ static void stop_all_if_alone(void)
 
 static bool has_work(void)
 {
-    return state.unfinished > 0 || state.alarms;
+    return (state.unfinished > 0 || state.alarms) && !state.is_parked;
 }
 
 static bool leave_if_idle(void)
@@ -296,6 +301,7 @@ static bool leave_if_idle(void)
     sb_lock();
     bool idle = !has_work();
     if (idle) {
+        state.cpu_ns = sb_sampling_thread_cpu_ns();
         state.phase = LEFT_UNJOINED;
         pthread_cond_broadcast(&state.changed);
     }
@@ -303,12 +309,10 @@ static bool leave_if_idle(void)
     return idle;
 }
 
-static void *run(void *unused)
+static void serve_until_idle(void)
 {
     uint64_t chores_ns = sb_now_ns() + CHORES_DELAY_NS;
 
-    prctl(PR_SET_NAME, "stackbeat");
-    in_callback = true;
     for (;;) {
         uint32_t seen = wakeups;
         /* Alarms go first, so that a profile begins before the one that it follows is written. */
@@ -321,7 +325,7 @@ static void *run(void *unused)
             chores_ns = sb_now_ns() + CHORES_DELAY_NS;
         }
         if (leave_if_idle())
-            return unused;
+            return;
         sb_ring_wait(
             &wakeups, seen,
             SB_MIN(SB_MIN(alarm_ns, turn_ns), SB_MIN(queue_ns, sb_now_ns() + CHORES_DELAY_NS)));
@@ -329,6 +333,14 @@ static void *run(void *unused)
 }
 
 /* ---- The thread's life ---- */
+
+static void *run(void *unused)
+{
+    prctl(PR_SET_NAME, "stackbeat");
+    in_callback = true;
+    serve_until_idle();
+    return unused;
+}
 
 /* The thread inherits a mask that blocks everything, so none of the program's signals go to it. */
 static int create_thread(void)
@@ -421,6 +433,49 @@ void sb_sampling_thread_join_if_idle(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_join(thread, NULL);
     pthread_setcancelstate(cancel_state, NULL);
+}
+
+bool sb_sampling_thread_park(void)
+{
+    if (in_callback)
+        return false;
+    sb_lock();
+    int own_count = count_own_threads();
+    const struct sb_companion *companion = state.companion;
+    sb_unlock();
+    if (own_count == 0 || sb_procfs_count_threads(0) > 1 + own_count)
+        return false;
+
+    if (companion)
+        companion->park(companion->context);
+    sb_lock();
+    state.is_parked = true;
+    sb_sampling_thread_wake();
+    sb_unlock();
+    sb_sampling_thread_join_if_idle();
+    return true;
+}
+
+void sb_sampling_thread_resume(void)
+{
+    sb_lock();
+    const struct sb_companion *companion = state.companion;
+    state.is_parked = false;
+    bool is_stranded = has_work() && launch() < 0;
+    if (is_stranded) {
+        stop_all();
+        state.phase = RUNNING;
+        state.cpu_ns -= sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    }
+    sb_unlock();
+    if (is_stranded) {
+        in_callback = true;
+        serve_until_idle();
+        in_callback = false;
+        state.phase = ABSENT;
+    }
+    if (companion)
+        companion->resume(companion->context);
 }
 
 int sb_alarm_add(struct sb_alarm *alarm)

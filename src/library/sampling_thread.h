@@ -38,9 +38,26 @@ int sb_sampling_thread_add(struct stackbeat_profiler *profiler, uint64_t start_n
 /* Stops every profile and alarm, and waits until the deadline for the thread to be gone. */
 void sb_sampling_thread_stop_all(uint64_t deadline_ns);
 
-/* Says that the library has one more thread, or with NULL that it has none. If the program's own
- * threads have all ended, `stop` is called, and must make that one end. */
-void sb_sampling_thread_set_companion(void (*stop)(void *context), void *context);
+/* One more thread of the library's. */
+struct sb_companion {
+    void (*stop)(void *context); /* tells it to finish; called under the lock */
+    void (*park)(void *context); /* ends it at once, and keeps its work for `resume` */
+    void (*resume)(void *context);
+    void *context;
+};
+
+/* NULL says that there is none. It is stopped if the program's own threads have all ended. */
+void sb_sampling_thread_set_companion(const struct sb_companion *companion);
+
+/* Ends the library's threads while the profiles stay open. Returns false, having done nothing,
+ * unless that leaves the caller as the only thread. */
+bool sb_sampling_thread_park(void);
+
+/* Starts them again. If that is refused, the profiles complete on the calling thread. */
+void sb_sampling_thread_resume(void);
+
+/* The CPU time that its work has taken. Context: that thread. */
+uint64_t sb_sampling_thread_cpu_ns(void);
 
 /* The last step of delivery. The profiler may be freed before this returns. */
 void sb_sampling_thread_complete(struct stackbeat_profiler *profiler);

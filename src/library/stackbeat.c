@@ -1,6 +1,7 @@
 /* The easy way in: one profiler of all threads, with the standard builder. */
 #include "base/clock.h"
 #include "base/error.h"
+#include "capture/host.h"
 #include "library/profiler.h"
 
 #include <errno.h>
@@ -48,7 +49,8 @@ static _Atomic int exit_pid;
 __attribute__((destructor(101))) static void stop_at_exit(void)
 {
     /* A child made without fork handlers may have inherited the lock, held. */
-    struct stackbeat_profiler *profiler = exit_pid && exit_pid == getpid() ? take_running() : NULL;
+    bool is_ours = exit_pid && !sb_host.is_retired && exit_pid == getpid();
+    struct stackbeat_profiler *profiler = is_ours ? take_running() : NULL;
 
     if (profiler)
         finish(profiler, sb_now_ns() + EXIT_WAIT_NS);

@@ -149,6 +149,7 @@ static int list_threads(void *context, sb_id_list *out)
     bool is_listed = timers->profiler->options.thread == STACKBEAT_ALL_THREADS &&
                      sb_procfs_list_threads(0, out) == 0;
     int result = is_listed ? 0 : list_candidates(timers->profiler, out);
+    uint32_t own_tid = (uint32_t)gettid();
     size_t kept = 0;
     uint64_t cpu_ns;
 
@@ -159,7 +160,7 @@ static int list_threads(void *context, sb_id_list *out)
 
         if (!is_listed && !sb_own_thread_cpu_ns(tid, &cpu_ns))
             sb_profiler_forget_added(timers->profiler, tid);
-        else if (tid != timers->own_tid && (kept == 0 || out->items[kept - 1] != tid))
+        else if (tid != own_tid && (kept == 0 || out->items[kept - 1] != tid))
             out->items[kept++] = tid;
     }
     out->count = kept;
@@ -228,7 +229,6 @@ int sb_timers_add(struct sb_timers *timers, struct sb_recording *recording,
         .choice = { timers, count_threads, list_threads,
                     .joins_late = profiler->options.thread == STACKBEAT_ADDED_THREADS },
         .roster = { .choice = &timers->choice, .looks_for_ends = true },
-        .own_tid = (uint32_t)gettid(),
         .calm_since_ns = sb_now_ns(),
     };
     return sb_recording_add_task(recording, &timers->task);

@@ -12,7 +12,6 @@ struct sb_timers {
     struct stackbeat_profiler *profiler;
     struct sb_thread_choice choice;
     struct sb_roster roster;
-    uint32_t own_tid;
     uint64_t cpu_ns; /* that its threads have used since they joined, as last read */
     uint64_t calm_since_ns, samples_at_check;
     bool has_checked;

@@ -59,7 +59,10 @@ def excess_ms(claims, profile, stack):
     """By how much the profile exceeds a claim. Its weights are milliseconds."""
     excess = profile.under(*stack) - sum(claims.pieces_ms[stack])
     if excess < 0 and stack in claims.out_of_reach:
-        return min(excess + profile.under("[unsampled]", claims.out_of_reach[stack]), 0)
+        # What a process uses after the last reading of its clock is counted with its end.
+        causes = {claims.out_of_reach[stack], "[ends of threads and processes]"}
+        if profile.under("[unsampled]", claims.out_of_reach[stack]) > 0:
+            return min(excess + sum(profile.under("[unsampled]", cause) for cause in causes), 0)
     return excess
 
 

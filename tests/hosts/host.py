@@ -125,7 +125,7 @@ class Trial:
         self.queued_ms = 0
         if self.is_wall:
             self.running = read_stacks(self.path, "--label", "state=running", hz=hz)
-            used_ms = self.claims.total_ms or outcome.cpu_s * 1000
+            used_ms = self.claims.total_ms or sum(map(sum, self.claims.pieces_ms.values()))
             self.queued_ms = max(self.running.total - used_ms, 0)
 
     def check_claims(self):

@@ -2,6 +2,8 @@
  * $SHIM_HZ and on the clock $SHIM_MODE. */
 #include <stackbeat/builder.h>
 
+#include <glob.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,14 +22,46 @@ static void check(int result)
     }
 }
 
-/* Says how much CPU time the process has used. */
+static bool read_line(const char *folder, const char *name, char out[64])
+{
+    char path[128];
+
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    bool is_read = file && fgets(out, 64, file);
+
+    if (file)
+        fclose(file);
+    return is_read;
+}
+
+/* A wall profile leaves the library's own thread out. */
+static double library_thread_ms(void)
+{
+    glob_t threads;
+    double total_ns = 0;
+
+    if (clock_kind != STACKBEAT_CLOCK_WALL || glob("/proc/self/task/*", 0, NULL, &threads) != 0)
+        return 0;
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        char line[64];
+
+        if (read_line(threads.gl_pathv[i], "comm", line) && strcmp(line, "stackbeat\n") == 0 &&
+            read_line(threads.gl_pathv[i], "schedstat", line))
+            total_ns += strtod(line, NULL);
+    }
+    globfree(&threads);
+    return total_ns / 1e6;
+}
+
+/* Says how much CPU time the profile's threads have used. */
 static void mark(const char *word)
 {
     struct timespec used;
 
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     dprintf(STDOUT_FILENO, "%s %.3f\n", word,
-            (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6);
+            (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6 - library_thread_ms());
 }
 
 __attribute__((constructor)) static void start(void)
@@ -47,7 +81,7 @@ __attribute__((constructor)) static void start(void)
 
 __attribute__((destructor)) static void stop(void)
 {
-    if (getpid() != profiled_pid)
+    if (!profiled_pid || getpid() != profiled_pid)
         return;
     mark("stopped");
     check(stackbeat_stop());

@@ -124,7 +124,7 @@ IN_PHASES = """
 #include "burn.h"
 #include <stackbeat/always_on.h>
 FRAME static int early(void) { return stackbeat_sample_now("sent", "bytes", 500); }
-FRAME static int late(void) { return stackbeat_sample_now("cache-misses", "count", 3); }
+FRAME static int late(void) { return stackbeat_sample_now("cache_misses", "count", 3); }
 int main(int argc, char **argv)
 {
     struct stackbeat_always_on_options options = { .size = sizeof options, .window_ns = 1000000000 };
@@ -147,7 +147,7 @@ def test_typed_samples_through_a_spool_and_a_push(work, interface):
     run([*recorder, program] if interface == "record" else [program, work])
     assert len({tuple(window.types) for window in read_spool(work)}) > 1
     assert read_stacks(work, "--type", "sent").under("main", "early") == 1000
-    assert read_stacks(work, "--type", "cache-misses").under("main", "late") == 3
+    assert read_stacks(work, "--type", "cache_misses").under("main", "late") == 3
     with Receiver() as receiver:
         run([stackbeat(), "upload", work, "--url", receiver.start().url, "--service", "shop"])
 

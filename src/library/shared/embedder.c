@@ -5,6 +5,7 @@
 #include "capture/agent_link.h"
 #include "capture/safety.h"
 #include "library/sampling_thread.h"
+#include "library/shared/namespaces.h"
 #include "wrappers/wrappers.h"
 
 #include <errno.h>
@@ -77,4 +78,4 @@ static void retire(void)
     sb_captures_retire();
 }
 
-const struct sb_embedder sb_embedder = { start, tolerates_filter, retire, NULL, NULL };
+const struct sb_embedder sb_embedder = { start, tolerates_filter, retire, NULL, sb_namespace_call };

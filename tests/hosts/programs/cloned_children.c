@@ -21,7 +21,7 @@ int main(void)
     char *stack_top = guarded_stack(STACK_BYTES) + STACK_BYTES;
     sigset_t mask;
 
-    out_of_reach("cloned", "[no clock signal]");
+    out_of_reach("cloned", "[ends of threads and processes]");
     spent("main;hot", hot(50));
     await_success(clone(cloned, stack_top, SIGCHLD, NULL));
     await_success(clone(cloned, stack_top, SIGCHLD | CLONE_VM | CLONE_VFORK, NULL));

@@ -1,14 +1,14 @@
-/* unshare(CLONE_NEWUSER) works only in a process with one thread. The results are printed rather
- * than checked, since some machines forbid it to everyone. With an argument, only children
- * make the call. */
+/* unshare(CLONE_NEWUSER) works only in a process with one thread, and none can start after
+ * CLONE_NEWPID. The results are printed rather than checked, since some machines forbid these to
+ * everyone. With an argument, only children make the calls. */
 #include "host.h"
 
 #include <fcntl.h>
 #include <sched.h>
 
-static void enter_namespaces(void)
+static void enter_namespaces(int kinds)
 {
-    SAY("unshare %d\n", unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID) ? errno : 0);
+    SAY("unshare %d\n", unshare(kinds) ? errno : 0);
     SAY("setns %d\n", setns(open("/proc/self/ns/mnt", O_RDONLY), CLONE_NEWNS) ? errno : 0);
 }
 
@@ -29,14 +29,16 @@ int main(int argc, char **argv)
         pid_t child = checked_fork();
 
         if (child == 0) {
-            enter_namespaces();
+            enter_namespaces(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID);
             _exit(0);
         }
         await_success(child);
     }
     if (argc == 1)
-        enter_namespaces();
+        enter_namespaces(CLONE_NEWUSER | CLONE_NEWNS);
     spent("main;parent_work", parent_work());
+    if (argc == 1)
+        enter_namespaces(CLONE_NEWPID);
 
     pid_t child = checked_fork();
 
