@@ -88,8 +88,11 @@ static void find_stacks(struct sb_target *target, const struct request *request,
 
     bool is_in_handler = sb_stack_bounds_hold(alternate, sp);
     uintptr_t own_sp = is_in_handler ? find_interrupted_sp(alternate, sp) : sp;
-    struct sb_stack_bounds own =
-        ours && ours->thread.high ? ours->thread : learn_own_stack(target, own_sp);
+    bool is_known = ours && ours->thread.high;
+    /* The context that a program's handler is given does not lead to our stack. */
+    if (is_known)
+        target->stack = ours->thread;
+    struct sb_stack_bounds own = is_known ? ours->thread : learn_own_stack(target, own_sp);
 
     out[0] = sb_stack_span_find(is_in_handler ? alternate : own, sp, foreign_bytes);
     out[1] = sb_stack_span_find(own, is_in_handler ? own_sp : 0, foreign_bytes);

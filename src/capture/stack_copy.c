@@ -49,8 +49,7 @@ struct sb_stack_span sb_stack_span_find(struct sb_stack_bounds bounds, uintptr_t
 
     if (sp < PAGE_BYTES || sp > UINTPTR_MAX - SB_STACK_MAX_COPY_BYTES)
         return (struct sb_stack_span){ 0 };
-    /* SP is in the guard page for an instant as a stack overflows. */
-    if (sb_stack_bounds_hold(bounds, sp) || (sp < bounds.low && bounds.low - sp <= PAGE_BYTES))
+    if (sb_stack_bounds_hold(bounds, sp))
         return (struct sb_stack_span){ start, SB_MIN(bounds.high - start, SB_STACK_MAX_COPY_BYTES),
                                        false };
     return (struct sb_stack_span){ start, limit_bytes, true };
