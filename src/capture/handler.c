@@ -31,8 +31,12 @@ bool sb_handler_install(const struct sb_capture *capture)
     static bool has_spare_stack;
 
     /* The agent gives every thread a whole stack, and a process starts sooner without this one. */
-    if (!has_spare_stack && sb_host.signal == SB_LIBRARY_SIGNAL)
-        has_spare_stack = (spare_stack = sb_signal_stack_take(SB_SIGNAL_STACK_BYTES)) != NULL;
+    if (!has_spare_stack && sb_host.signal == SB_LIBRARY_SIGNAL) {
+        struct sb_signal_stack *stack = sb_signal_stack_take(SB_SIGNAL_STACK_BYTES);
+
+        has_spare_stack = stack != NULL;
+        spare_stack = stack;
+    }
     /* The kernel sends SIGIO in place of a perf clock's signal if the user's queue is full. */
     if (capture->perf_signals & SB_PERF_BY_RESERVED)
         sb_program_signal_take(SIGIO, handle_signal, true);

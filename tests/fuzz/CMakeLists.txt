@@ -7,7 +7,7 @@ endif()
 set(parts)
 get_property(folders DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTY SUBDIRECTORIES)
 list(FILTER folders INCLUDE REGEX "/src/[a-z/]+$")
-list(FILTER folders EXCLUDE REGEX "/agent$")
+list(FILTER folders EXCLUDE REGEX "/(agent|wrappers)$") # these define functions of libc
 foreach(folder ${folders})
   get_property(targets DIRECTORY ${folder} PROPERTY BUILDSYSTEM_TARGETS)
   foreach(target ${targets})
