@@ -40,6 +40,7 @@ static bool attach_ring(const char *address)
     capture->perf_signals = settings->perf_signals;
     capture->sends_modules = capture->takes_new_threads = true;
     capture->image.in_other_pid_namespace = sb_agent.recorder_pid == 0;
+    capture->image.reserved_signal = SB_AGENT_SIGNAL;
     sb_host.kernel_copy = settings->kernel_copy;
     /* The program may overwrite its environment, as those that set their title do. */
     stpcpy(ring_entry + strlen(ring_entry), address);
@@ -178,7 +179,7 @@ void sb_agent_begin(char *const environment[])
     sb_agent_fit_address_limit(limit_bytes);
     enum sb_obstacle obstacle = sb_is_much_of_address_limit(capture->ring.size_bytes, limit_bytes)
                                     ? SB_OBSTACLE_ADDRESS_LIMIT
-                                : sb_program_sets_own_actions(sb_agent_settings()->known_programs)
+                                : sb_program_own_signal_calls(sb_agent_settings()->known_programs)
                                     ? SB_OBSTACLE_OWN_SIGNAL_CALLS
                                     : SB_OBSTACLE_NONE;
 

@@ -161,17 +161,21 @@ bool sb_cpu_has_shadow_stack(void)
     return x16 == 0;
 }
 
-bool sb_cpu_code_sets_actions(const unsigned char *code, size_t size_bytes)
+unsigned sb_cpu_find_signal_calls(const unsigned char *code, size_t size_bytes)
 {
-    const uint32_t call = 0xd4000001, set_number = 0x52800008 | SYS_rt_sigaction << 5;
+    const uint32_t call = 0xd4000001, set_number = 0x52800008;
     const uint32_t *words = (const uint32_t *)code;
-    size_t calls_until = 0;
+    size_t action_until = 0, stack_until = 0;
+    unsigned calls = 0;
 
     for (size_t at = 0; at < size_bytes / sizeof *words; at++) {
-        if ((words[at] & INT32_MAX) == set_number)
-            calls_until = at + CALL_SETUP_INSTRUCTIONS;
-        else if (words[at] == call && at < calls_until)
-            return true;
+        if ((words[at] & INT32_MAX) == (set_number | SYS_rt_sigaction << 5))
+            action_until = at + CALL_SETUP_INSTRUCTIONS;
+        else if ((words[at] & INT32_MAX) == (set_number | SYS_sigaltstack << 5))
+            stack_until = at + CALL_SETUP_INSTRUCTIONS;
+        else if (words[at] == call)
+            calls |= (at < action_until ? SB_CALLS_SIGACTION : 0U) |
+                     (at < stack_until ? SB_CALLS_SIGALTSTACK : 0U);
     }
-    return false;
+    return calls;
 }

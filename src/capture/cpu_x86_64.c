@@ -203,9 +203,20 @@ static bool sets_up_sigaction(const unsigned char *start, const unsigned char *e
     return has_number && has_size && sets_r10;
 }
 
-bool sb_cpu_code_sets_actions(const unsigned char *code, size_t size_bytes)
+/* Only the number tells this call, so it must be the operand of a move to a register. */
+static bool sets_up_sigaltstack(const unsigned char *start, const unsigned char *end)
+{
+    for (const unsigned char *at = start + 2; at + 4 <= end; at++)
+        if (at[0] == SYS_sigaltstack && at[1] == 0 && at[2] == 0 && at[3] == 0 &&
+            ((at[-1] & 0xf8) == 0xb8 || (at[-2] == 0xc7 && (at[-1] & 0xf8) == 0xc0)))
+            return true;
+    return false;
+}
+
+unsigned sb_cpu_find_signal_calls(const unsigned char *code, size_t size_bytes)
 {
     const __m128i first = _mm_set1_epi8(0x0f), second = _mm_set1_epi8(0x05);
+    unsigned calls = 0;
 
     for (size_t at = 0; size_bytes > sizeof first && at < size_bytes; at += sizeof first) {
         const unsigned char *block = code + SB_MIN(at, size_bytes - sizeof first - 1);
@@ -215,10 +226,13 @@ bool sb_cpu_code_sets_actions(const unsigned char *code, size_t size_bytes)
 
         for (unsigned found = (unsigned)_mm_movemask_epi8(pairs); found; found &= found - 1) {
             const unsigned char *call = block + __builtin_ctz(found);
+            const unsigned char *start = call - SB_MIN(call - code, CALL_SETUP_BYTES);
 
-            if (sets_up_sigaction(call - SB_MIN(call - code, CALL_SETUP_BYTES), call))
-                return true;
+            if (sets_up_sigaction(start, call))
+                calls |= SB_CALLS_SIGACTION;
+            if (sets_up_sigaltstack(start, call))
+                calls |= SB_CALLS_SIGALTSTACK;
         }
     }
-    return false;
+    return calls;
 }

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "capture/cpu.h"
+#include "capture/fault_guard.h"
 #include "capture/host.h"
 #include "capture/messages.h"
 #include "capture/program_signals.h"
@@ -88,7 +89,7 @@ static void leave_trap_clock(struct sb_target *target)
     sb_capture_request(target->capture, SB_REQUEST_NO_TRAP, (int)target->tid, SB_OBSTACLE_NONE);
     if (SB_SYSCALL(SYS_rt_sigtimedwait, &trap, &info, &no_time, sizeof trap) == SIGTRAP &&
         !is_perf_trap(&info))
-        SB_SYSCALL(SYS_rt_tgsigqueueinfo, SB_SYSCALL(SYS_getpid), target->tid, SIGTRAP, &info);
+        sb_signal_resend(SIGTRAP, &info);
 }
 
 /* When the reader falls behind, the rate drops instead of the ring running over. Past half full,
@@ -252,6 +253,7 @@ static bool handle_own_with_room(int number, const siginfo_t *info, ucontext_t *
 
 static void handle_signal(int number, siginfo_t *info, void *context)
 {
-    if (!handle_own_with_room(number, info, context))
+    if (number == SIGSEGV || number == SIGBUS ? !sb_fault_guard_catch(number, info, context)
+                                              : !handle_own_with_room(number, info, context))
         SB_FORWARD_SIGNAL(number, info, context);
 }

@@ -10,6 +10,16 @@
  * only a default action is displaced. Returns whether the kernel now has `handler`. */
 bool sb_program_signal_take(int number, sb_signal_handler *handler, bool if_unused);
 
+/* Takes the signal too, for the same handler, but only once and not if it is ignored. Returns
+ * whether the kernel has that handler now. */
+bool sb_program_signal_hold(int number);
+
+/* Those of setitimer()'s CPU timers, whose handlers we stand in for too. */
+static inline bool sb_is_cpu_timer_signal(int number)
+{
+    return number == SIGPROF || number == SIGVTALRM;
+}
+
 /* Whether a handler of ours must stay on this signal, whatever the program sets. */
 bool sb_program_signal_is_held(int number);
 
@@ -22,7 +32,10 @@ void sb_program_action_reveal(const struct sb_signal_action *kept, struct sb_sig
 /* The handler that the kernel or we would enter for this signal. */
 sb_signal_handler *sb_program_handler(int number);
 
-/* Gives the kernel the program's own SA_ONSTACK handlers again. */
+/* Keeps the SA_ONSTACK handlers that were set before the wrappers started off our stacks too. */
+void sb_program_actions_adopt(void);
+
+/* Gives the kernel the program's own handlers again, except for the signals of our clocks. */
 void sb_program_actions_restore(void);
 
 /* Ends a handler of ours by doing with the signal what the kernel would have done without us. The

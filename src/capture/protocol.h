@@ -7,7 +7,7 @@
 
 /* Raise it when anything in the ring changes its layout or meaning. After an upgrade, a recorder
  * that is still running meets newer agents, which must then stay out. */
-#define SB_PROTOCOL "2"
+#define SB_PROTOCOL "3"
 
 /* The sig_data of our perf clocks. */
 #define SB_PERF_SIGNAL_DATA UINT64_C(0x737461636b626561)
@@ -64,6 +64,7 @@ struct sb_image_info {
     uint32_t id;
     int32_t pid;
     uint32_t in_other_pid_namespace;
+    uint32_t reserved_signal; /* an agent's, which depends on its C library; otherwise 0 */
     /* Where the process keeps the ring's cookie plus `id`, which proves that it is this image. */
     uint64_t proof_address;
     uint64_t start_up_ns;    /* CPU time in exec and the loader, before it could be sampled */

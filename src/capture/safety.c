@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "capture/cpu.h"
-#include "capture/module_table.h"
 #include "capture/signal_action.h"
 #include "capture/vdso_clock.h"
 
@@ -25,6 +24,9 @@ enum {
 };
 
 #define TRIAL_MAX_NS (2 * SB_NS_PER_S)
+
+extern void __sanitizer_set_report_path(const char *) // NOLINT(*-reserved-identifier)
+    __attribute__((weak));
 
 bool sb_kernel_is_at_least(unsigned major, unsigned minor)
 {
@@ -142,29 +144,47 @@ bool sb_is_emulated(char *const environment[])
     return SB_SYSCALL(SYS_get_robust_list, 0, &list, &list_bytes) == -ENOSYS;
 }
 
-bool sb_program_sets_own_actions(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
+/* Returns false for a static executable, which has libc's own instructions. */
+static bool find_executable(struct dl_phdr_info *out)
 {
-    const struct sb_module_entry *program =
-        (const void *)sb_module_entries[sb_module_table.epoch % 2];
-    const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    bool is_dynamic = false;
+
+    *out = (struct dl_phdr_info){ .dlpi_phdr = (const Elf64_Phdr *)getauxval(AT_PHDR),
+                                  .dlpi_phnum = (Elf64_Half)getauxval(AT_PHNUM),
+                                  .dlpi_name = "" };
+    for (size_t i = 0; i < out->dlpi_phnum; i++) {
+        if (out->dlpi_phdr[i].p_type == PT_PHDR)
+            out->dlpi_addr = (uintptr_t)out->dlpi_phdr - out->dlpi_phdr[i].p_vaddr;
+        is_dynamic |= out->dlpi_phdr[i].p_type == PT_INTERP;
+    }
+    return is_dynamic && out->dlpi_phdr[0].p_type == PT_PHDR;
+}
+
+unsigned sb_program_own_signal_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
+{
+    struct dl_phdr_info program;
+    struct sb_loaded_module module;
+    unsigned calls = 0;
     uint64_t hash;
 
-    memcpy(&hash, program->module.build_id, sizeof hash);
-    hash ^= program->inode;
-    /* Go has such instructions, but with cgo it goes through libc, and spares libc's signals. */
-    if (program->module.is_go || (known && hash && known[hash % SB_KNOWN_PROGRAMS] == hash))
-        return false;
-    for (size_t i = 0; i < getauxval(AT_PHNUM); i++)
-        if (segments[i].p_type == PT_LOAD &&
-            (segments[i].p_flags & (PF_R | PF_X)) == (PF_R | PF_X) &&
-            segments[i].p_filesz <= SEARCHED_CODE_MAX_BYTES &&
-            sb_cpu_code_sets_actions(
-                (const void *)(program->module.load_bias + segments[i].p_vaddr),
-                segments[i].p_filesz))
-            return true;
-    if (known)
+    /* Go and the sanitizers have such instructions, but use libc and spare its signals. */
+    if (!find_executable(&program) || !sb_loaded_module_read(&program, &module) || module.is_go ||
+        __sanitizer_set_report_path)
+        return 0;
+    memcpy(&hash, module.build_id, sizeof hash);
+    if (known && hash && known[hash % SB_KNOWN_PROGRAMS] == hash)
+        return 0;
+    for (size_t i = 0; i < program.dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &program.dlpi_phdr[i];
+
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_X)) == (PF_R | PF_X) &&
+            segment->p_filesz <= SEARCHED_CODE_MAX_BYTES)
+            calls |= sb_cpu_find_signal_calls((const void *)(module.load_bias + segment->p_vaddr),
+                                              segment->p_filesz);
+    }
+    if (known && !calls)
         known[hash % SB_KNOWN_PROGRAMS] = hash;
-    return false;
+    return calls;
 }
 
 bool sb_is_much_of_address_limit(size_t size_bytes, uint64_t limit_bytes)

@@ -20,10 +20,10 @@ uint8_t sb_kernel_perf_signals(void);
 /* An emulator, such as qemu-user or Valgrind, stands between the program and the kernel. */
 bool sb_is_emulated(char *const environment[]);
 
-/* Whether the executable sets signal actions with an instruction of its own, and so could give our
- * signals their deadly default past every wrapper. `known` may be NULL; it spares searching an
- * executable twice. Requires: the module table has been updated. */
-bool sb_program_sets_own_actions(_Atomic uint64_t known[SB_KNOWN_PROGRAMS]);
+/* The sb_signal_call bits of what the executable does with instructions of its own, past every
+ * wrapper. It could give our signals their deadly default, or take our stack for its own. `known`
+ * may be NULL; it spares searching an executable twice. */
+unsigned sb_program_own_signal_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS]);
 
 /* Whether the process has a limit on its address space of which `size_bytes` is a fair part. */
 bool sb_is_much_of_address_limit(size_t size_bytes, uint64_t limit_bytes);

@@ -49,6 +49,12 @@ static inline bool sb_is_function(sb_signal_handler *handler)
     return (uintptr_t)handler > (uintptr_t)SIG_IGN;
 }
 
+/* Queues a signal that the calling thread has taken for it again. */
+void sb_signal_resend(int number, const siginfo_t *info);
+
+/* In a handler that has interrupted one of ours: the signal comes again when that one is over. */
+void sb_signal_put_off(int number, const siginfo_t *info, ucontext_t *context);
+
 /* sigprocmask() for all signals, reserved ones too. Returns the mask before the change. */
 uint64_t sb_signal_mask(int how, uint64_t mask);
 

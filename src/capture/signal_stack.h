@@ -18,11 +18,15 @@ enum {
     SB_SIGNAL_STACK_BYTES = 128 << 10,
 };
 
+/* SS_AUTODISARM, which libcs do not name. */
+#define SB_STACK_DISARMS_ITSELF ((int)(1U << 31))
+
 struct sb_signal_stack {
     _Alignas(64) uint32_t tid;
     struct sb_stack_bounds thread; /* the stack that it was started on, if that is known */
     stack_t program;               /* what the program has set; its size is 0 for none */
     size_t size_bytes;             /* with this note */
+    void **volatile escape;        /* from a copy that may fault; see fault_guard.h */
 
     /* On their way to a new thread, as malloc() would give it an arena. */
     void *(*routine)(void *);
@@ -60,6 +64,9 @@ static inline struct sb_stack_bounds sb_bounds_of(const stack_t *stack)
 /* Returns a stack with a guard below it, or NULL. The size is a whole number of units. */
 struct sb_signal_stack *sb_signal_stack_take(size_t size_bytes);
 void sb_signal_stack_give_back(struct sb_signal_stack *stack);
+
+/* The address space that one more would bring all of them to, if they are of the usual size. */
+size_t sb_signal_stacks_next_total_bytes(void);
 
 /* The calling thread's, or NULL. */
 struct sb_signal_stack *sb_signal_stack_current(void);

@@ -1,10 +1,11 @@
 /* Nothing is remembered of what can be read, as the program may change that at any time. With one
  * thread nothing changes while the handler runs, so pages are tested and then copied. With more,
- * the kernel copies, which cannot fault. */
+ * the kernel copies, which cannot fault, or else a fault is caught. */
 #include "capture/stack_copy.h"
 
 #include "base/array.h"
 #include "capture/cpu.h"
+#include "capture/fault_guard.h"
 #include "capture/host.h"
 
 #include <errno.h>
@@ -32,6 +33,12 @@ bool sb_is_readable(uintptr_t address)
 {
     /* The kernel reads the set before it finds that the operation is invalid. */
     return address != 0 && SB_SYSCALL(SYS_rt_sigprocmask, -1, address, NULL, 8) == -EINVAL;
+}
+
+static bool is_alone(void)
+{
+    return !sb_host.has_threads &&
+           (sb_host.own_thread_routine || !&__libc_single_threaded || __libc_single_threaded);
 }
 
 static bool may_copy_by_kernel(void)
@@ -68,7 +75,8 @@ uintptr_t sb_readable_end(uintptr_t start, uintptr_t end)
 }
 
 /* Returns how much it copied before it met a page that cannot be read. */
-static size_t copy_run(uintptr_t start, uintptr_t end, uint32_t by_kernel_for, void *out)
+static size_t copy_run(uintptr_t start, uintptr_t end, uint32_t by_kernel_for,
+                       struct sb_signal_stack *guard, void *out)
 {
     const struct iovec to = { out, end - start }, from = { (void *)start, end - start };
     long copied = by_kernel_for
@@ -77,8 +85,13 @@ static size_t copy_run(uintptr_t start, uintptr_t end, uint32_t by_kernel_for, v
 
     if (copied >= 0 || copied == -EFAULT)
         return (size_t)SB_MAX(copied, 0);
+    if (by_kernel_for && !is_alone())
+        guard = sb_fault_guard_prepare();
     end = sb_readable_end(start, end);
-    sb_cpu_copy(out, (const void *)start, end - start);
+    if (!guard)
+        sb_cpu_copy(out, (const void *)start, end - start);
+    while (guard && !sb_fault_guard_copy(guard, out, (const void *)start, end - start))
+        end = SB_MAX(start, page_of(start + (end - start) / 2));
     return end - start;
 }
 
@@ -95,14 +108,14 @@ size_t sb_stack_span_copy(const struct sb_stack_span *span, uint32_t tid, void *
 {
     uintptr_t at = span->start, end = span->start + span->size_bytes;
     uintptr_t sp = span->start + SB_RED_ZONE_BYTES;
-    bool is_alone = !sb_host.has_threads && (sb_host.own_thread_routine ||
-                                             !&__libc_single_threaded || __libc_single_threaded);
-    bool by_kernel = (span->is_foreign || !is_alone) && may_copy_by_kernel();
+    bool by_kernel = (span->is_foreign || !is_alone()) && may_copy_by_kernel();
+    bool may_fault = !is_alone() && !by_kernel;
+    struct sb_signal_stack *guard = may_fault ? sb_fault_guard_prepare() : NULL;
 
-    if (span->is_foreign && !is_alone && !by_kernel)
+    if (span->is_foreign && may_fault && !guard)
         end = safe_foreign_end(sp, end);
     for (;;) {
-        at += copy_run(at, end, by_kernel ? tid : 0, (char *)out + (at - span->start));
+        at += copy_run(at, end, by_kernel ? tid : 0, guard, (char *)out + (at - span->start));
         /* The red zone may reach into a guard page. */
         if (at >= end || (span->is_foreign && at > span->start))
             return SB_MIN(at, end) - span->start;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
+#include "capture/signal_action.h"
 #include "engine/command_line.h"
 
 #include <stdlib.h>
@@ -69,6 +70,7 @@ static int add_image(struct sb_images *images, struct sb_recording *recording,
         .proof_address = info->proof_address,
         .proof = images->cookie + info->id,
         .in_other_pid_namespace = info->in_other_pid_namespace != 0,
+        .reserved_signal = info->reserved_signal == SB_LIBRARY_SIGNAL ? SB_LIBRARY_SIGNAL : 0,
     };
     int pid = image.in_other_pid_namespace ? find_pid(&image) : SB_MAX(info->pid, 0);
     const struct sb_process *earlier = sb_process_find(recording, pid);

@@ -10,6 +10,7 @@ struct sb_image {
     bool has_unloaded;
     uint64_t proof_address, proof;
     bool in_other_pid_namespace;
+    int reserved_signal; /* or 0 for the reader's own */
     bool takes_no_perf, takes_no_trap;
     uint64_t silence_ns, silence_allowed_ns; /* see find_silent_threads() */
     bool ended;                              /* it goes after the next drain */

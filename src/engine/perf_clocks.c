@@ -167,13 +167,17 @@ bool sb_perf_clocks_are_rationed(const struct sb_perf_clocks *clocks, uint64_t n
            clocks->crowded_until_ns > now_ns + FREE_PROCESSES * PROCESS_INTERVAL_NS;
 }
 
-static bool send_reserved_signal(const struct sb_perf_clocks *clocks,
-                                 const struct sb_perf_clock *clock)
+static int reserved_signal_of(const struct sb_perf_clocks *clocks, const struct sb_image *image)
+{
+    return image->reserved_signal ?: clocks->reserved_signal;
+}
+
+static bool send_signal(const struct sb_perf_clock *clock, int number)
 {
     const struct f_owner_ex owner = { F_OWNER_TID, (pid_t)clock->tid };
 
     return fcntl(clock->descriptor, F_SETOWN_EX, &owner) == 0 &&
-           fcntl(clock->descriptor, F_SETSIG, clocks->reserved_signal) == 0 &&
+           fcntl(clock->descriptor, F_SETSIG, number) == 0 &&
            fcntl(clock->descriptor, F_SETFL, O_ASYNC) == 0;
 }
 
@@ -202,7 +206,8 @@ static void start_clock(struct sb_perf_clocks *clocks, const struct sb_image *im
     sb_fork_guard_enter();
     clock->descriptor = open_clock(clock->tid, clocks->period_ns, clock->signal == SB_PERF_BY_TRAP);
     if (clock->descriptor >= 0 &&
-        (clock->signal == SB_PERF_BY_TRAP || send_reserved_signal(clocks, clock)) &&
+        (clock->signal == SB_PERF_BY_TRAP ||
+         send_signal(clock, reserved_signal_of(clocks, image))) &&
         (is_own || (has_descriptors_left(clock->descriptor) &&
                     sb_image_is_running_in(image, clock->pid, clock->tid))))
         set_running(clocks, clock);
@@ -254,7 +259,8 @@ bool sb_perf_clocks_add_to_silent(struct sb_perf_clocks *clocks, const struct sb
     for (char line[128]; timers && fgets(line, sizeof line, timers);) {
         uint32_t tid;
 
-        if (sscanf(line, "signal: %d", &signal) != 1 && signal == clocks->reserved_signal &&
+        if (sscanf(line, "signal: %d", &signal) != 1 &&
+            signal == reserved_signal_of(clocks, image) &&
             sscanf(line, "notify: signal/tid.%" SCNu32, &tid) == 1 && !find(clocks, tid))
             SB_ARRAY_PUSH(&tids, tid);
     }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/fork_guard.h"
 #include "capture/module_table.h"
+#include "library/loader_lock.h"
 
 #include <string.h>
 
@@ -26,10 +27,11 @@ static uint32_t count_certain(uint32_t seen_epoch, uint32_t epoch)
 int sb_loaded_modules_look(struct sb_loaded_modules *modules, bool for_samples)
 {
     uint32_t epoch, certain_count;
+    bool asks_loader = !avoids_loader && !sb_loader_is_stuck();
 
     modules->looked_ns = sb_now_ns();
     sb_fork_guard_enter();
-    if (!avoids_loader)
+    if (asks_loader)
         sb_module_table_update();
     sb_fork_guard_leave();
     do {
@@ -54,6 +56,6 @@ int sb_loaded_modules_look(struct sb_loaded_modules *modules, bool for_samples)
     bool has_changed = epoch != modules->epoch || certain_count != modules->certain_count;
     modules->epoch = epoch;
     modules->certain_count = certain_count;
-    modules->has_unloaded = sb_module_table.unload_epoch != 0 && !avoids_loader;
+    modules->has_unloaded = sb_module_table.unload_epoch != 0 && asks_loader;
     return has_changed;
 }

@@ -86,6 +86,18 @@ static bool is_inherited(const struct stackbeat_profiler *profiler)
            !sb_is_this_process(profiler->started_in);
 }
 
+/* The wrappers own the signals only in a program that has been searched already. */
+static bool sets_own_actions(void)
+{
+    static _Atomic enum { UNSEARCHED, NO, YES } verdict;
+
+    if (verdict == UNSEARCHED)
+        verdict = !sb_host.is_wrapped && (sb_program_own_signal_calls(NULL) & SB_CALLS_SIGACTION)
+                      ? YES
+                      : NO;
+    return verdict == YES;
+}
+
 int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
 {
     const struct stackbeat_profiler_options *options = &profiler->options;
@@ -98,6 +110,11 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
             "the program has set a seccomp filter that forbids the profiler's system calls");
     if (!sb_kernel_timers_are_safe())
         return sb_fail(ENOTSUP, "this kernel's CPU timers can make a system call fail with EINTR");
+    if (!sb_host.is_wrapped && sb_is_emulated(environ))
+        return sb_fail(ENOTSUP, "the program runs under an emulator, such as Valgrind or qemu-user");
+    if (sets_own_actions())
+        return sb_fail(ENOTSUP, "the program sets signal actions without libc, so a sample could "
+                                "kill it; `stackbeat record` can sample it from outside");
     /* This may take the loader's lock, which the sampling thread must not wait for. */
     sb_agent_link();
     if (!sb_is_in_callback() && (options->thread < 0 || options->thread == gettid()))

@@ -250,6 +250,7 @@ int sb_record(const struct sb_record_options *options)
         sb_supervisor_wait(&session.supervisor);
     sb_recorder_deinit(&session.recorder);
     sb_supervisor_deinit(&session.supervisor);
+    sb_program_share_fate(&session.program);
     return session.failed && session.program.exit_status == 0 ? EXIT_FAILURE
                                                               : session.program.exit_status;
 }

@@ -82,7 +82,7 @@ static simple_handler *set_handler(simple_handler *(*next)(int, simple_handler *
 
     if (!is_programs_to_set(number) || handler == SIG_ERR)
         return next(number, handler);
-    if (number == SIGTRAP && handler != SIG_HOLD)
+    if ((number == SIGTRAP || sb_program_signal_is_held(number)) && handler != SIG_HOLD)
         return sigaction(number, &action, &before) == 0 ? before.sa_handler : SIG_ERR;
 
     const struct sb_signal_action kept = install(number, NULL);

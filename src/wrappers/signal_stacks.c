@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <setjmp.h>
 
-#define STACK_DISARMS_ITSELF (1U << 31)
-
 SB_WRAPS(sigaltstack);
 
 static atomic_bool was_called;
@@ -17,7 +15,8 @@ static struct sb_signal_stack *find_ours(void)
 
 static bool is_running_on(const stack_t *stack)
 {
-    return sb_stack_bounds_hold(sb_bounds_of(stack), (uintptr_t)__builtin_frame_address(0));
+    return !(stack->ss_flags & SB_STACK_DISARMS_ITSELF) &&
+           sb_stack_bounds_hold(sb_bounds_of(stack), (uintptr_t)__builtin_frame_address(0));
 }
 
 /* The kernel judges the new stack, and has it for that moment only. */
@@ -28,8 +27,7 @@ static int note_stack(struct sb_signal_stack *ours, const stack_t *wanted, stack
     stack_t set = { 0 };
 
     SB_SYSCALL(SYS_sigaltstack, NULL, &set);
-    /* Only the kernel can arm a stack again as its handler returns. */
-    if (!sb_signal_stack_of(&set) && !((unsigned)set.ss_flags & STACK_DISARMS_ITSELF))
+    if (!sb_signal_stack_of(&set))
         sb_signal_stack_install(ours, ours->tid);
     sb_signal_mask(SIG_SETMASK, mask);
     return result;
@@ -44,8 +42,9 @@ SB_EXPORT int sigaltstack(const stack_t *wanted, stack_t *before)
     if (!ours)
         return SB_NEXT(sigaltstack)(wanted, before);
     stack_t seen = ours->program;
-    seen.ss_flags = is_running_on(&seen) ? SS_ONSTACK : seen.ss_size ? 0 : SS_DISABLE;
-    if (wanted && seen.ss_flags == SS_ONSTACK) {
+    int state = is_running_on(&seen) ? SS_ONSTACK : seen.ss_size ? 0 : SS_DISABLE;
+    seen.ss_flags = (seen.ss_flags & SB_STACK_DISARMS_ITSELF) | state;
+    if (wanted && state == SS_ONSTACK) {
         errno = EPERM;
         return -1;
     }

@@ -1,4 +1,5 @@
 #include "capture/module_table.h"
+#include "capture/program_signals.h"
 #include "wrappers/wrappers.h"
 
 static atomic_bool is_started;
@@ -19,6 +20,8 @@ void sb_wrappers_start(bool owns_signals)
         owns_signals && !sb_module_table.has_go && !sb_cpu_has_shadow_stack();
     sb_host.has_threads = false;
     is_started = true;
+    if (sb_host.has_signal_stacks)
+        sb_program_actions_adopt();
     sb_follow_threads();
 }
 

@@ -1,5 +1,6 @@
 /* Follows each thread from its start to its end. */
 #include "base/array.h"
+#include "capture/safety.h"
 #include "wrappers/wrappers.h"
 
 #include <limits.h>
@@ -82,6 +83,12 @@ static void *run_thread(void *stack)
     return routine(argument);
 }
 
+static bool has_room_for_stack(void)
+{
+    return !sb_is_much_of_address_limit(sb_signal_stacks_next_total_bytes(),
+                                        sb_address_limit_bytes());
+}
+
 /* Returns NULL if the thread must go unfollowed. */
 static struct sb_signal_stack *prepare_thread(const pthread_attr_t *attributes,
                                               void *(*routine)(void *), void *argument)
@@ -91,10 +98,10 @@ static struct sb_signal_stack *prepare_thread(const pthread_attr_t *attributes,
     sb_embedder.start();
     if (!sb_host.has_threads && routine != sb_host.own_thread_routine)
         sb_host.has_threads = true;
-    struct sb_signal_stack *stack =
-        has_exit_key && routine != sb_host.own_thread_routine && sb_host_is_own_process()
-            ? sb_signal_stack_take(SB_SIGNAL_STACK_BYTES)
-            : NULL;
+    struct sb_signal_stack *stack = has_exit_key && routine != sb_host.own_thread_routine &&
+                                            sb_host_is_own_process() && has_room_for_stack()
+                                        ? sb_signal_stack_take(SB_SIGNAL_STACK_BYTES)
+                                        : NULL;
     if (!stack)
         return NULL;
     stack->routine = routine;

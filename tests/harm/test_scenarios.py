@@ -29,7 +29,7 @@ CASES = [
         "inherited",
         "set_by_syscall",
     ),
-    Case("alternate_stacks.c", "set_without_libc", WITHOUT_LIBC),
+    Case("alternate_stacks.c", "set_without_libc", WITHOUT_LIBC, only_from_outside=True),
     Case("cgo_stacks.go", "all", sampled="main.hot", no_library="it is not linked by a C compiler"),
     *cases(
         "hungry_handlers.c",
@@ -61,8 +61,9 @@ CASES = [
         "reset_actions.c",
         "without_libc",
         WITHOUT_LIBC,
-        sampled="",
+        only_from_outside=True,
         cause="sets signal actions without libc",
+        refusal="sets signal actions without libc",
         also=(USER,),
     ),
     *cases(

@@ -52,6 +52,10 @@ class Case:
     # What the summary of `record` must give as the reason why the agent stepped aside. The function
     # then needs no samples, unless it ran before that.
     cause: str = ""
+    # It never runs under the agent, so there are no samples where perf and ptrace are both refused.
+    only_from_outside: bool = False
+    # The reason with which the library must refuse to start.
+    refusal: str = ""
     # Why the library is not tried, or leaves no profile.
     no_library: str = ""
     no_library_profile: str = ""
@@ -93,14 +97,15 @@ def check_unharmed(case, way):
     how = {"status": case.status, "timeout": TIMEOUT_S, "cwd": folder, "setting": way.setting}
     if way in RECORD_WAYS:
         outcome = record([build(case.source, case.flags), case.scenario], *way.options, **how)
-        profile = outcome.folded
+        profile = None if case.only_from_outside and way is CONTAINER else outcome.folded
         assert case.cause in outcome.stderr
     else:
         libraries = ("-lc", *LIBRARY_FLAGS) if way is LATE else LIBRARY_FLAGS
         command = [build(case.source, case.flags, libraries), case.scenario]
         outcome = run(command, env={"FAST_CLOCK": way.fast_clock} if way.fast_clock else {}, **how)
-        profile = None if case.no_library_profile else read_pprof(folder / "profile.pb.gz")
-        assert outcome.stderr == alone.stderr
+        has_profile = not (case.no_library_profile or case.refusal)
+        profile = read_pprof(folder / "profile.pb.gz") if has_profile else None
+        assert case.refusal in outcome.stderr if case.refusal else outcome.stderr == alone.stderr
     assert outcome.stdout == alone.stdout
     if case.sampled and profile is not None:
         assert profile.under(case.sampled) > 0, outcome.stderr

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -123,4 +124,17 @@ int sb_program_release(struct sb_program *program)
     waitpid(program->pid, NULL, 0);
     program->pid = 0;
     return fail_to_run(program, error);
+}
+
+void sb_program_share_fate(const struct sb_program *program)
+{
+    const struct sb_signal_action default_action = { 0 };
+
+    if (!program->fatal_signal)
+        return;
+    fflush(NULL);
+    prctl(PR_SET_DUMPABLE, 0);
+    sb_signal_swap(program->fatal_signal, &default_action, NULL);
+    sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(program->fatal_signal));
+    kill(getpid(), program->fatal_signal);
 }

@@ -15,9 +15,10 @@ struct sb_program {
     char *const *arguments;
     char path[PATH_MAX];
     enum sb_program_kind kind;
-    int pid;         /* 0 before it starts and after it ends */
-    int gate;        /* a socket to the child, until it has exec'd */
-    int exit_status; /* as a shell would report it */
+    int pid;          /* 0 before it starts and after it ends */
+    int gate;         /* a socket to the child, until it has exec'd */
+    int exit_status;  /* as a shell would report it */
+    int fatal_signal; /* or 0 */
 
     /* As the recorder inherited them. */
     sigset_t signal_mask;
@@ -36,5 +37,9 @@ int sb_program_fork(struct sb_program *program, const struct sb_preload *preload
 /* Lets the child exec, and waits until it has. Failure: `exit_status` is set, and the child gone.
  */
 int sb_program_release(struct sb_program *program);
+
+/* If the command died of a signal, so does this process, without a core file. A shell breaks off a
+ * loop after Ctrl-C only then. Returns in the first process of a PID namespace too. */
+void sb_program_share_fate(const struct sb_program *program);
 
 #endif

@@ -53,6 +53,7 @@ static void reap_children(struct sb_program *program, struct sb_family *family)
         sb_family_count_ended(family, timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime));
         if (pid == program->pid) {
             program->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            program->fatal_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
             program->pid = 0;
         }
     }

@@ -10,12 +10,11 @@
 static struct stackbeat_profiler *profiler;
 static pid_t profiled_pid;
 
-static void check(int result)
+static bool check(int result)
 {
-    if (result != 0) {
+    if (result != 0)
         fprintf(stderr, "libstackbeat: %s\n", stackbeat_last_error());
-        _exit(1);
-    }
+    return result == 0;
 }
 
 /* $FAST_CLOCK, "cpu" or "wall", asks for 1 kHz, at which a perf clock serves if it may. */
@@ -28,14 +27,13 @@ __attribute__((constructor)) static void start_profiling(void)
                                                   .interval_ns = 1000000 };
 
     if (!clock) {
-        check(stackbeat_start(output.path));
+        profiled_pid = check(stackbeat_start(output.path)) ? getpid() : 0;
     } else {
         options.clock = strcmp(clock, "wall") == 0 ? STACKBEAT_CLOCK_WALL : STACKBEAT_CLOCK_CPU;
         check(stackbeat_pprof_builder_create(&output, &options.builder));
         check(stackbeat_profiler_create(&options, &profiler));
-        check(stackbeat_profiler_start(profiler));
+        profiled_pid = check(stackbeat_profiler_start(profiler)) ? getpid() : 0;
     }
-    profiled_pid = getpid();
 }
 
 /* A host may call it early. */
