@@ -164,7 +164,7 @@ void sb_agent_begin(char *const environment[])
     struct sb_capture *capture = &sb_agent.capture;
     Dl_info self;
 
-    if (sb_is_emulated(environment) || !dladdr(&sb_agent, &self) ||
+    if (sb_is_emulated(environment) || sb_program_needs_no_library() || !dladdr(&sb_agent, &self) ||
         !attach_ring(sb_environment_ring(environment)))
         return;
     sb_agent.preload.agent_path = self.dli_fname;

@@ -21,15 +21,6 @@ static bool is_first_copy(void)
            dladdr((void *)is_first_copy, &self) && first.dli_fbase == self.dli_fbase;
 }
 
-/* A program may start a thread before libc has set `environ`. The stack begins with argc, then the
- * arguments, then the environment. */
-static char **first_environment(void)
-{
-    extern uintptr_t *__libc_stack_end __attribute__((weak));
-
-    return &__libc_stack_end ? (char **)(__libc_stack_end + 1 + __libc_stack_end[0] + 1) : NULL;
-}
-
 __attribute__((constructor)) static void start(void)
 {
     static bool tried;
@@ -44,7 +35,7 @@ __attribute__((constructor)) static void start(void)
     sb_agent_prepare_exec();
     sb_agent_prepare_users();
 
-    char **environment = environ ? environ : first_environment();
+    char **environment = sb_host_environment();
     if (sb_environment_ring(environment)[0] && is_first_copy())
         sb_agent_begin(environment);
     errno = saved_errno;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 
 sigset_t sb_block_all_signals(void)
 {
@@ -12,6 +13,17 @@ sigset_t sb_block_all_signals(void)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     return previous;
+}
+
+/* NOLINTNEXTLINE(*-reserved-identifier) */
+extern void __msan_scoped_disable_interceptor_checks(void) __attribute__((weak));
+
+void sb_worker_introduce(const char *name)
+{
+    prctl(PR_SET_NAME, name);
+    /* MemorySanitizer does not see our code write, and would report what we then pass to libc. */
+    if (__msan_scoped_disable_interceptor_checks)
+        __msan_scoped_disable_interceptor_checks();
 }
 
 int sb_worker_start(pthread_t *thread, void *(*run)(void *), void *argument)

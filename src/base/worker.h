@@ -14,6 +14,9 @@ sigset_t sb_block_all_signals(void);
  * closed socket or a file size limit is an error and no more. */
 int sb_worker_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* The first call of a thread of ours in a host. */
+void sb_worker_introduce(const char *name);
+
 /* A condition whose waits ignore steps of the wall clock. */
 void sb_condition_init(pthread_cond_t *condition);
 

@@ -41,6 +41,9 @@ static inline bool sb_host_is_own_process(void)
     return !sb_host.is_retired && SB_SYSCALL(SYS_getpid) == sb_host.pid;
 }
 
+/* Our start can come before libc has set `environ`. */
+char **sb_host_environment(void);
+
 /* Call before anything else, and again in a forked child. */
 void sb_host_identify(void);
 

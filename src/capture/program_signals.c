@@ -33,7 +33,9 @@ static bool interrupts_own_handler(const ucontext_t *context)
 /* Stands in for each SA_ONSTACK handler, and for those of admitted signals. */
 static void enter_program_handler(int number, siginfo_t *info, void *context)
 {
-    if (sb_is_cpu_timer_signal(number) && sb_cpu_is_kernel_entry(__builtin_dwarf_cfa(), info, context) && interrupts_own_handler(context))
+    if (sb_is_cpu_timer_signal(number) &&
+        sb_cpu_is_kernel_entry(__builtin_dwarf_cfa(), info, context) &&
+        interrupts_own_handler(context))
         sb_signal_put_off(number, info, context);
     else
         SB_FORWARD_SIGNAL(number, info, context);
@@ -110,10 +112,12 @@ struct sb_signal_action sb_program_action_install(int number, struct sb_signal_a
     if (!action || is_ours(action->handler))
         return kept;
     bool is_timers = sb_is_cpu_timer_signal(number) && sb_is_function(action->handler);
-    bool needs_moving = sb_host.has_signal_stacks && sb_is_function(action->handler) && ((action->flags & SA_ONSTACK) || is_timers);
+    bool needs_moving = sb_host.has_signal_stacks && sb_is_function(action->handler) &&
+                        ((action->flags & SA_ONSTACK) || is_timers);
 
     if (is_timers && sb_host_is_own_process())
-        set_admitted(needs_moving ? admitted_signals | SB_SIGNAL_BIT(number) : admitted_signals & ~SB_SIGNAL_BIT(number));
+        set_admitted(needs_moving ? admitted_signals | SB_SIGNAL_BIT(number)
+                                  : admitted_signals & ~SB_SIGNAL_BIT(number));
     if (!(is_held || needs_moving) || !sb_host_is_own_process())
         return kept;
     /* Being ignored must last through exec, and no signal of ours does harm then. */
@@ -145,19 +149,17 @@ sb_signal_handler *sb_program_handler(int number)
     return action.handler;
 }
 
-void sb_program_actions_adopt(void)
+void sb_program_action_adopt(int number)
 {
-    for (int number = 1; number < _NSIG; number++) {
-        struct sb_signal_action action = { 0 };
+    struct sb_signal_action action = { 0 };
 
-        if (number == SB_AGENT_SIGNAL || number == SB_LIBRARY_SIGNAL ||
-            sb_signal_swap(number, NULL, &action) != 0 || !sb_is_function(action.handler) ||
-            is_ours(action.handler))
-            continue;
-        sb_program_action_install(number, &action);
-        if (is_ours(action.handler))
-            sb_signal_swap(number, &action, NULL);
-    }
+    if (!sb_host.has_signal_stacks || number == SB_AGENT_SIGNAL || number == SB_LIBRARY_SIGNAL ||
+        sb_signal_swap(number, NULL, &action) != 0 || !sb_is_function(action.handler) ||
+        is_ours(action.handler))
+        return;
+    sb_program_action_install(number, &action);
+    if (is_ours(action.handler))
+        sb_signal_swap(number, &action, NULL);
 }
 
 void sb_program_actions_restore(void)

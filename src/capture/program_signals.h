@@ -32,8 +32,8 @@ void sb_program_action_reveal(const struct sb_signal_action *kept, struct sb_sig
 /* The handler that the kernel or we would enter for this signal. */
 sb_signal_handler *sb_program_handler(int number);
 
-/* Keeps the SA_ONSTACK handlers that were set before the wrappers started off our stacks too. */
-void sb_program_actions_adopt(void);
+/* Treats an action that was set before the wrappers started, or inside libc, as any other. */
+void sb_program_action_adopt(int number);
 
 /* Gives the kernel the program's own handlers again, except for the signals of our clocks. */
 void sb_program_actions_restore(void);

@@ -147,7 +147,7 @@ bool sb_is_emulated(char *const environment[])
 /* Returns false for a static executable, which has libc's own instructions. */
 static bool find_executable(struct dl_phdr_info *out)
 {
-    bool is_dynamic = false;
+    bool is_dynamic = false, is_placed = false;
 
     *out = (struct dl_phdr_info){ .dlpi_phdr = (const Elf64_Phdr *)getauxval(AT_PHDR),
                                   .dlpi_phnum = (Elf64_Half)getauxval(AT_PHNUM),
@@ -155,9 +155,26 @@ static bool find_executable(struct dl_phdr_info *out)
     for (size_t i = 0; i < out->dlpi_phnum; i++) {
         if (out->dlpi_phdr[i].p_type == PT_PHDR)
             out->dlpi_addr = (uintptr_t)out->dlpi_phdr - out->dlpi_phdr[i].p_vaddr;
+        is_placed |= out->dlpi_phdr[i].p_type == PT_PHDR;
         is_dynamic |= out->dlpi_phdr[i].p_type == PT_INTERP;
     }
-    return is_dynamic && out->dlpi_phdr[0].p_type == PT_PHDR;
+    return is_dynamic && is_placed;
+}
+
+bool sb_program_needs_no_library(void)
+{
+    struct dl_phdr_info program;
+
+    if (!find_executable(&program))
+        return false;
+    for (size_t i = 0; i < program.dlpi_phnum; i++) {
+        const Elf64_Dyn *entry = (const void *)(program.dlpi_addr + program.dlpi_phdr[i].p_vaddr);
+
+        for (; program.dlpi_phdr[i].p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++)
+            if (entry->d_tag == DT_NEEDED)
+                return false;
+    }
+    return true;
 }
 
 unsigned sb_program_own_signal_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])

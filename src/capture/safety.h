@@ -20,6 +20,10 @@ uint8_t sb_kernel_perf_signals(void);
 /* An emulator, such as qemu-user or Valgrind, stands between the program and the kernel. */
 bool sb_is_emulated(char *const environment[]);
 
+/* It has a loader, and so gets what is preloaded, but its threads are not libc's. Position-
+ * independent Go programs are such. */
+bool sb_program_needs_no_library(void);
+
 /* The sb_signal_call bits of what the executable does with instructions of its own, past every
  * wrapper. It could give our signals their deadly default, or take our stack for its own. `known`
  * may be NULL; it spares searching an executable twice. */

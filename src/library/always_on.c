@@ -168,7 +168,7 @@ static void *keep(void *context)
     struct client *client = context;
     struct keeper *keeper = &client->keeper;
 
-    pthread_setname_np(pthread_self(), "stackbeat-spool");
+    sb_worker_introduce("stackbeat-spool");
     if (keeper->forked && !keeper->profiler &&
         !wait_for_flag(keeper, &keeper->stopping, sb_now_ns() + FORK_DELAY_NS) &&
         start_profiler(client, client->forked_process_type ?: client->process_type) < 0)

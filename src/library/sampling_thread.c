@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { MIN_STACK_BYTES = 1 << 20 };
@@ -336,7 +335,7 @@ static void serve_until_idle(void)
 
 static void *run(void *unused)
 {
-    prctl(PR_SET_NAME, "stackbeat");
+    sb_worker_introduce("stackbeat");
     in_callback = true;
     serve_until_idle();
     return unused;

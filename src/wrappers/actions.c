@@ -88,6 +88,8 @@ static simple_handler *set_handler(simple_handler *(*next)(int, simple_handler *
     const struct sb_signal_action kept = install(number, NULL);
     struct sb_signal_action seen = { .handler = (void *)next(number, handler) };
 
+    if (sb_is_cpu_timer_signal(number))
+        sb_program_action_adopt(number);
     sb_program_action_reveal(&kept, &seen);
     return (void *)seen.handler;
 }

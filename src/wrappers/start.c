@@ -20,8 +20,8 @@ void sb_wrappers_start(bool owns_signals)
         owns_signals && !sb_module_table.has_go && !sb_cpu_has_shadow_stack();
     sb_host.has_threads = false;
     is_started = true;
-    if (sb_host.has_signal_stacks)
-        sb_program_actions_adopt();
+    for (int number = 1; number < _NSIG; number++)
+        sb_program_action_adopt(number);
     sb_follow_threads();
 }
 

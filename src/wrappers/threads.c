@@ -1,5 +1,6 @@
 /* Follows each thread from its start to its end. */
 #include "base/array.h"
+#include "capture/program_signals.h"
 #include "capture/safety.h"
 #include "wrappers/wrappers.h"
 
@@ -96,8 +97,11 @@ static struct sb_signal_stack *prepare_thread(const pthread_attr_t *attributes,
     pthread_attr_t defaults;
 
     sb_embedder.start();
-    if (!sb_host.has_threads && routine != sb_host.own_thread_routine)
+    if (!sb_host.has_threads && routine != sb_host.own_thread_routine) {
         sb_host.has_threads = true;
+        /* gprof sets its handler inside libc. */
+        sb_program_action_adopt(SIGPROF);
+    }
     struct sb_signal_stack *stack = has_exit_key && routine != sb_host.own_thread_routine &&
                                             sb_host_is_own_process() && has_room_for_stack()
                                         ? sb_signal_stack_take(SB_SIGNAL_STACK_BYTES)

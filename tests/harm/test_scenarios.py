@@ -46,6 +46,7 @@ CASES = [
     *cases("changing_stacks.c", "protected", "guarded", "past_end_of_file"),
     Case("changing_stacks.c", "unmapped_in_thread", also=(WALL, CONTAINER)),
     *cases("changing_stacks.c", "racing", "racing_above_fiber", also=(FASTEST, CONTAINER, LATE)),
+    Case("changing_stacks.c", "own_faults", also=(CONTAINER,)),
     *cases("changing_stacks.c", "full_fiber_in_thread", "full_fiber_in_child"),
     Case("forbidden_calls.c", "filter_in_thread", cause="seccomp filter"),
     Case(
@@ -79,6 +80,12 @@ CASES = [
         sampled="",
         cause="tight address limit",
         no_library="a program that links it must count its memory",
+    ),
+    *cases(
+        "cpu_timers.c",
+        "profiling",
+        "user_time",
+        no_library="its thread uses CPU time too, and must leave the signal to another",
     ),
     *cases("libc_signals.c", "timer_callbacks", "broadcasts"),
 ]

@@ -102,7 +102,9 @@ def check_unharmed(case, way):
     else:
         libraries = ("-lc", *LIBRARY_FLAGS) if way is LATE else LIBRARY_FLAGS
         command = [build(case.source, case.flags, libraries), case.scenario]
-        outcome = run(command, env={"FAST_CLOCK": way.fast_clock} if way.fast_clock else {}, **how)
+        environment = {"FAST_CLOCK": way.fast_clock} if way.fast_clock else {}
+        environment |= {"WITHOUT_WRAPPERS": "1"} if way is LATE else {}
+        outcome = run(command, env=environment, **how)
         has_profile = not (case.no_library_profile or case.refusal)
         profile = read_pprof(folder / "profile.pb.gz") if has_profile else None
         assert case.refusal in outcome.stderr if case.refusal else outcome.stderr == alone.stderr

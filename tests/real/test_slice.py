@@ -12,6 +12,7 @@ SLICE = {
     "node": ["cpu/user", "library/no-perf"],
     "python": ["wall/user", "library/user"],
     "go-static": ["cpu/no-perf"],
+    "go-pie": ["cpu/user"],
     "bash": ["cpu/container", "library-cpu/container"],
     "asan-clang": ["cpu/user"],
     "gdb": ["cpu/user"],

@@ -28,11 +28,7 @@ static bool has_loader_hook(void)
 
 static bool comes_first(void)
 {
-#ifdef __GLIBC__
-    return has_loader_hook();
-#else
-    return !getenv(SB_RING_VARIABLE);
-#endif
+    return has_loader_hook() || (environ && !getenv(SB_RING_VARIABLE));
 }
 
 __attribute__((constructor)) static void start(void)
@@ -46,7 +42,8 @@ __attribute__((constructor)) static void start(void)
     int saved_errno = errno;
     sb_wrappers_prepare();
     if (sb_wrappers_are_reached() && sb_watch_forks() == 0) {
-        bool owns_signals = comes_first() && sb_kernel_is_known() && !sb_is_emulated(environ) &&
+        bool owns_signals = comes_first() && sb_kernel_is_known() &&
+                            !sb_is_emulated(sb_host_environment()) &&
                             !sb_program_own_signal_calls(NULL);
 
         sb_host.sees_loader = owns_signals && has_loader_hook();

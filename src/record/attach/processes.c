@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "record/attach/refusal.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -165,11 +167,14 @@ void sb_followed_note_idle_agent(struct sb_followed_set *set, int pid)
 static bool has_idle_agent(const struct sb_followed_set *set, int pid)
 {
     uint64_t stack_start = set->idle_agent_count ? stack_start_of(pid) : 0;
+    char path[32];
 
     for (size_t i = 0; stack_start && i < SB_COUNT_OF(set->idle_agent_stacks); i++)
         if (set->idle_agent_stacks[i] == stack_start)
             return true;
-    return false;
+    /* A program without libc may still have a loader, which loads the agent. */
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    return sb_program_inspect(AT_FDCWD, path) == SB_PROGRAM_STATIC;
 }
 
 static int apply_mapping(struct sb_followed_set *set, struct sb_followed *followed,

@@ -123,6 +123,37 @@ static void racing_above_fiber(void)
     with_page_above_fiber(work_while_it_flickers);
 }
 
+static volatile sig_atomic_t faults;
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    CHECK(info->si_addr == page);
+    faults++;
+    restore();
+}
+
+static void fault_between_work(void)
+{
+    struct sigaction seen;
+
+    warm_up();
+    CHECK(sigaction(SIGSEGV, NULL, &seen) == 0 && seen.sa_handler == SIG_DFL);
+    handle(SIGSEGV, on_fault, 0);
+    page = guarded_stack(LARGEST_PAGE_BYTES);
+    for (int i = 0; i < WORK_MS; i++) {
+        protect();
+        *(volatile char *)page = 1;
+        hot(1);
+    }
+    CHECK(faults == WORK_MS);
+}
+
+/* A profiler that catches its own faults must leave the program's to it. */
+static void own_faults(void)
+{
+    in_thread(fault_between_work);
+}
+
 static void work_at_the_bottom(void)
 {
     work_near(fiber_stack);
@@ -146,5 +177,6 @@ static void full_fiber_in_child(void)
 }
 
 RUN_ONE_OF(SCENARIO(protected), SCENARIO(unmapped_in_thread), SCENARIO(guarded),
-           SCENARIO(past_end_of_file), SCENARIO(racing), SCENARIO(racing_above_fiber),
-           SCENARIO(full_fiber_in_thread), SCENARIO(full_fiber_in_child))
+           SCENARIO(past_end_of_file), SCENARIO(racing), SCENARIO(own_faults),
+           SCENARIO(racing_above_fiber), SCENARIO(full_fiber_in_thread),
+           SCENARIO(full_fiber_in_child))

@@ -21,7 +21,10 @@ FRAME static int descend(size_t bytes)
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     descend(appetite_bytes);
-    CHECK((uintptr_t)callers_frame - (uintptr_t)__builtin_frame_address(0) < 64 * KIB);
+    /* Only the wrappers can tell the kernel's choice of our stack for this handler from that for a
+     * sample. Without them it has as much room, elsewhere. */
+    CHECK(getenv("WITHOUT_WRAPPERS") ||
+          (uintptr_t)callers_frame - (uintptr_t)__builtin_frame_address(0) < 64 * KIB);
     if (works)
         hot(WORK_MS);
 }

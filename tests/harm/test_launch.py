@@ -1,0 +1,28 @@
+"""What stands around the command sees no difference either, and a stranger stays out of the ring."""
+
+import signal
+import subprocess
+
+import pytest
+
+from harm.trials import TIMEOUT_S, build
+from support import Setting, record, stackbeat
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGSEGV, signal.SIGKILL], ids=str)
+def test_record_dies_as_the_command_did(work, number):
+    script = f"ulimit -c 0; exec env --default-signal sh -c 'kill -{number:d} $$'"
+    command = [stackbeat(), "record", "-q", "-o", "profile.pb.gz", "--", "sh", "-c", script]
+    with_cores = ["sh", "-c", 'ulimit -c "$(ulimit -Hc)"; exec "$@"', "sh"]
+    assert subprocess.run(with_cores + command, cwd=work, timeout=TIMEOUT_S).returncode == -number
+    assert [path.name for path in work.iterdir()] == ["profile.pb.gz"]
+
+
+@pytest.mark.parametrize(
+    "version, is_sampled", [("${STACKBEAT_RING%/*}/", True), ("999/", False), ("", False)]
+)
+def test_agent_joins_only_a_ring_of_its_own_version(version, is_sampled):
+    script = f'STACKBEAT_RING={version}${{STACKBEAT_RING#*/}} exec "$0" in_main'
+    recording = record(["sh", "-c", script, build("hungry_handlers.c")], setting=Setting.DENIED)
+    assert recording.stdout == "done\n"
+    assert (recording.folded.under("hot") > 0) == is_sampled
