@@ -111,7 +111,8 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
     if (!sb_kernel_timers_are_safe())
         return sb_fail(ENOTSUP, "this kernel's CPU timers can make a system call fail with EINTR");
     if (!sb_host.is_wrapped && sb_is_emulated(environ))
-        return sb_fail(ENOTSUP, "the program runs under an emulator, such as Valgrind or qemu-user");
+        return sb_fail(ENOTSUP,
+                       "the program runs under an emulator, such as Valgrind or qemu-user");
     if (sets_own_actions())
         return sb_fail(ENOTSUP, "the program sets signal actions without libc, so a sample could "
                                 "kill it; `stackbeat record` can sample it from outside");
