@@ -1,0 +1,183 @@
+#include "capture/event_outlet.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "capture/cpu.h"
+#include "capture/host.h"
+#include "capture/snapshot_write.h"
+#include "capture/vdso_clock.h"
+
+#include <sys/prctl.h>
+
+/* A thread's name may change at any time, but asking costs as much as a small sample. */
+#define THREAD_MEMORY_NS (100 * SB_NS_PER_US)
+#define PAUSE_NS (100 * SB_NS_PER_US)
+#define STALL_NS (2 * SB_NS_PER_S)
+
+static struct sb_capture *_Atomic open_capture;
+static _Atomic int users;
+
+static void leave(void)
+{
+    atomic_fetch_sub_explicit(&users, 1, memory_order_release);
+}
+
+static struct sb_capture *enter(void)
+{
+    users++;
+    struct sb_capture *capture = sb_host.is_retired ? NULL : open_capture;
+
+    if (!capture)
+        leave();
+    return capture;
+}
+
+static void pause_briefly(void)
+{
+    SB_SYSCALL(SYS_nanosleep, &((struct timespec){ 0, PAUSE_NS }));
+}
+
+static unsigned crowding_of(const struct sb_ring *ring)
+{
+    uint32_t filled = atomic_load_explicit(&ring->shared->first_lane, memory_order_relaxed);
+    uint32_t half = sb_ring_open_lanes(ring) / 2;
+
+    /* The last lane never counts as filled. */
+    return filled < half ? 0 : SB_MIN(filled + 1 - half, half) * SB_MAX_CROWDING / half ?: 1;
+}
+
+static struct sb_event_pace read_pace(enum sb_event_family family)
+{
+    const struct sb_capture *capture = enter();
+    struct sb_event_pace pace = { 0 };
+
+    if (!capture)
+        return pace;
+    const struct sb_event_settings *settings = &sb_ring_settings(&capture->ring)->events[family];
+
+    pace.interval = settings->interval;
+    pace.is_default = settings->is_default;
+    pace.count = atomic_load_explicit(&settings->count, memory_order_relaxed);
+    pace.crowding = crowding_of(&capture->ring);
+    pace.now_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
+    leave();
+    return pace;
+}
+
+static void recall_thread(struct sb_event_thread *thread, uint32_t image)
+{
+    uint64_t now_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
+
+    if (thread->image == image && now_ns - thread->read_ns < THREAD_MEMORY_NS)
+        return;
+    thread->read_ns = now_ns;
+    thread->image = image;
+    thread->tid = (uint32_t)SB_SYSCALL(SYS_gettid);
+    SB_SYSCALL(SYS_prctl, PR_GET_NAME, thread->name);
+}
+
+static bool write_event(enum sb_event_family family, struct sb_event_thread *thread,
+                        const uint64_t registers[SB_REG_COUNT],
+                        const struct sb_event_subject *subject, uint64_t value)
+{
+    static const struct sb_event_type types[] = { [SB_FAMILY_HEAP] = { "alloc_space", "bytes" } };
+    struct sb_capture *capture = enter();
+
+    if (!capture)
+        return false;
+    recall_thread(thread, capture->image.id);
+
+    /* Threads allocate before they get a target, and after it has gone. */
+    struct sb_target target = { .capture = capture,
+                                .tid = thread->tid,
+                                .thread_pointer = sb_cpu_thread_pointer(),
+                                .stack = thread->stack,
+                                .foreign_below = thread->foreign_below };
+    __builtin_memcpy(target.name, thread->name, sizeof target.name);
+    bool is_taken = sb_target_write_event(&target, registers, &types[family], subject, value);
+
+    thread->stack = target.stack;
+    thread->foreign_below = target.foreign_below;
+    atomic_fetch_add_explicit(&sb_ring_settings(&capture->ring)->events[family].count, 1,
+                              memory_order_relaxed);
+    leave();
+    return is_taken;
+}
+
+static bool release(const struct sb_release *releases, size_t count)
+{
+    const struct sb_capture *capture = enter();
+    const size_t size_bytes = sizeof(struct sb_release_record) + count * sizeof *releases;
+    struct sb_ring_slot slot;
+
+    if (!capture)
+        return true;
+    /* A release sorts after its sample even on a coarse clock. The wide lanes are its last resort,
+     * as only deep stacks compete for them. */
+    uint64_t time_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC) + 1;
+    bool has_room = sb_ring_reserve(&capture->ring, size_bytes, time_ns, &slot) ||
+                    sb_ring_reserve(&capture->ring, SB_RING_LARGE_RECORD_BYTES + 1, time_ns, &slot);
+
+    if (has_room) {
+        struct sb_release_record *record = (struct sb_release_record *)slot.record;
+
+        record->image = capture->image.id;
+        sb_cpu_copy(record + 1, releases, count * sizeof *releases);
+        sb_ring_commit(&capture->ring, &slot, SB_RECORD_RELEASE, size_bytes);
+    }
+    leave();
+    return has_room;
+}
+
+/* It leaves between looks, so that the outlet can be closed meanwhile. */
+static bool wait_for_reader(void)
+{
+    for (uint64_t start_ns = 0;; pause_briefly()) {
+        const struct sb_capture *capture = enter();
+
+        if (!capture)
+            return false;
+        struct sb_ring_settings *settings = sb_ring_settings(&capture->ring);
+        uint64_t now_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
+        bool has_room = crowding_of(&capture->ring) == 0;
+
+        start_ns = start_ns ?: now_ns;
+        if (now_ns - start_ns > STALL_NS)
+            settings->events_have_stalled = true;
+        bool is_over = has_room || settings->events_have_stalled;
+        if (!is_over)
+            sb_ring_wake(capture->ring.wakeups);
+        leave();
+        if (is_over)
+            return has_room;
+    }
+}
+
+const struct sb_event_outlet *sb_event_outlet_open(struct sb_capture *capture)
+{
+    static const struct sb_event_outlet outlet = { read_pace, write_event, release,
+                                                   wait_for_reader };
+
+    open_capture = capture;
+    return &outlet;
+}
+
+void sb_event_outlet_close(void)
+{
+    open_capture = NULL;
+    while (users > 0)
+        pause_briefly();
+}
+
+void sb_event_outlet_forget(void)
+{
+    open_capture = NULL;
+    users = 0;
+}
+
+/* The caller may be a signal handler that has interrupted one of them. */
+void sb_event_outlet_wait_for_users(void)
+{
+    for (uint64_t waited_ns = 0; users > 0 && waited_ns < STALL_NS; waited_ns += PAUSE_NS)
+        pause_briefly();
+}
