@@ -53,7 +53,11 @@ file(RELATIVE_PATH pc_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(stackbeat.pc.in stackbeat.pc @ONLY)
 
-install(TARGETS stackbeat stackbeat_static EXPORT stackbeat)
+add_library(stackbeat::stackbeat-heap ALIAS stackbeat-heap)
+
+install(TARGETS stackbeat stackbeat_static stackbeat-heap EXPORT stackbeat)
+# `record` finds it beside the agent, wherever the system keeps its libraries.
+install(FILES $<TARGET_FILE:stackbeat-heap> DESTINATION lib/stackbeat)
 install(EXPORT stackbeat NAMESPACE stackbeat:: FILE stackbeat-config.cmake
         DESTINATION ${package_folder})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/stackbeat-config-version.cmake

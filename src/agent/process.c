@@ -2,15 +2,18 @@
 #include "agent/agent.h"
 #include "base/array.h"
 #include "capture/agent_link.h"
+#include "capture/heap_link.h"
 #include "capture/module_table.h"
 #include "capture/safety.h"
 #include "capture/vdso_clock.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 enum { PID_BITS = 22 };
 
@@ -93,6 +96,32 @@ void sb_agent_settle(bool execs)
     }
 }
 
+static void connect_heap(void)
+{
+    if (sb_agent.preload.leading_paths[SB_FAMILY_HEAP] && sb_heap_link())
+        sb_heap_link()->connect(SB_OUTLET_AGENT, sb_event_outlet_open(&sb_agent.capture));
+}
+
+/* A program that goes without the object, as a sanitized one does, still passes it on. */
+static void find_heap_object(void)
+{
+    static char path[PATH_MAX];
+    const char *slash = strrchr(sb_agent.preload.agent_path, '/');
+    Dl_info object;
+
+    if (sb_agent_settings()->events[SB_FAMILY_HEAP].interval == 0)
+        return;
+    if (sb_heap_link() && dladdr(sb_heap_link(), &object)) {
+        sb_agent.preload.leading_paths[SB_FAMILY_HEAP] = object.dli_fname;
+    } else if (slash && strlen(sb_agent.preload.agent_path) + sizeof SB_HEAP_FILE < sizeof path) {
+        stpcpy(mempcpy(path, sb_agent.preload.agent_path,
+                       (size_t)(slash + 1 - sb_agent.preload.agent_path)),
+               SB_HEAP_FILE);
+        if (SB_SYSCALL(SYS_faccessat, AT_FDCWD, path, R_OK) == 0)
+            sb_agent.preload.leading_paths[SB_FAMILY_HEAP] = path;
+    }
+}
+
 void sb_agent_follow_child(void)
 {
     if (!sb_agent.is_sampling)
@@ -107,6 +136,7 @@ void sb_agent_follow_child(void)
         sb_capture_send_image(&sb_agent.capture);
     if (sb_capture_start(&sb_agent.capture))
         sb_captures_begin_thread((uint32_t)sb_host.pid, 0);
+    connect_heap();
 }
 
 static void hand_over(enum sb_obstacle obstacle)
@@ -168,6 +198,7 @@ void sb_agent_begin(char *const environment[])
         !attach_ring(sb_environment_ring(environment)))
         return;
     sb_agent.preload.agent_path = self.dli_fname;
+    find_heap_object();
     sb_host.signal = SB_AGENT_SIGNAL;
     SB_SYSCALL(SYS_prctl, PR_GET_NAME, capture->image.name);
     begin_image();
@@ -193,5 +224,6 @@ void sb_agent_begin(char *const environment[])
         /* It may have been inherited blocked. */
         sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(SB_AGENT_SIGNAL));
         sb_wrappers_start(true);
+        connect_heap();
     }
 }

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "capture/cpu.h"
+#include "capture/event_outlet.h"
 #include "capture/handler.h"
 #include "capture/host.h"
 #include "capture/messages.h"
@@ -243,6 +244,7 @@ void sb_captures_forget(void)
     captures = NULL;
     timer_count = 0;
     sb_targets_forget();
+    sb_event_outlet_forget();
 }
 
 bool sb_captures_use_perf(void)
@@ -268,7 +270,7 @@ int sb_captures_write_event(const uint64_t registers[SB_REG_COUNT],
             continue;
         taken++;
         is_lost |= !sb_ring_settings(&target->capture->ring)->paused &&
-                   !sb_target_write_event(target, registers, event, value);
+                   !sb_target_write_event(target, registers, event, NULL, value);
         sb_target_leave(target);
     }
     return is_lost ? -ENOBUFS : taken;
@@ -322,6 +324,7 @@ static void wait_until_idle(struct sb_target *target, void *own_tid)
 void sb_captures_wait_for_handlers(void)
 {
     sb_targets_visit(wait_until_idle, &(uint32_t){ (uint32_t)SB_SYSCALL(SYS_gettid) });
+    sb_event_outlet_wait_for_users();
 }
 
 void sb_captures_retire(void)

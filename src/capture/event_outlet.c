@@ -85,6 +85,10 @@ static bool write_event(enum sb_event_family family, struct sb_event_thread *thr
 
     if (!capture)
         return false;
+    if (sb_ring_settings(&capture->ring)->events[family].interval == 0) {
+        leave();
+        return false;
+    }
     recall_thread(thread, capture->image.id);
 
     /* Threads allocate before they get a target, and after it has gone. */
@@ -104,6 +108,14 @@ static bool write_event(enum sb_event_family family, struct sb_event_thread *thr
     return is_taken;
 }
 
+static bool has_reader(const struct sb_capture *capture)
+{
+    for (int i = 0; i < SB_EVENT_FAMILIES; i++)
+        if (sb_ring_settings(&capture->ring)->events[i].interval)
+            return true;
+    return false;
+}
+
 static bool release(const struct sb_release *releases, size_t count)
 {
     const struct sb_capture *capture = enter();
@@ -112,6 +124,10 @@ static bool release(const struct sb_release *releases, size_t count)
 
     if (!capture)
         return true;
+    if (!has_reader(capture)) {
+        leave();
+        return true;
+    }
     /* A release sorts after its sample even on a coarse clock. The wide lanes are its last resort,
      * as only deep stacks compete for them. */
     uint64_t time_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC) + 1;

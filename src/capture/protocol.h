@@ -14,6 +14,15 @@
 
 enum { SB_KNOWN_PROGRAMS = 64, SB_RECENT_EXECS = 128, SB_ARGUMENTS_MAX_BYTES = 16 << 10 };
 
+/* Each is sampled by an optional object of wrappers; see event_outlet.h. */
+enum sb_event_family { SB_FAMILY_HEAP, SB_EVENT_FAMILIES };
+
+struct sb_event_settings {
+    _Atomic uint64_t interval; /* the mean, in the family's unit; 0 if no events are wanted */
+    _Atomic uint64_t count;
+    uint8_t is_default;
+};
+
 /* In the ring's `settings`. */
 struct sb_ring_settings {
     uint64_t cookie; /* tells the ring from another segment with the same id */
@@ -34,6 +43,8 @@ struct sb_ring_settings {
     uint8_t perf_signals;         /* the sb_perf_signal bits that threads may ask for */
     uint8_t eager_modules;        /* threads are also read from outside, so send changes at once */
     uint8_t wants_arguments;
+    _Atomic uint8_t events_have_stalled; /* a wait for room timed out since the last drain */
+    _Alignas(64) struct sb_event_settings events[SB_EVENT_FAMILIES];
     /* Hashes of the executables that were searched, and set no signal action by themselves. */
     _Alignas(64) _Atomic uint64_t known_programs[SB_KNOWN_PROGRAMS];
     /* By pid: the CPU time at which a process began its exec, with the pid in the low bits. */
@@ -58,6 +69,7 @@ enum {
     SB_RECORD_IMAGE = SB_RECORD_SAMPLE + 1,
     SB_RECORD_REQUEST,
     SB_RECORD_MESSAGE,
+    SB_RECORD_RELEASE,
 };
 
 struct sb_image_info {
@@ -124,6 +136,14 @@ struct sb_request_record {
 enum sb_message {
     SB_MESSAGE_ITEM,   /* a struct sb_item_request */
     SB_MESSAGE_WALKED, /* a sample that the process has walked itself; see engine/relay.h */
+};
+
+enum { SB_RELEASES_PER_RECORD = 1024 };
+
+/* An sb_release or more follow. */
+struct sb_release_record {
+    struct sb_record header;
+    uint32_t image;
 };
 
 /* The message's bytes follow. */

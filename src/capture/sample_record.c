@@ -23,11 +23,18 @@ bool sb_sample_record_read(const struct sb_record *header, const void *bytes,
                                                  (const unsigned char *)bytes + offset };
         offset += sb_ring_align(record.stack_bytes[i]);
     }
-    size_t event_bytes = record.info.flags & SB_SAMPLE_EVENT ? sizeof sample->event : 0;
+    bool is_event = record.info.flags & SB_SAMPLE_EVENT;
+    size_t event_bytes = is_event ? sizeof sample->event + sizeof out->subject : 0;
     if (offset + record.extra_bytes + event_bytes > header->size_bytes)
         return false;
-    out->event = event_bytes ? &sample->event : NULL;
-    memcpy(&sample->event, (const char *)bytes + offset + record.extra_bytes, event_bytes);
+    out->event = is_event ? &sample->event : NULL;
+    out->subject = (struct sb_event_subject){ 0 };
+    if (is_event) {
+        const char *event = (const char *)bytes + offset + record.extra_bytes;
+
+        memcpy(&sample->event, event, sizeof sample->event);
+        memcpy(&out->subject, event + sizeof sample->event, sizeof out->subject);
+    }
     sample->event.name[sizeof sample->event.name - 1] = '\0';
     sample->event.unit[sizeof sample->event.unit - 1] = '\0';
     out->extra = (const unsigned char *)bytes + offset;

@@ -15,7 +15,7 @@ enum sb_sample_flag {
     SB_SAMPLE_WANTS_PERF = SB_PERF_BY_TRAP | SB_PERF_BY_RESERVED,
     SB_SAMPLE_PERF_CLOCK = 4,    /* the thread is on the perf clock */
     SB_SAMPLE_FOREIGN_STACK = 8, /* a stack of unknown extent was copied up to the limit */
-    SB_SAMPLE_EVENT = 16,        /* a call took it, and an sb_event_type ends the record */
+    SB_SAMPLE_EVENT = 16,        /* a call took it; its type and its subject end the record */
     SB_SAMPLE_RELAYED = 32,      /* it is `record`'s, and goes there once it has been walked */
 };
 

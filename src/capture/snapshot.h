@@ -43,6 +43,28 @@ struct sb_event_type {
     char name[48], unit[16]; /* such as "alloc_space" and "bytes" */
 };
 
+enum sb_subject_kind {
+    SB_SUBJECT_NONE,
+    SB_SUBJECT_BLOCK,
+    SB_SUBJECT_MAPPING,
+    SB_SUBJECT_ARENA_BLOCK, /* one that the program reports itself */
+};
+
+/* What an event happened to. For memory, the snapshot's value is the mean interval in bytes at
+ * which it was picked. */
+struct sb_event_subject {
+    uint64_t id; /* unique in its image; no address, which would be a secret */
+    uint64_t size_bytes;
+    uint64_t kind; /* an enum sb_subject_kind */
+};
+
+/* So many bytes of a subject are gone. */
+struct sb_release {
+    uint64_t id, size_bytes;
+};
+
+#define SB_RELEASE_ALL UINT64_MAX
+
 /* Sums of millions of them still fit a profile. */
 #define SB_EVENT_MAX_VALUE (UINT64_C(1) << 40)
 
@@ -61,6 +83,7 @@ struct sb_snapshot {
     /* What the capture hooks wrote, as hooks.h lays it out; it may be empty. */
     const void *extra;
     size_t extra_bytes;
+    struct sb_event_subject subject; /* zero if there is none */
 };
 
 #endif

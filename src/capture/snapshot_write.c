@@ -28,6 +28,7 @@ struct request {
     const struct sb_event_type *event;
     uint64_t value;
     uint32_t flags;
+    const struct sb_event_subject *subject; /* of an event */
 };
 
 /* Inside a handler on an alternate stack, finds the SP that it interrupted, or 0. The context that
@@ -145,6 +146,8 @@ static size_t fill_record(const struct sb_target *target, const struct request *
     if (request->event) {
         sb_cpu_copy(end, request->event, sizeof *request->event);
         end += sizeof *request->event;
+        sb_cpu_copy(end, request->subject, sizeof *request->subject);
+        end += sizeof *request->subject;
     }
     return (size_t)(end - (unsigned char *)record);
 }
@@ -166,7 +169,7 @@ static bool write_snapshot(struct sb_target *target, const struct request *reque
         return false;
 
     size_t max_bytes = sizeof(struct sb_sample_record) + stack_bytes + sizeof *request->event +
-                       (capture->hooks.count ? SB_EXTRA_MAX_BYTES : 0);
+                       sizeof *request->subject + (capture->hooks.count ? SB_EXTRA_MAX_BYTES : 0);
     if (!has_modules || !sb_ring_reserve(&capture->ring, max_bytes, time_ns, &slot)) {
         sb_ring_settings(&capture->ring)->lost_samples++;
         return false;
@@ -198,17 +201,19 @@ bool sb_target_write_interrupted(struct sb_target *target, const ucontext_t *con
         SB_SYSCALL(SYS_prctl, PR_GET_NAME, target->name);
     sb_cpu_save_registers(context, registers);
     return write_snapshot(
-        target, &(struct request){ registers, &context->uc_stack, NULL, weight_ns, flags });
+        target, &(struct request){ registers, &context->uc_stack, NULL, weight_ns, flags, NULL });
 }
 
 bool sb_target_write_event(struct sb_target *target, const uint64_t registers[SB_REG_COUNT],
-                           const struct sb_event_type *event, uint64_t value)
+                           const struct sb_event_type *event,
+                           const struct sb_event_subject *subject, uint64_t value)
 {
+    static const struct sb_event_subject none;
     stack_t signal_stack = { 0 };
 
     if (!target->name[0])
         SB_SYSCALL(SYS_prctl, PR_GET_NAME, target->name);
     SB_SYSCALL(SYS_sigaltstack, NULL, &signal_stack);
-    return write_snapshot(
-        target, &(struct request){ registers, &signal_stack, event, value, SB_SAMPLE_EVENT });
+    return write_snapshot(target, &(struct request){ registers, &signal_stack, event, value,
+                                                     SB_SAMPLE_EVENT, subject ?: &none });
 }

@@ -11,8 +11,10 @@
 bool sb_target_write_interrupted(struct sb_target *target, const ucontext_t *context,
                                  uint64_t weight_ns, uint32_t flags);
 
-/* Of a call, whose registers sb_cpu_save_caller() gave and whose frame is still there. */
+/* Of a call, whose registers sb_cpu_save_caller() gave and whose frame is still there.
+ * `subject` may be NULL. */
 bool sb_target_write_event(struct sb_target *target, const uint64_t registers[SB_REG_COUNT],
-                           const struct sb_event_type *event, uint64_t value);
+                           const struct sb_event_type *event,
+                           const struct sb_event_subject *subject, uint64_t value);
 
 #endif

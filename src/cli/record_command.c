@@ -4,6 +4,8 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/procfs.h"
+#include "base/size.h"
+#include "capture/heap_link.h"
 #include "cli/command.h"
 #include "cli/debug_options.h"
 #include "record/record.h"
@@ -26,6 +28,8 @@ enum {
     OPTION_DURATION,
     OPTION_VIA,
 
+    OPTION_HEAP,
+    OPTION_HEAP_INTERVAL,
     OPTION_WAIT,
     OPTION_SOURCE,
     OPTION_COMMANDS,
@@ -42,6 +46,8 @@ static const struct option long_options[] = {
     { "duration", required_argument, NULL, OPTION_DURATION },
     { "via", required_argument, NULL, OPTION_VIA },
     { "clock", required_argument, NULL, OPTION_CLOCK },
+    { "heap", no_argument, NULL, OPTION_HEAP },
+    { "heap-interval", required_argument, NULL, OPTION_HEAP_INTERVAL },
     { "wait", no_argument, NULL, OPTION_WAIT },
     { "source", no_argument, NULL, OPTION_SOURCE },
     { "command-lines", no_argument, NULL, OPTION_COMMANDS },
@@ -63,41 +69,48 @@ static const struct option long_options[] = {
 
 static void print_help(void)
 {
-    fputs("Examples:\n"
-          "  stackbeat record -- ./my-program --its-option\n"
-          "  stackbeat record -F 4000 -o build.folded -- make -j8\n"
-          "  stackbeat record --mode wall --pid 1234 --duration 10s\n"
-          "  stackbeat record --every 10s --spool /var/spool/app -- ./my-service\n"
-          "\n"
-          "Usage: stackbeat record [OPTION]... -- COMMAND [ARG]...\n"
-          "       stackbeat record [OPTION]... --pid PID[,PID]...\n"
-          "\n"
-          "Runs COMMAND and samples the stacks of all its threads and child processes.\n"
-          "The exit status is COMMAND's own.\n"
-          "\n"
-          "Options:\n"
-          "  -F, --frequency HZ  samples per second of a thread's time, 1 to 20000 (default 1000)\n"
-          "  -o, --output FILE   write FILE; may be repeated\n"
-          "                      (default stackbeat.pb.gz and stackbeat.html)\n"
-          "      --source        put the text of hot source lines in the HTML report\n"
-          "      --mode MODE     cpu (default): where threads run; wall: where they wait too,\n"
-          "                      at 100 Hz unless -F is given\n"
-          "  -p, --pid PIDS      record running processes and their descendants, until they end\n"
-          "                      or Ctrl-C; a list may have commas or spaces\n"
-          "      --delay TIME    start after TIME, such as 10s or 2m\n"
-          "      --duration TIME stop and write the profile after TIME; COMMAND runs on\n"
-          "      --[no-]command-lines\n"
-          "                      label samples with their process's arguments, credentials masked\n"
-          "                      (default: yes, but not with --spool, --push or --listen)\n"
-          "      --via WAY       how to sample --pid and static programs: perf, ptrace, or\n"
-          "                      auto (default): perf where it is permitted\n"
-          "      --clock CLOCK   timer: works everywhere, but no faster than the kernel's tick;\n"
-          "                      perf: any rate, where permitted; auto (default): the better\n"
-          "      --wait          also wait for the processes that COMMAND leaves "
-          "running\n" SB_DEBUG_OPTIONS_HELP
-          "  -q, --quiet         print no status line and no summary\n"
-          "\n",
-          stdout);
+    fputs(
+        "Examples:\n"
+        "  stackbeat record -- ./my-program --its-option\n"
+        "  stackbeat record -F 4000 -o build.folded -- make -j8\n"
+        "  stackbeat record --heap -- ./my-program\n"
+        "  stackbeat record --mode wall --pid 1234 --duration 10s\n"
+        "  stackbeat record --every 10s --spool /var/spool/app -- ./my-service\n"
+        "\n"
+        "Usage: stackbeat record [OPTION]... -- COMMAND [ARG]...\n"
+        "       stackbeat record [OPTION]... --pid PID[,PID]...\n"
+        "\n"
+        "Runs COMMAND and samples the stacks of all its threads and child processes.\n"
+        "The exit status is COMMAND's own.\n"
+        "\n"
+        "Options:\n"
+        "  -F, --frequency HZ  samples per second of a thread's time, 1 to 20000 (default 1000)\n"
+        "  -o, --output FILE   write FILE; may be repeated\n"
+        "                      (default stackbeat.pb.gz and stackbeat.html)\n"
+        "      --source        put the text of hot source lines in the HTML report\n"
+        "      --mode MODE     cpu (default): where threads run; wall: where they wait too,\n"
+        "                      at 100 Hz unless -F is given\n"
+        "      --heap          also sample allocations: who allocates, who leaks, who made the "
+        "peak\n"
+        "      --heap-interval SIZE\n"
+        "                      the same, once per SIZE bytes on average; 1 takes every allocation\n"
+        "                      (default 512K, and less while little has been allocated)\n"
+        "  -p, --pid PIDS      record running processes and their descendants, until they end\n"
+        "                      or Ctrl-C; a list may have commas or spaces\n"
+        "      --delay TIME    start after TIME, such as 10s or 2m\n"
+        "      --duration TIME stop and write the profile after TIME; COMMAND runs on\n"
+        "      --[no-]command-lines\n"
+        "                      label samples with their process's arguments, credentials masked\n"
+        "                      (default: yes, but not with --spool, --push or --listen)\n"
+        "      --via WAY       how to sample --pid and static programs: perf, ptrace, or\n"
+        "                      auto (default): perf where it is permitted\n"
+        "      --clock CLOCK   timer: works everywhere, but no faster than the kernel's tick;\n"
+        "                      perf: any rate, where permitted; auto (default): the better\n"
+        "      --wait          also wait for the processes that COMMAND leaves "
+        "running\n" SB_DEBUG_OPTIONS_HELP
+        "  -q, --quiet         print no status line and no summary\n"
+        "\n",
+        stdout);
     puts(sb_fleet_options_help);
     puts("Output formats, by extension:");
     sb_output_print_formats(stdout);
@@ -184,6 +197,16 @@ static int parse_duration(const char *text, uint64_t *out_ns)
     return result || *out_ns ? result : sb_fail(EINVAL, "the duration must be above zero");
 }
 
+static int parse_heap_interval(const char *text, uint64_t *out_bytes)
+{
+    if (sb_size_parse(text, out_bytes) && *out_bytes >= 1 &&
+        *out_bytes <= SB_HEAP_MAX_INTERVAL_BYTES)
+        return 0;
+    return sb_fail(EINVAL,
+                   "--heap-interval takes a number of bytes from 1 to 1G, such as 64K, not '%s'",
+                   text);
+}
+
 static int apply_option(int option, int long_index, const char *word,
                         struct sb_record_options *options)
 {
@@ -204,6 +227,11 @@ static int apply_option(int option, int long_index, const char *word,
         return parse_via(optarg, &options->via);
     case OPTION_CLOCK:
         return parse_clock(optarg, &options->clock);
+    case OPTION_HEAP:
+    case OPTION_HEAP_INTERVAL:
+        options->heap = true;
+        return option == OPTION_HEAP ? 0
+                                     : parse_heap_interval(optarg, &options->heap_interval_bytes);
     case OPTION_WAIT:
         options->wait_for_all = true;
         return 0;
@@ -253,6 +281,10 @@ static int complete_options(struct sb_record_options *options)
         return sb_fail(EINVAL, "give either --pid or a command, not both");
     if (pids->count > 0 && (options->wait_for_all || options->clock != SB_CLOCK_AUTO))
         return sb_fail(EINVAL, "--wait and --clock go with a command; with --pid, see --via");
+    if (pids->count > 0 && options->heap)
+        return sb_fail(
+            EINVAL,
+            "--heap goes with a command, as its wrappers cannot be put into a running process");
     if (pids->count == 0 && !options->command[0])
         return sb_fail(EINVAL, "no command to record; try `stackbeat record -- ./my-program`");
     if (options->delay_ns > MAX_TIME_NS || options->duration_ns > MAX_TIME_NS)

@@ -4,9 +4,11 @@
 #include "cli/command.h"
 #include "cli/debug_options.h"
 #include "cli/view_options.h"
+#include "model/heap.h"
 #include "report/assembly/view.h"
 #include "report/breakdown.h"
 #include "report/callers.h"
+#include "report/heap_overview.h"
 #include "report/lines.h"
 #include "report/overview.h"
 #include "report/tree.h"
@@ -126,8 +128,12 @@ static int print_summary(const struct sb_printer *printer, bool has_rows)
     if (printer->json)
         sb_json_open_object(printer->json, "summary");
     error = sb_overview_print(&brief);
-    if (printer->json)
+    if (printer->json) {
         sb_json_close_object(printer->json);
+    } else if (!error && sb_heap_find_types(printer->profile, (size_t[SB_HEAP_TYPES]){ 0 })) {
+        fputc('\n', printer->stream);
+        error = sb_heap_overview_print(printer->profile, printer->stream);
+    }
     return error;
 }
 
@@ -199,6 +205,8 @@ static int print_views(const struct report *report, const struct sb_profile *pro
         error = print_json(report, printer);
     else
         error = sb_health_print(profile, stdout) ?: print_tables(report, &printer);
+    if (!report->summary && view->load.type && sb_heap_type_named(view->load.type) < SB_HEAP_TYPES)
+        sb_heap_notes_print(profile, stderr);
     return sb_view_flush() ?: error;
 }
 

@@ -83,6 +83,7 @@ static int add_image(struct sb_images *images, struct sb_recording *recording,
         return result;
     *out = &images->list.items[images->list.count++];
     **out = image;
+    image.process->image = image.id;
     if (recording->keeps_commands && record->arguments_bytes > 0)
         image.process->command =
             sb_command_line_text((const char *)(record + 1), record->arguments_bytes);
@@ -104,6 +105,7 @@ int sb_images_add_own(struct sb_images *images, struct sb_recording *recording, 
     if (result != 0)
         return result;
     (*out)->is_own = true;
+    (*out)->image = id;
     images->list.items[images->list.count++] = (struct sb_image){ .id = id, .process = *out };
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "capture/heap_link.h"
 #include "capture/hooks.h"
 #include "labels/format.h"
 
@@ -13,7 +14,7 @@
 #define MIN_MAPS_INTERVAL_NS (20 * SB_NS_PER_MS)
 #define MAX_MAPS_INTERVAL_NS (2 * SB_NS_PER_S)
 
-enum { REMEMBERED_THREADS = 1024 };
+enum { REMEMBERED_THREADS = 1024, MAX_WRAPPER_FRAMES = 12 };
 
 struct sb_pipeline {
     struct sb_walker *walker;
@@ -132,11 +133,28 @@ static int walk_once(const struct sb_job *job, struct sb_walk *out)
                : result;
 }
 
-static bool is_hidden(const struct sb_pipeline *pipeline, const struct sb_module *module)
+static bool has_file_name(const struct sb_module *module, const char *name)
 {
     const char *slash = module ? strrchr(sb_module_identity(module)->path, '/') : NULL;
 
-    return slash && strcmp(slash + 1, pipeline->hidden_file) == 0;
+    return slash && strcmp(slash + 1, name) == 0;
+}
+
+static bool is_hidden(const struct sb_process *process, const struct sb_module *module)
+{
+    return module && (module == process->hidden_module || module == process->heap_module);
+}
+
+/* The first frame of an event is that of our own function, which took the snapshot. Where a wrapper
+ * did so, the stack begins at the program's call of the outermost wrapper. */
+static size_t count_own_frames(const struct sb_snapshot *snapshot, const struct sb_walk *walk)
+{
+    size_t count = snapshot->event && walk->frame_count > 1;
+
+    for (size_t i = 1; snapshot->subject.kind && i + 1 < walk->frame_count; i++)
+        if (i < MAX_WRAPPER_FRAMES && walk->frames[i].module == walk->frames[0].module)
+            count = i + 1;
+    return count;
 }
 
 /* Wrappers are not the program's code, so their time goes to their callers. */
@@ -145,13 +163,13 @@ static void hide_frames(struct sb_pipeline *pipeline, struct sb_process *process
 {
     size_t shown = 0, first = 0;
 
-    while (first < walk->frame_count && walk->frames[first].module != process->hidden_module)
+    while (first < walk->frame_count && !is_hidden(process, walk->frames[first].module))
         first++;
-    if (!process->hidden_module || first == walk->frame_count ||
+    if (first == walk->frame_count ||
         SB_ARRAY_RESERVE(&pipeline->shown_frames, walk->frame_count) < 0)
         return;
     for (size_t i = 0; i < walk->frame_count; i++)
-        if (walk->frames[i].module != process->hidden_module)
+        if (!is_hidden(process, walk->frames[i].module))
             pipeline->shown_frames.items[shown++] = walk->frames[i];
     if (shown > 0)
         *walk = (struct sb_walk){ pipeline->shown_frames.items, shown, walk->end };
@@ -175,10 +193,11 @@ static int walk_snapshot(const struct sb_job *job, struct sb_walked_sample *samp
 
     sample->places = pipeline->places.items;
     sample->copied_bytes = snapshot->stacks[0].size_bytes + snapshot->stacks[1].size_bytes;
-    /* The first frame is that of our own function, which took the snapshot. */
-    if (snapshot->event && walk->frame_count > 1) {
-        *walk = (struct sb_walk){ walk->frames + 1, walk->frame_count - 1, walk->end };
-        sample->places += sample->places != NULL;
+    size_t own_count = count_own_frames(snapshot, walk);
+    if (own_count > 0) {
+        *walk =
+            (struct sb_walk){ walk->frames + own_count, walk->frame_count - own_count, walk->end };
+        sample->places = sample->places ? sample->places + own_count : NULL;
     }
     hide_frames(pipeline, job->process, walk);
     if (job->out_end)
@@ -317,12 +336,32 @@ static int load_modules(const struct sb_job *job)
 
     process->has_unloaded = job->modules.has_unloaded;
     process->next_maps_read_ns = 0;
-    process->hidden_module = NULL;
+    process->hidden_module = process->heap_module = NULL;
+    /* The loader lists the executable first. */
+    mapping = result > 0
+                  ? sb_address_space_find(process->space,
+                                          ((const struct sb_module_entry *)job->data)->module.start)
+                  : NULL;
+    process->executable = mapping ? mapping->module : NULL;
     for (size_t i = 0;
          job->pipeline->hidden_file && (mapping = sb_address_space_at(process->space, i)); i++)
-        if (is_hidden(job->pipeline, mapping->module))
+        if (has_file_name(mapping->module, job->pipeline->hidden_file))
             process->hidden_module = mapping->module;
+        else if (has_file_name(mapping->module, SB_HEAP_FILE))
+            process->heap_module = mapping->module;
     return SB_MIN(result, 0);
+}
+
+static int run_releases(const struct sb_job *job)
+{
+    const struct sb_sink *sink = &job->pipeline->sink;
+    const struct sb_release *releases = job->data;
+    int result = 0;
+
+    for (size_t i = 0; sink->release && i < job->data_bytes / sizeof *releases; i++)
+        result = sink->release(sink->context, job->process, job->snapshot.time_ns, &releases[i])
+                     ?: result;
+    return result;
 }
 
 int sb_job_run(const struct sb_job *job)
@@ -338,6 +377,8 @@ int sb_job_run(const struct sb_job *job)
     case SB_JOB_ITEM:
         return job->pipeline->sink.label(job->pipeline->sink.context, (uint32_t)job->process->pid,
                                          job->data);
+    case SB_JOB_RELEASE:
+        return run_releases(job);
     case SB_JOB_MODULES:
         return load_modules(job);
     case SB_JOB_CALL:

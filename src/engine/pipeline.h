@@ -28,6 +28,7 @@ enum sb_job_kind {
                      */
     SB_JOB_GAP,     /* time that no sample covers; `process` may be NULL */
     SB_JOB_ITEM,    /* `data` is an sb_item_request */
+    SB_JOB_RELEASE, /* `data` has an sb_release or more, of the snapshot's time */
     SB_JOB_MODULES, /* `data` has the process's module entries */
     SB_JOB_CALL,    /* calls `call`, once the jobs before it are done */
 };

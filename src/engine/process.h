@@ -14,6 +14,8 @@ struct sb_process {
     char name[SB_THREAD_NAME_BYTES];
     char *command;                 /* its command line, or NULL */
     const struct sb_source *owner; /* the source that samples its CPU time; NULL for none */
+    uint32_t image;                /* its id in a ring, or 0 */
+    bool is_replaced;              /* it is being removed because its pid has a new entry */
     uint64_t labels_address;       /* see struct sb_image_info */
 
     /* The account's. */
@@ -24,7 +26,9 @@ struct sb_process {
 
     /* The pipeline's. */
     struct sb_address_space *space;
-    const struct sb_module *hidden_module; /* the agent, whose frames are not shown */
+    struct sb_module *executable; /* NULL unless the process has sent its modules */
+    /* The agent and the heap's wrappers, whose frames are not shown. */
+    const struct sb_module *hidden_module, *heap_module;
     /* Code in no known module is looked up in /proc, unless the process has unloaded modules: then
      * what is mapped now says nothing of what was mapped when the sample was taken. */
     bool has_unloaded;

@@ -118,6 +118,7 @@ int sb_process_add(struct sb_recording *recording, int pid, const char *name,
     if (earlier) {
         sb_process_declare_shortfall(recording, earlier);
         process->covered_ns = earlier->covered_ns;
+        earlier->is_replaced = true;
         sb_process_remove(recording, earlier);
     }
     struct sb_module_cache *modules = recording->options.modules;

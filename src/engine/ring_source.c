@@ -87,6 +87,27 @@ static int read_message(struct sb_ring_source *source, const struct sb_record *h
                                                  .data = request, .data_bytes = size_bytes });
 }
 
+static int read_releases(struct sb_ring_source *source, const struct sb_record *header,
+                         const void *bytes)
+{
+    const struct sb_release_record *record = bytes;
+    struct sb_release releases[SB_RELEASES_PER_RECORD];
+    const struct sb_image *image =
+        header->size_bytes > sizeof *record ? sb_images_find(&source->images, record->image) : NULL;
+
+    if (!image)
+        return 0;
+    struct sb_job job = { SB_JOB_RELEASE, .process = image->process, .data = releases,
+                          .data_bytes =
+                              SB_MIN(header->size_bytes - sizeof *record, sizeof releases) };
+    uint64_t now_ns = sb_now_ns();
+
+    job.snapshot.time_ns =
+        header->time_ns < source->start_ns ? now_ns : SB_MIN(header->time_ns, now_ns);
+    memcpy(releases, record + 1, job.data_bytes);
+    return sb_recording_submit(source->recording, &job);
+}
+
 static void serve_request(struct sb_ring_source *source, const struct sb_record *header,
                           const void *bytes)
 {
@@ -120,6 +141,8 @@ static void read_record(void *context, const struct sb_record *header, const voi
         result = sb_images_read_record(&source->images, source->recording, header, bytes);
     else if (header->type == SB_RECORD_MESSAGE)
         result = read_message(source, header, bytes);
+    else if (header->type == SB_RECORD_RELEASE)
+        result = read_releases(source, header, bytes);
     else if (header->type == SB_RECORD_REQUEST)
         serve_request(source, header, bytes);
     else
@@ -139,6 +162,8 @@ static size_t drain(struct sb_ring_source *source)
     uint32_t lost = (uint32_t)atomic_exchange(&sb_ring_settings(source->ring)->lost_samples, 0);
 
     source->is_draining = false;
+    if (sb_ring_settings(source->ring)->events_have_stalled)
+        sb_ring_settings(source->ring)->events_have_stalled = false;
     sb_recording_count(source->recording, (struct sb_window_counts){ .lost_samples = lost });
     return read_bytes;
 }
@@ -272,6 +297,8 @@ void sb_ring_source_deinit(struct sb_ring_source *source)
 {
     sb_ring_settings(source->ring)->paused = true;
     sb_ring_settings(source->ring)->reader_is_slow = true;
+    for (int i = 0; i < SB_EVENT_FAMILIES; i++)
+        sb_ring_settings(source->ring)->events[i].interval = 0;
     sb_perf_clocks_deinit(&source->perf_clocks);
     sb_images_deinit(&source->images);
 }

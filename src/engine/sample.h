@@ -6,6 +6,8 @@
 #include "labels/item.h"
 #include "unwind/unwinder.h"
 
+struct sb_process;
+
 enum sb_profile_kind { SB_PROFILE_CPU, SB_PROFILE_WALL };
 
 /* Valid during the call that receives it. */
@@ -35,6 +37,9 @@ struct sb_sink {
     int (*label)(void *context, uint32_t pid, const struct sb_item_request *request);
     void (*before_walk)(void *context, const struct sb_snapshot *snapshot); /* may be NULL */
     bool wants_places;
+    /* It may be NULL. */
+    int (*release)(void *context, const struct sb_process *process, uint64_t time_ns,
+                   const struct sb_release *release);
 };
 
 #endif

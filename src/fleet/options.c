@@ -3,13 +3,12 @@
 #include "base/clock.h"
 #include "base/duration.h"
 #include "base/error.h"
+#include "base/size.h"
 #include "spool/spool.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define MIN_WINDOW_NS (10 * SB_NS_PER_MS)
 #define MAX_WINDOW_NS (SB_NS_PER_S * 24 * 3600)
@@ -57,20 +56,9 @@ static int parse_duty(const char *text, double *out)
 
 static int parse_cap(const char *text, uint64_t *out_bytes)
 {
-    static const char prefixes[] = "KMGT";
-    char *rest;
-    double bytes = strtod(text, &rest);
-    const char *prefix = *rest ? strchr(prefixes, toupper((unsigned char)*rest)) : NULL;
-
-    if (prefix) {
-        bytes *= (double)(UINT64_C(1) << (10 * (prefix - prefixes + 1)));
-        rest += rest[1] == 'i' ? 2 : 1;
-    }
-    if ((*rest && strcasecmp(rest, "B") != 0) ||
-        !(bytes >= SB_SPOOL_MIN_CAP_BYTES && bytes < (double)INT64_MAX))
+    if (!sb_size_parse(text, out_bytes) || *out_bytes < SB_SPOOL_MIN_CAP_BYTES)
         return sb_fail(EINVAL, "--spool-cap takes a size from 64K up, such as 500M, not '%s'",
                        text);
-    *out_bytes = (uint64_t)bytes;
     return 0;
 }
 

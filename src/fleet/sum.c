@@ -1,6 +1,6 @@
 #include "fleet/sum.h"
 
-#include "model/merge.h"
+#include "model/heap.h"
 
 enum {
     /* Beyond this many samples, the sum gives up exact times to stay small. */
@@ -22,5 +22,5 @@ int sb_sum_add(struct sb_sum *sum, const struct sb_profile *slice, uint64_t star
     struct sb_profile *profile = sum->profile;
     /* The wall clock may have been stepped since the earlier slices. */
     profile->start_unix_ns = slice->start_unix_ns - (int64_t)(start_ns - sum->start_ns);
-    return sb_profile_merge(profile, slice, NULL) ?: sb_steps_apply(&sum->steps, profile);
+    return sb_profile_append(profile, slice) ?: sb_steps_apply(&sum->steps, profile);
 }

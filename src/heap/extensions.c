@@ -166,8 +166,9 @@ static int redirect_if_allocator(struct dl_phdr_info *module, size_t size, void 
     search->is_past_us |= sb_stack_bounds_hold(extent, (uintptr_t)redirects);
     if (is_executable || !search->is_past_us || sb_library_defines(module, "__libc_start_main"))
         return 0;
-    if (sb_stack_bounds_hold(extent, search->next_malloc) || sb_library_defines(module, "mallocx") ||
-        sb_library_defines(module, "tc_malloc") || sb_library_defines(module, "mi_malloc")) {
+    if (sb_stack_bounds_hold(extent, search->next_malloc) ||
+        sb_library_defines(module, "mallocx") || sb_library_defines(module, "tc_malloc") ||
+        sb_library_defines(module, "mi_malloc")) {
         sb_redirect_symbols(module, redirects, ENTRY_POINT_COUNT);
         allocators[allocator_count] = extent;
         allocator_count++;

@@ -33,7 +33,8 @@ static inline bool sb_heap_passes(size_t size_bytes)
 {
     uint64_t left;
 
-    if (__builtin_expect(__builtin_sub_overflow(sb_heap_thread.countdown, size_bytes + 1, &left), 0))
+    if (__builtin_expect(__builtin_sub_overflow(sb_heap_thread.countdown, size_bytes + 1, &left),
+                         0))
         return false;
     sb_heap_thread.countdown = left;
     return true;
@@ -150,7 +151,8 @@ extern SB_HIDDEN struct sb_heap_process *_Atomic sb_heap_process;
 
 bool sb_heap_connect(enum sb_outlet_slot slot, const struct sb_event_outlet *outlet);
 
-/* That of the most demanding reader. With `keeps_up`, first waits for one that wants every block. */
+/* That of the most demanding reader. With `keeps_up`, first waits for one that wants every block.
+ */
 struct sb_event_pace sb_heap_pace(bool keeps_up);
 
 /* Samples the caller's stack. Returns the sample's id, or 0 if no reader took it. */

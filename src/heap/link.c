@@ -18,8 +18,7 @@ static bool is_reached(void)
 {
     const void *first = module_of(dlsym(RTLD_DEFAULT, "malloc"));
 
-    return first == module_of((void *)is_reached) ||
-           first == module_of((void *)getauxval(AT_PHDR));
+    return first == module_of((void *)is_reached) || first == module_of((void *)getauxval(AT_PHDR));
 }
 
 static void ignore_thread(bool is_ignored)

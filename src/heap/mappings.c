@@ -33,7 +33,7 @@ static struct {
 static uintptr_t page_bytes;
 
 #define FIND_NEXT(function) (next.function = (__typeof__(next.function))dlsym(RTLD_NEXT, #function))
-#define CALL_NEXT(function, ...)                       \
+#define CALL_NEXT(function, ...)                      \
     (next.function ? (long)next.function(__VA_ARGS__) \
                    : with_errno(SB_SYSCALL(SYS_##function, __VA_ARGS__)))
 
@@ -62,7 +62,8 @@ static bool is_followed(const void *caller)
 static struct sb_range pages_of(const void *start, size_t size_bytes)
 {
     return (struct sb_range){ .start = (uintptr_t)start,
-                              .end = ((uintptr_t)start + size_bytes + page_bytes - 1) & -page_bytes };
+                              .end =
+                                  ((uintptr_t)start + size_bytes + page_bytes - 1) & -page_bytes };
 }
 
 static void release(const struct sb_range *part)

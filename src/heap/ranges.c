@@ -96,8 +96,9 @@ bool sb_ranges_add(struct sb_range range)
     uint64_t signal_mask = sb_heap_lock();
     struct sb_heap_list *list = &sb_heap_process->ranges;
     size_t index = search(list, range.start);
-    bool fits = (index == list->count || ((struct sb_range *)list->items)[index].start >= range.end) &&
-                sb_heap_list_reserve(list, sizeof range, 1);
+    bool fits =
+        (index == list->count || ((struct sb_range *)list->items)[index].start >= range.end) &&
+        sb_heap_list_reserve(list, sizeof range, 1);
 
     range.serial = ++latest_serial;
     if (fits)

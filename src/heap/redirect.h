@@ -18,8 +18,8 @@ bool sb_library_defines(const struct dl_phdr_info *library, const char *name);
 void sb_redirect_symbols(const struct dl_phdr_info *library, struct sb_redirect *redirects,
                          size_t count);
 
-/* Does the same for what `user` has bound already. If it is the library itself, its calls of its own
- * C functions keep going straight there. */
+/* Does the same for what `user` has bound already. If it is the library itself, its calls of its
+ * own C functions keep going straight there. */
 void sb_redirect_bindings(const struct dl_phdr_info *user, const struct sb_redirect *redirects,
                           size_t count);
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/complain.h"
 #include "base/error.h"
+#include "model/heap.h"
 #include "symbols/generated_names.h"
 #include "unwind/jit.h"
 
@@ -90,6 +91,7 @@ int sb_naming_finish(struct sb_naming *naming, struct sb_profile *profile, uint6
     const char *warning;
 
     result = sb_symbolizer_finish(naming->symbolizer, profile, patience_ns) ?: result;
+    result = sb_heap_hide_allocators(profile) ?: result;
     sb_symbolizer_print_warnings(naming->symbolizer);
     while ((warning = sb_jit_take_warning(jit)))
         sb_complain("%s", warning);

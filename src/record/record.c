@@ -6,6 +6,7 @@
 #include "capture/safety.h"
 #include "engine/wall.h"
 #include "record/attach/attach.h"
+#include "record/heap_watch.h"
 #include "record/launch/supervisor.h"
 #include "record/launch/unannounced.h"
 #include "record/naming.h"
@@ -14,6 +15,7 @@
 #include "record/status_line.h"
 #include "record/summary.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -95,6 +97,13 @@ static int start_program(struct session *session)
                                                   &session->agent)
                             : 0;
 
+    if (result == 0 && options->heap)
+        result = uses_agent
+                     ? sb_agent_source_sample_heap(session->agent, options->heap_interval_bytes)
+                           ?: sb_heap_watch_add(recorder, sb_fleet_rotates(&options->fleet),
+                                                options->heap_interval_bytes)
+                     : sb_fail(ENOTSUP,
+                               "--heap needs the agent, whose timers are not safe on this kernel");
     if (result == 0)
         result = sb_supervisor_add(&session->supervisor, recorder, program, options->wait_for_all)
                      ?: add_wall_source(session)

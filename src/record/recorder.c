@@ -2,14 +2,29 @@
 
 #include "agent/protocol/environment.h"
 #include "base/clock.h"
+#include "base/error.h"
 #include "model/profile.h"
+#include "record/heap_watch.h"
 #include "symbols/table_names.h"
 
 #include <poll.h>
 
-static int add_sample(void *recorder, const struct sb_walked_sample *sample)
+static int add_sample(void *context, const struct sb_walked_sample *sample)
 {
-    return sb_builder_add(((struct sb_recorder *)recorder)->builder, sample);
+    const struct sb_recorder *recorder = context;
+
+    if (!sample->snapshot->subject.kind)
+        return sb_builder_add(recorder->builder, sample);
+    return recorder->heap ? sb_heap_ledger_add(recorder->heap->ledger, sample) : 0;
+}
+
+static int add_release(void *context, const struct sb_process *process, uint64_t time_ns,
+                       const struct sb_release *release)
+{
+    const struct sb_heap_watch *heap = ((struct sb_recorder *)context)->heap;
+
+    return heap ? sb_heap_ledger_release(heap->ledger, sb_heap_key_of(process), time_ns, release)
+                : 0;
 }
 
 static int add_item(void *recorder, uint32_t pid, const struct sb_item_request *request)
@@ -26,7 +41,8 @@ static uint64_t read_total_cpu(void *context)
 
 int sb_recorder_init(struct sb_recorder *recorder, enum sb_profile_kind kind, uint64_t period_ns)
 {
-    const struct sb_sink sink = { recorder, .add = add_sample, .label = add_item };
+    const struct sb_sink sink = { recorder, .add = add_sample, .label = add_item,
+                                  .release = add_release };
 
     *recorder = (struct sb_recorder){ .window_start_ns = sb_now_ns() };
     int result = sb_module_cache_create(&recorder->modules)
@@ -50,6 +66,7 @@ int sb_recorder_init(struct sb_recorder *recorder, enum sb_profile_kind kind, ui
 void sb_recorder_deinit(struct sb_recorder *recorder)
 {
     sb_recording_destroy(recorder->recording);
+    sb_heap_watch_destroy(recorder->heap);
     sb_builder_destroy(recorder->builder);
     sb_pipeline_destroy(recorder->pipeline);
     sb_walker_destroy(recorder->walker);
@@ -82,6 +99,8 @@ int sb_recorder_run(struct sb_recorder *recorder)
         wait_and_serve(recorder->recording);
         if (sb_module_cache_trim_is_due(recorder->modules, sb_now_ns())) {
             sb_profile_keep_modules(sb_builder_profile(recorder->builder));
+            if (recorder->heap)
+                sb_profile_keep_modules(sb_heap_ledger_profile(recorder->heap->ledger));
             sb_module_cache_trim(recorder->modules);
         }
     }
@@ -113,6 +132,8 @@ int sb_recorder_close_window(struct sb_recorder *recorder, struct sb_builder **o
     sb_recording_describe_clocks(recording, clocks, sizeof clocks);
     profile->lost_samples = counts.lost_samples;
     /* The samples are worth having without these. */
+    if (recorder->heap && sb_heap_watch_close_window(recorder->heap, recorder->builder, now_ns) < 0)
+        sb_recording_note(recording, "some heap samples are missing: %s", sb_last_error());
     if (sb_profile_set_clock(profile, clocks) | sb_builder_finish(recorder->builder, now_ns) |
         sb_builder_inherit_items(next, recorder->builder))
         sb_recording_note(recording, "memory ran out, so some labels are missing");

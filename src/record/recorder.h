@@ -15,6 +15,7 @@ struct sb_recorder {
     struct sb_module_cache *modules;
     struct sb_walker *walker;
     struct sb_pipeline *pipeline;
+    struct sb_heap_watch *heap; /* NULL without --heap */
 };
 
 /* Call sb_recorder_deinit() even if this fails. The recorder must not move. */

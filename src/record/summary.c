@@ -3,6 +3,7 @@
 #include "base/complain.h"
 #include "base/text.h"
 #include "engine/gap.h"
+#include "report/heap_overview.h"
 #include "report/overview.h"
 #include "report/top.h"
 #include "symbols/client/advice.h"
@@ -69,6 +70,7 @@ void sb_summary_print(const struct sb_profile *profile, const char *const *writt
                                                 .rows = SB_OVERVIEW_ROWS });
         fputc('\n', stderr);
     }
+    sb_heap_overview_print(profile, stderr);
     sb_health_print(profile, stderr);
     print_causes(profile);
     sb_print_naming_advice(profile, stderr);

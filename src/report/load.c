@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "model/heap.h"
 #include "model/inspect.h"
-#include "model/merge.h"
 #include "model/namesakes.h"
 #include "model/read.h"
 #include "report/nearest.h"
@@ -78,7 +78,7 @@ static int add_profile(struct loader *loader, struct sb_profile *profile)
     if (is_partly_old)
         sb_profile_cut_to(profile, (struct sb_time_range){ old_ns, INT64_MAX });
     error = loader->merged ? 0 : sb_profile_create(&loader->merged);
-    error = error ?: sb_profile_merge(loader->merged, profile, NULL);
+    error = error ?: sb_profile_append(loader->merged, profile);
     sb_profile_destroy(profile);
     return error;
 }

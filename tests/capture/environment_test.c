@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct sb_preload preload = { "/a/agent.so", "STACKBEAT_RING=1:2" };
+static const struct sb_preload preload = { "/a/agent.so", "STACKBEAT_RING=1:2", { NULL } };
 
 static void the_agent_goes_in_or_out(void **state)
 {

@@ -42,26 +42,48 @@ const char *sb_environment_ring(char *const environment[])
 
 size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload)
 {
-    return (count_entries(environment) + MAX_ADDED_ENTRIES + 1) * sizeof(char *) +
+    size_t leading_bytes = 0;
+
+    for (int i = 0; i < SB_EVENT_FAMILIES; i++)
+        leading_bytes += preload->leading_paths[i] ? strlen(preload->leading_paths[i]) + 1 : 0;
+    return leading_bytes + (count_entries(environment) + MAX_ADDED_ENTRIES + 1) * sizeof(char *) +
            sizeof PRELOAD ":" + strlen(value_of(environment, PRELOAD)) +
            strlen(preload->agent_path) + sizeof SANITIZER_OPTIONS ":" ANY_LINK_ORDER +
            strlen(value_of(environment, SANITIZER_OPTIONS));
 }
 
-/* The agent goes last, as the program's own preloads may insist on being first. */
-static char *write_preloads(char *out, const char *others, const char *agent_path, bool with_agent)
+static bool is_path(const char *text, size_t length, const char *path)
+{
+    return path && length == strlen(path) && starts_with(text, path);
+}
+
+static bool is_ours(const char *text, size_t length, const struct sb_preload *preload)
+{
+    for (int i = 0; i < SB_EVENT_FAMILIES; i++)
+        if (is_path(text, length, preload->leading_paths[i]))
+            return true;
+    return is_path(text, length, preload->agent_path);
+}
+
+/* The agent goes last, as the program's own preloads may insist on being first. A sanitizer knows
+ * some of its allocator's callers by their address, so nothing is put in between. */
+static char *write_preloads(char *out, const char *others, const struct sb_preload *preload,
+                            bool with_agent, bool is_sanitized)
 {
     char *list = stpcpy(out, PRELOAD), *end = list;
 
+    for (int i = 0; with_agent && !is_sanitized && i < SB_EVENT_FAMILIES; i++)
+        if (preload->leading_paths[i])
+            end = stpcpy(stpcpy(end, preload->leading_paths[i]), ":");
     while (*others) {
         size_t length = strcspn(others, ": ");
 
-        if (length > 0 && !(length == strlen(agent_path) && starts_with(others, agent_path)))
+        if (length > 0 && !is_ours(others, length, preload))
             end = stpcpy(mempcpy(end, others, length), ":");
         others += length + (others[length] != '\0');
     }
     if (with_agent)
-        end = stpcpy(end, agent_path);
+        end = stpcpy(end, preload->agent_path);
     else if (end > list)
         *--end = '\0';
     return end;
@@ -82,8 +104,8 @@ char **sb_environment_build(char *const environment[], const struct sb_preload *
             !(add_option && starts_with(environment[i], SANITIZER_OPTIONS)))
             *next++ = environment[i];
 
-    char *end =
-        write_preloads(text, value_of(environment, PRELOAD), preload->agent_path, with_agent);
+    char *end = write_preloads(text, value_of(environment, PRELOAD), preload, with_agent,
+                               kind == SB_PROGRAM_SANITIZED);
     if (end > text + strlen(PRELOAD))
         *next++ = text;
     if (with_agent && !sb_environment_ring(environment)[0])
@@ -96,11 +118,18 @@ char **sb_environment_build(char *const environment[], const struct sb_preload *
     return entries;
 }
 
-void sb_environment_remove_agent(char *const environment[], const struct sb_preload *preload)
+static void blank_out(char *const environment[], const char *path)
 {
     /* The entry is the one that the process started with, so it can be written. */
-    char *agent = strstr(value_of(environment, PRELOAD), preload->agent_path);
+    char *found = path ? strstr(value_of(environment, PRELOAD), path) : NULL;
 
-    if (agent)
-        memset(agent, ' ', strlen(preload->agent_path));
+    if (found)
+        memset(found, ' ', strlen(path));
+}
+
+void sb_environment_remove_agent(char *const environment[], const struct sb_preload *preload)
+{
+    blank_out(environment, preload->agent_path);
+    for (int i = 0; i < SB_EVENT_FAMILIES; i++)
+        blank_out(environment, preload->leading_paths[i]);
 }

@@ -12,6 +12,8 @@
 struct sb_preload {
     const char *agent_path;
     const char *ring_entry; /* the whole "NAME=VALUE" */
+    /* Objects of wrappers that must come before the program's own preloads; NULL for none. */
+    const char *leading_paths[SB_EVENT_FAMILIES];
 };
 
 /* The address of the ring; empty if there is none. */

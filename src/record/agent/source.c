@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/probe.h"
 #include "capture/agent_link.h"
+#include "capture/heap_link.h"
 #include "capture/host.h"
 #include "capture/signal_action.h"
 #include "engine/ring_source.h"
@@ -32,7 +33,7 @@ struct sb_agent_source {
     int joined_id; /* of a ring that a process made for itself, or -1 */
     bool asked_for_priority;
     struct sb_preload preload;
-    char agent_path[PATH_MAX], ring_entry[80];
+    char agent_path[PATH_MAX], heap_path[PATH_MAX], ring_entry[80];
 };
 
 static void destroy(struct sb_task *task)
@@ -148,9 +149,9 @@ static void serve_request(struct sb_ring_source *reader, const struct sb_request
         sb_attach_source_take(agent->outside, pid, SB_MIN(request->obstacle, SB_OBSTACLE_UNKNOWN));
 }
 
-static int find_agent_file(char out[PATH_MAX])
+static int find_preload(const char *name, char out[PATH_MAX])
 {
-    int result = sb_companion_path(SB_AGENT_FILE, out);
+    int result = sb_companion_path(name, out);
 
     /* LD_PRELOAD cannot spell such a path, so name a descriptor that stays open instead. */
     if (result == 0 && strpbrk(out, " :$")) {
@@ -209,7 +210,17 @@ int sb_agent_source_add(struct sb_recorder *recorder, struct sb_attach_source *o
     (*out)->reader.perf_clocks.insisted_on = clock == SB_CLOCK_PERF;
     snprintf((*out)->ring_entry, sizeof(*out)->ring_entry,
              SB_RING_VARIABLE "=" SB_PROTOCOL "/%d:%" PRIu64, id, settings->cookie);
-    return find_agent_file((*out)->agent_path);
+    return find_preload(SB_AGENT_FILE, (*out)->agent_path);
+}
+
+int sb_agent_source_sample_heap(struct sb_agent_source *agent, uint64_t interval_bytes)
+{
+    struct sb_event_settings *settings = &sb_ring_settings(&agent->ring)->events[SB_FAMILY_HEAP];
+
+    settings->interval = interval_bytes ?: SB_HEAP_DEFAULT_INTERVAL_BYTES;
+    settings->is_default = interval_bytes == 0;
+    agent->preload.leading_paths[SB_FAMILY_HEAP] = agent->heap_path;
+    return find_preload(SB_HEAP_FILE, agent->heap_path);
 }
 
 const struct sb_preload *sb_agent_source_preload(const struct sb_agent_source *agent)
