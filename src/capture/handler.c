@@ -31,8 +31,9 @@ bool sb_handler_install(const struct sb_capture *capture)
 {
     static bool has_spare_stack;
 
-    /* The agent gives every thread a whole stack, and a process starts sooner without this one. */
-    if (!has_spare_stack && sb_host.signal == SB_LIBRARY_SIGNAL) {
+    /* The wrappers give every thread a whole stack, and a process starts sooner without this one.
+     */
+    if (!has_spare_stack && sb_host.signal == SB_LIBRARY_SIGNAL && !sb_host.has_signal_stacks) {
         struct sb_signal_stack *stack = sb_signal_stack_take(SB_SIGNAL_STACK_BYTES);
 
         has_spare_stack = stack != NULL;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fork_guard.h"
+#include "base/mapping.h"
 #include "base/perf_attributes.h"
 #include "base/probe.h"
 #include "base/procfs.h"
@@ -183,7 +184,7 @@ static bool send_signal(const struct sb_perf_clock *clock, int number)
 
 static void hold_by_mapping(struct sb_perf_clock *clock)
 {
-    void *mapping = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, clock->descriptor, 0);
+    void *mapping = sb_map_apart((size_t)getpagesize(), PROT_READ, MAP_SHARED, clock->descriptor);
 
     if (mapping != MAP_FAILED && !clock->resting) {
         close(clock->descriptor);

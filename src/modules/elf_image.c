@@ -1,6 +1,7 @@
 #include "modules/elf_image.h"
 
 #include "base/array.h"
+#include "base/mapping.h"
 #include "capture/cpu.h"
 #include "capture/loaded_module.h"
 
@@ -109,7 +110,7 @@ static int open_regular(const char *path, struct stat *status)
 
 static void *map(uint64_t size_bytes, int protection, int flags, int descriptor)
 {
-    void *mapping = mmap(NULL, size_bytes, protection, MAP_PRIVATE | flags, descriptor, 0);
+    void *mapping = sb_map_apart(size_bytes, protection, MAP_PRIVATE | flags, descriptor);
 
     return mapping == MAP_FAILED ? NULL : mapping;
 }

@@ -1,6 +1,7 @@
 #include "unwind/rule_cache.h"
 
 #include "base/error.h"
+#include "base/mapping.h"
 
 #include <sys/mman.h>
 
@@ -11,8 +12,8 @@ _Static_assert(sizeof(struct sb_rule) == 32, "two rules fill a cache line");
 /* Every page is soon touched, and asking for them all at once costs less than a fault for each. */
 static struct sb_rule *empty_entries(size_t capacity)
 {
-    void *entries = mmap(NULL, capacity * sizeof(struct sb_rule), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    void *entries = sb_map_apart(capacity * sizeof(struct sb_rule), PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
 
     return entries == MAP_FAILED ? NULL : entries;
 }
