@@ -189,6 +189,20 @@ static void find_arguments(char *const environment[])
     sb_agent.capture.arguments_bytes = SB_MIN(size_bytes, (size_t)SB_ARGUMENTS_MAX_BYTES);
 }
 
+static enum sb_obstacle find_obstacle(void)
+{
+    uint64_t limit_bytes = sb_address_limit_bytes();
+
+    sb_agent_fit_address_limit(limit_bytes);
+    unsigned own_calls = sb_program_own_calls(sb_agent_settings()->known_programs);
+
+    if (own_calls & SB_CALLS_SECCOMP)
+        return SB_OBSTACLE_SANDBOX;
+    if (sb_is_much_of_address_limit(sb_agent.capture.ring.size_bytes, limit_bytes))
+        return SB_OBSTACLE_ADDRESS_LIMIT;
+    return own_calls ? SB_OBSTACLE_OWN_SIGNAL_CALLS : SB_OBSTACLE_NONE;
+}
+
 void sb_agent_begin(char *const environment[])
 {
     struct sb_capture *capture = &sb_agent.capture;
@@ -206,17 +220,13 @@ void sb_agent_begin(char *const environment[])
         find_arguments(environment);
     sb_module_table_update();
 
-    uint64_t limit_bytes = sb_address_limit_bytes();
-    sb_agent_fit_address_limit(limit_bytes);
-    enum sb_obstacle obstacle = sb_is_much_of_address_limit(capture->ring.size_bytes, limit_bytes)
-                                    ? SB_OBSTACLE_ADDRESS_LIMIT
-                                : sb_program_own_signal_calls(sb_agent_settings()->known_programs)
-                                    ? SB_OBSTACLE_OWN_SIGNAL_CALLS
-                                    : SB_OBSTACLE_NONE;
+    enum sb_obstacle obstacle = find_obstacle();
 
     capture->image.start_up_ns = measure_start_up_ns();
     if (obstacle) {
         hand_over(obstacle);
+        if (obstacle == SB_OBSTACLE_SANDBOX)
+            sb_host.is_retired = true;
     } else if (pthread_atfork(NULL, NULL, sb_agent_follow_child) == 0 &&
                sb_capture_start(capture)) {
         sb_agent.is_sampling = true;

@@ -1,12 +1,15 @@
 #include "capture/cpu.h"
 
 #include <elf.h>
+#include <sys/prctl.h>
 
 enum {
     FRAME_RECORD_BYTES = 16,
     EXTRA_CONTEXT = 0x45585401,
     BRANCH_TYPE = 3 << 10,
     CALL_SETUP_INSTRUCTIONS = 16,
+    MOVE_CONSTANT = 0x52800000,
+    NUMBER_REGISTER = 8,
 };
 
 /* One of those that follow the general registers in a context. */
@@ -161,21 +164,33 @@ bool sb_cpu_has_shadow_stack(void)
     return x16 == 0;
 }
 
-unsigned sb_cpu_find_signal_calls(const unsigned char *code, size_t size_bytes)
+static bool moves_to(const uint32_t *start, const uint32_t *end, uint32_t target, uint32_t value)
 {
-    const uint32_t call = 0xd4000001, set_number = 0x52800008;
-    const uint32_t *words = (const uint32_t *)code;
-    size_t action_until = 0, stack_until = 0;
+    while (start < end && (*start & INT32_MAX) != (MOVE_CONSTANT | value << 5 | target))
+        start++;
+    return start < end;
+}
+
+static unsigned identify_call(const uint32_t *start, const uint32_t *call)
+{
+    bool sets_filter = moves_to(start, call, NUMBER_REGISTER, SYS_seccomp) ||
+                       (moves_to(start, call, NUMBER_REGISTER, SYS_prctl) &&
+                        moves_to(start, call, 0, PR_SET_SECCOMP));
+
+    return (moves_to(start, call, NUMBER_REGISTER, SYS_rt_sigaction) ? SB_CALLS_SIGACTION : 0U) |
+           (moves_to(start, call, NUMBER_REGISTER, SYS_sigaltstack) ? SB_CALLS_SIGALTSTACK : 0U) |
+           (sets_filter ? SB_CALLS_SECCOMP : 0U);
+}
+
+unsigned sb_cpu_find_own_calls(const unsigned char *code, size_t size_bytes)
+{
+    const uint32_t call = 0xd4000001, *words = (const uint32_t *)code;
     unsigned calls = 0;
 
-    for (size_t at = 0; at < size_bytes / sizeof *words; at++) {
-        if ((words[at] & INT32_MAX) == (set_number | SYS_rt_sigaction << 5))
-            action_until = at + CALL_SETUP_INSTRUCTIONS;
-        else if ((words[at] & INT32_MAX) == (set_number | SYS_sigaltstack << 5))
-            stack_until = at + CALL_SETUP_INSTRUCTIONS;
-        else if (words[at] == call)
-            calls |= (at < action_until ? SB_CALLS_SIGACTION : 0U) |
-                     (at < stack_until ? SB_CALLS_SIGALTSTACK : 0U);
-    }
+    for (size_t at = 0; at < size_bytes / sizeof *words; at++)
+        if (words[at] == call)
+            calls |= identify_call(
+                words + (at > CALL_SETUP_INSTRUCTIONS ? at - CALL_SETUP_INSTRUCTIONS : 0),
+                words + at);
     return calls;
 }

@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <emmintrin.h>
+#include <sys/prctl.h>
 
 enum {
     KERNEL_CONTEXT_BYTES = 304,
@@ -203,17 +204,27 @@ static bool sets_up_sigaction(const unsigned char *start, const unsigned char *e
     return has_number && has_size && sets_r10;
 }
 
-/* Only the number tells this call, so it must be the operand of a move to a register. */
-static bool sets_up_sigaltstack(const unsigned char *start, const unsigned char *end)
+static bool moves_to_register(const unsigned char *start, const unsigned char *end, unsigned value)
 {
     for (const unsigned char *at = start + 2; at + 4 <= end; at++)
-        if (at[0] == SYS_sigaltstack && at[1] == 0 && at[2] == 0 && at[3] == 0 &&
+        if (at[0] == value % 256 && at[1] == value / 256 && at[2] == 0 && at[3] == 0 &&
             ((at[-1] & 0xf8) == 0xb8 || (at[-2] == 0xc7 && (at[-1] & 0xf8) == 0xc0)))
             return true;
     return false;
 }
 
-unsigned sb_cpu_find_signal_calls(const unsigned char *code, size_t size_bytes)
+static unsigned identify_call(const unsigned char *start, const unsigned char *call)
+{
+    bool sets_filter = moves_to_register(start, call, SYS_seccomp) ||
+                       (moves_to_register(start, call, SYS_prctl) &&
+                        moves_to_register(start, call, PR_SET_SECCOMP));
+
+    return (sets_up_sigaction(start, call) ? SB_CALLS_SIGACTION : 0U) |
+           (moves_to_register(start, call, SYS_sigaltstack) ? SB_CALLS_SIGALTSTACK : 0U) |
+           (sets_filter ? SB_CALLS_SECCOMP : 0U);
+}
+
+unsigned sb_cpu_find_own_calls(const unsigned char *code, size_t size_bytes)
 {
     const __m128i first = _mm_set1_epi8(0x0f), second = _mm_set1_epi8(0x05);
     unsigned calls = 0;
@@ -226,12 +237,8 @@ unsigned sb_cpu_find_signal_calls(const unsigned char *code, size_t size_bytes)
 
         for (unsigned found = (unsigned)_mm_movemask_epi8(pairs); found; found &= found - 1) {
             const unsigned char *call = block + __builtin_ctz(found);
-            const unsigned char *start = call - SB_MIN(call - code, CALL_SETUP_BYTES);
 
-            if (sets_up_sigaction(start, call))
-                calls |= SB_CALLS_SIGACTION;
-            if (sets_up_sigaltstack(start, call))
-                calls |= SB_CALLS_SIGALTSTACK;
+            calls |= identify_call(call - SB_MIN(call - code, CALL_SETUP_BYTES), call);
         }
     }
     return calls;

@@ -177,7 +177,7 @@ bool sb_program_needs_no_library(void)
     return true;
 }
 
-unsigned sb_program_own_signal_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
+unsigned sb_program_own_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
 {
     struct dl_phdr_info program;
     struct sb_loaded_module module;
@@ -196,8 +196,8 @@ unsigned sb_program_own_signal_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
 
         if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_X)) == (PF_R | PF_X) &&
             segment->p_filesz <= SEARCHED_CODE_MAX_BYTES)
-            calls |= sb_cpu_find_signal_calls((const void *)(module.load_bias + segment->p_vaddr),
-                                              segment->p_filesz);
+            calls |= sb_cpu_find_own_calls((const void *)(module.load_bias + segment->p_vaddr),
+                                           segment->p_filesz);
     }
     if (known && !calls)
         known[hash % SB_KNOWN_PROGRAMS] = hash;

@@ -24,10 +24,10 @@ bool sb_is_emulated(char *const environment[]);
  * independent Go programs are such. */
 bool sb_program_needs_no_library(void);
 
-/* The sb_signal_call bits of what the executable does with instructions of its own, past every
- * wrapper. It could give our signals their deadly default, or take our stack for its own. `known`
- * may be NULL; it spares searching an executable twice. */
-unsigned sb_program_own_signal_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS]);
+/* The sb_own_call bits of what the executable does with instructions of its own, past every
+ * wrapper. It could give our signals their deadly default, take our stack, or forbid our calls.
+ * `known` may be NULL; it spares searching an executable twice. */
+unsigned sb_program_own_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS]);
 
 /* Whether the process has a limit on its address space of which `size_bytes` is a fair part. */
 bool sb_is_much_of_address_limit(size_t size_bytes, uint64_t limit_bytes);

@@ -87,15 +87,13 @@ static bool is_inherited(const struct stackbeat_profiler *profiler)
 }
 
 /* The wrappers own the signals only in a program that has been searched already. */
-static bool sets_own_actions(void)
+static unsigned find_own_calls(void)
 {
-    static _Atomic enum { UNSEARCHED, NO, YES } verdict;
+    static _Atomic int calls = -1;
 
-    if (verdict == UNSEARCHED)
-        verdict = !sb_host.is_wrapped && (sb_program_own_signal_calls(NULL) & SB_CALLS_SIGACTION)
-                      ? YES
-                      : NO;
-    return verdict == YES;
+    if (calls < 0)
+        calls = sb_host.is_wrapped ? 0 : (int)sb_program_own_calls(NULL);
+    return (unsigned)calls;
 }
 
 int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
@@ -113,9 +111,11 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
     if (!sb_host.is_wrapped && sb_is_emulated(environ))
         return sb_fail(ENOTSUP,
                        "the program runs under an emulator, such as Valgrind or qemu-user");
-    if (sets_own_actions())
-        return sb_fail(ENOTSUP, "the program sets signal actions without libc, so a sample could "
-                                "kill it; `stackbeat record` can sample it from outside");
+    if (find_own_calls() & (SB_CALLS_SIGACTION | SB_CALLS_SECCOMP))
+        return sb_fail(ENOTSUP,
+                       "the program sets %s without libc, so a sample could kill it; `stackbeat "
+                       "record` can sample it from outside",
+                       find_own_calls() & SB_CALLS_SECCOMP ? "a seccomp filter" : "signal actions");
     /* This may take the loader's lock, which the sampling thread must not wait for. */
     sb_agent_link();
     if (!sb_is_in_callback() && (options->thread < 0 || options->thread == gettid()))

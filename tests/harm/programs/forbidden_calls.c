@@ -20,8 +20,13 @@ static void on_forbidden_call(int number, siginfo_t *info, void *context)
 static void install(struct sock_filter *steps, unsigned short count, unsigned flags)
 {
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+#ifdef WITHOUT_LIBC
+    CHECK(bare_syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
+                       (long)&(struct sock_fprog){ count, steps }, 0) == 0);
+#else
     CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
                   &(struct sock_fprog){ count, steps }) == 0);
+#endif
 }
 
 #define LOAD_NUMBER BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
@@ -50,6 +55,11 @@ static void filter_in_thread(void)
 {
     hot(WORK_MS);
     in_thread(work_under_filter);
+}
+
+static void filter_without_libc(void)
+{
+    filter_in_thread();
 }
 
 static atomic_int stage;
@@ -126,6 +136,6 @@ static void alignment_checks(void)
 #endif
 }
 
-RUN_ONE_OF(SCENARIO(filter_in_thread), SCENARIO(filter_for_all),
+RUN_ONE_OF(SCENARIO(filter_without_libc), SCENARIO(filter_in_thread), SCENARIO(filter_for_all),
            SCENARIO(filter_of_debugging_calls), SCENARIO(dispatched_calls),
            SCENARIO(no_time_stamps), SCENARIO(alignment_checks))
