@@ -48,6 +48,7 @@ static bool attach_ring(const char *address)
     /* The program may overwrite its environment, as those that set their title do. */
     stpcpy(ring_entry + strlen(ring_entry), address);
     sb_agent.preload.ring_entry = ring_entry;
+    sb_filters_entry(settings->filter_count, sb_agent.preload.filters_entry);
     return true;
 }
 
@@ -208,7 +209,8 @@ void sb_agent_begin(char *const environment[])
     struct sb_capture *capture = &sb_agent.capture;
     Dl_info self;
 
-    if (sb_is_emulated(environment) || sb_program_needs_no_library() || !dladdr(&sb_agent, &self) ||
+    if (sb_environment_hides_filter(environment) || sb_is_emulated(environment) ||
+        sb_program_needs_no_library() || !dladdr(&sb_agent, &self) ||
         !attach_ring(sb_environment_ring(environment)))
         return;
     sb_agent.preload.agent_path = self.dli_fname;

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct sb_preload preload = { "/a/agent.so", "STACKBEAT_RING=1:2", { NULL } };
+static const struct sb_preload preload = { "/a/agent.so", "STACKBEAT_RING=1:2",
+                                           .filters_entry = "STACKBEAT_FILTERS=1" };
 
 static void the_agent_goes_in_or_out(void **state)
 {
@@ -15,11 +16,11 @@ static void the_agent_goes_in_or_out(void **state)
     } cases[] = {
         { SB_PROGRAM_ENTERABLE, { NULL }, "LD_PRELOAD=/a/agent.so|STACKBEAT_RING=1:2|" },
         { SB_PROGRAM_ENTERABLE,
-          { "LD_PRELOAD=x.so y.so", "A=1" },
+          { "LD_PRELOAD=x.so y.so", "STACKBEAT_FILTERS=0", "A=1" },
           "A=1|LD_PRELOAD=x.so:y.so:/a/agent.so|STACKBEAT_RING=1:2|" },
         { SB_PROGRAM_STATIC,
           { "STACKBEAT_RING=7:8", "LD_PRELOAD=/a/agent.so:x.so" },
-          "STACKBEAT_RING=7:8|LD_PRELOAD=x.so:/a/agent.so|" },
+          "STACKBEAT_RING=7:8|LD_PRELOAD=x.so:/a/agent.so|STACKBEAT_FILTERS=1|" },
         { SB_PROGRAM_FOREIGN, { "LD_PRELOAD=/a/agent.so", "A=1" }, "A=1|" },
         { SB_PROGRAM_SETUID,
           { "LD_PRELOAD=/a/agent.so.1:/a/agent.so" },

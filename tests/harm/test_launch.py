@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harm.trials import TIMEOUT_S, build
-from support import Setting, record, stackbeat
+from harm.trials import PROGRAMS, TIMEOUT_S, build
+from support import Setting, compile_program, record, stackbeat
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGSEGV, signal.SIGKILL], ids=str)
@@ -26,3 +26,12 @@ def test_agent_joins_only_a_ring_of_its_own_version(version, is_sampled):
     recording = record(["sh", "-c", script, build("hungry_handlers.c")], setting=Setting.DENIED)
     assert recording.stdout == "done\n"
     assert (recording.folded.under("hot") > 0) == is_sampled
+
+
+@pytest.mark.parametrize("through_shell", [False, True])
+def test_filter_of_a_static_sandbox_kills_no_dynamic_child(through_shell):
+    sandbox = compile_program(PROGRAMS / "forbidden_calls.c", "-static")
+    command = ["sh", "-c", 'exec "$@"', "sh"] * through_shell + [sandbox, "launch_under_filter"]
+    recording = record(command, env={"INMATE": build("forbidden_calls.c")})
+    assert recording.stdout == "done\n"
+    assert recording.folded.under("hot") > 0

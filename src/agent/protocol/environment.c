@@ -2,13 +2,14 @@
 
 #include "capture/agent_link.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define PRELOAD "LD_PRELOAD="
 #define SANITIZER_OPTIONS "ASAN_OPTIONS="
 #define ANY_LINK_ORDER "verify_asan_link_order=0"
 
-enum { MAX_ADDED_ENTRIES = 3 };
+enum { MAX_ADDED_ENTRIES = 4 };
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -38,6 +39,13 @@ static const char *value_of(char *const environment[], const char *start)
 const char *sb_environment_ring(char *const environment[])
 {
     return value_of(environment, SB_RING_VARIABLE "=");
+}
+
+bool sb_environment_hides_filter(char *const environment[])
+{
+    const char *known = value_of(environment, SB_FILTERS_VARIABLE "=");
+
+    return known[0] && sb_count_filters(0) > strtoul(known, NULL, 10);
 }
 
 size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload)
@@ -101,6 +109,7 @@ char **sb_environment_build(char *const environment[], const struct sb_preload *
 
     for (size_t i = 0; i < count; i++)
         if (!starts_with(environment[i], PRELOAD) &&
+            !starts_with(environment[i], SB_FILTERS_VARIABLE "=") &&
             !(add_option && starts_with(environment[i], SANITIZER_OPTIONS)))
             *next++ = environment[i];
 
@@ -110,6 +119,8 @@ char **sb_environment_build(char *const environment[], const struct sb_preload *
         *next++ = text;
     if (with_agent && !sb_environment_ring(environment)[0])
         *next++ = (char *)preload->ring_entry;
+    if (kind == SB_PROGRAM_STATIC)
+        *next++ = (char *)preload->filters_entry;
     if (add_option) {
         *next++ = end + 1;
         stpcpy(stpcpy(end + 1, SANITIZER_OPTIONS ANY_LINK_ORDER ":"), options);

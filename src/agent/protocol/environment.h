@@ -3,6 +3,7 @@
 #ifndef SB_AGENT_PROTOCOL_ENVIRONMENT_H
 #define SB_AGENT_PROTOCOL_ENVIRONMENT_H
 
+#include "agent/protocol/filters.h"
 #include "agent/protocol/program_file.h"
 
 #include <stddef.h>
@@ -14,10 +15,14 @@ struct sb_preload {
     const char *ring_entry; /* the whole "NAME=VALUE" */
     /* Objects of wrappers that must come before the program's own preloads; NULL for none. */
     const char *leading_paths[SB_EVENT_FAMILIES];
+    char filters_entry[SB_FILTERS_ENTRY_BYTES];
 };
 
 /* The address of the ring; empty if there is none. */
 const char *sb_environment_ring(char *const environment[]);
+
+/* Whether a static program on the way here has set a seccomp filter. Not async-signal-safe. */
+bool sb_environment_hides_filter(char *const environment[]);
 
 /* The size of the buffer that sb_environment_build() needs. `environment` may be NULL. */
 size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload);

@@ -202,12 +202,14 @@ int sb_agent_source_add(struct sb_recorder *recorder, struct sb_attach_source *o
     settings->perf_signals = (uint8_t)perf_signals;
     settings->eager_modules = options->kind == SB_PROFILE_WALL;
     settings->wants_arguments = recorder->recording->keeps_commands;
+    settings->filter_count = sb_count_filters(0);
     settings->kernel_copy =
         sb_probe(try_kernel_copy) == 0 ? SB_KERNEL_COPY_ALLOWED : SB_KERNEL_COPY_FORBIDDEN;
     result = add_source(recorder, outside, &ring, settings->perf_signals, out);
     if (result != 0)
         return result;
     (*out)->reader.perf_clocks.insisted_on = clock == SB_CLOCK_PERF;
+    sb_filters_entry(settings->filter_count, (*out)->preload.filters_entry);
     snprintf((*out)->ring_entry, sizeof(*out)->ring_entry,
              SB_RING_VARIABLE "=" SB_PROTOCOL "/%d:%" PRIu64, id, settings->cookie);
     return find_preload(SB_AGENT_FILE, (*out)->agent_path);

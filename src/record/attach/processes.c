@@ -172,6 +172,8 @@ static bool has_idle_agent(const struct sb_followed_set *set, int pid)
     for (size_t i = 0; stack_start && i < SB_COUNT_OF(set->idle_agent_stacks); i++)
         if (set->idle_agent_stacks[i] == stack_start)
             return true;
+    if (sb_count_filters(pid) > sb_count_filters(0))
+        return true;
     /* A program without libc may still have a loader, which loads the agent. */
     snprintf(path, sizeof path, "/proc/%d/exe", pid);
     return sb_program_inspect(AT_FDCWD, path) == SB_PROGRAM_STATIC;

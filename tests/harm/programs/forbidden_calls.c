@@ -99,6 +99,25 @@ static void filter_of_debugging_calls(void)
     hot(WORK_MS);
 }
 
+/* Built static, it is a sandbox that no profiler can enter. $INMATE is this program, dynamic. */
+static void launch_under_filter(void)
+{
+    struct sock_filter steps[] = { LOAD_NUMBER,
+                                   ANSWER(SYS_get_robust_list, SECCOMP_RET_KILL_PROCESS),
+                                   ANSWER(SYS_shmat, SECCOMP_RET_KILL_PROCESS),
+                                   ANSWER(SYS_prctl, SECCOMP_RET_KILL_PROCESS),
+                                   ANSWER(SYS_timer_create, SECCOMP_RET_KILL_PROCESS),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW) };
+
+    install(steps, COUNT_OF(steps), 0);
+    CHECK(execl(getenv("INMATE"), "inmate", "just_work", NULL) == 0);
+}
+
+static void just_work(void)
+{
+    hot(WORK_MS);
+}
+
 /* An emulator of another system's programs gets SIGSYS for each call that they make. */
 static void dispatched_calls(void)
 {
@@ -136,6 +155,7 @@ static void alignment_checks(void)
 #endif
 }
 
-RUN_ONE_OF(SCENARIO(filter_without_libc), SCENARIO(filter_in_thread), SCENARIO(filter_for_all),
+RUN_ONE_OF(SCENARIO(launch_under_filter), SCENARIO(just_work), SCENARIO(filter_without_libc),
+           SCENARIO(filter_in_thread), SCENARIO(filter_for_all),
            SCENARIO(filter_of_debugging_calls), SCENARIO(dispatched_calls),
            SCENARIO(no_time_stamps), SCENARIO(alignment_checks))
