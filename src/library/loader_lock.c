@@ -73,7 +73,8 @@ bool sb_loader_is_stuck(void)
         usleep(WAIT_STEP_US);
         is_held = is_held_by_another();
     }
-    return was_stuck = is_held;
+    was_stuck = is_held;
+    return is_held;
 }
 #else
 /* musl holds no lock during a callback, and releases its own in a forked child. */
