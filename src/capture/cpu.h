@@ -18,6 +18,9 @@ long sb_cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
 /* memcpy that no sanitizer or preloaded library can replace. */
 void sb_cpu_copy(void *to, const void *from, size_t bytes);
 
+/* The context is that of a fault in sb_cpu_copy(), which will now copy no more. */
+void sb_cpu_abandon_copy(ucontext_t *context);
+
 void sb_cpu_save_registers(const ucontext_t *context, uint64_t out[SB_REG_COUNT]);
 uintptr_t sb_cpu_stack_pointer(const ucontext_t *context);
 uintptr_t sb_cpu_program_counter(const ucontext_t *context);

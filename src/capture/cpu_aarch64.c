@@ -40,19 +40,32 @@ long sb_cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
     return x0;
 }
 
-void sb_cpu_copy(void *to, const void *from, size_t bytes)
-{
-    unsigned char *next_to = to;
-    const unsigned char *next_from = from;
+/* It has no frame, so it can return from any of its instructions. */
+__asm__(".pushsection .text\n"
+        ".balign 4\n"
+        ".globl sb_cpu_copy\n"
+        ".hidden sb_cpu_copy\n"
+        ".type sb_cpu_copy, %function\n"
+        "sb_cpu_copy: .cfi_startproc\n"
+        "1: cmp x2, 32\n"
+        "b.lo 2f\n"
+        "ldp q0, q1, [x1], 32\n"
+        "stp q0, q1, [x0], 32\n"
+        "sub x2, x2, 32\n"
+        "b 1b\n"
+        "2: cbz x2, 3f\n"
+        "ldrb w3, [x1], 1\n"
+        "strb w3, [x0], 1\n"
+        "sub x2, x2, 1\n"
+        "b 2b\n"
+        "3: ret\n"
+        ".cfi_endproc\n"
+        ".size sb_cpu_copy, . - sb_cpu_copy\n"
+        ".popsection");
 
-    for (; bytes >= 32; bytes -= 32)
-        __asm__ volatile("ldp q0, q1, [%1], #32\n"
-                         "stp q0, q1, [%0], #32"
-                         : "+r"(next_to), "+r"(next_from)
-                         :
-                         : "v0", "v1", "memory");
-    for (; bytes; bytes--)
-        *(volatile unsigned char *)next_to++ = *next_from++;
+void sb_cpu_abandon_copy(ucontext_t *context)
+{
+    context->uc_mcontext.pc = context->uc_mcontext.regs[SB_REG_LR];
 }
 
 void sb_cpu_save_registers(const ucontext_t *context, uint64_t out[SB_REG_COUNT])

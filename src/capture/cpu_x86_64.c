@@ -52,6 +52,11 @@ void sb_cpu_copy(void *to, const void *from, size_t bytes)
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
 }
 
+void sb_cpu_abandon_copy(ucontext_t *context)
+{
+    context->uc_mcontext.gregs[REG_RCX] = 0;
+}
+
 void sb_cpu_save_registers(const ucontext_t *context, uint64_t out[SB_REG_COUNT])
 {
     const greg_t *saved = context->uc_mcontext.gregs;

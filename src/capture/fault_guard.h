@@ -12,8 +12,8 @@ struct sb_signal_stack *sb_fault_guard_prepare(void);
 /* Returns false if it met memory that cannot be read. */
 bool sb_fault_guard_copy(struct sb_signal_stack *stack, void *to, const void *from, size_t bytes);
 
-/* For the handler of the two signals. Does not return from a fault in a copy. Otherwise returns
- * whether it has put the signal off until a copy is over. */
+/* For the handler of the two signals. Returns whether it has ended a copy that faulted, or has put
+ * a signal that was sent off until the copy is over. */
 bool sb_fault_guard_catch(int number, siginfo_t *info, ucontext_t *context);
 
 #endif

@@ -1,3 +1,5 @@
+#include "capture/fault_guard.h"
+#include "capture/handler.h"
 #include "capture/host.h"
 #include "capture/snapshot.h"
 #include "capture/stack_copy.h"
@@ -89,12 +91,33 @@ static void unreadable_memory_is_recognised(void **state)
     assert_false(sb_is_readable(UINTPTR_MAX - 7));
 }
 
+static void a_guarded_copy_survives_a_fault(void **state)
+{
+    static const struct sb_capture capture;
+    struct sb_signal_stack *stack = sb_signal_stack_take(SB_SIGNAL_STACK_BYTES);
+    const char *end = (const char *)base + 2 * UNIT;
+
+    (void)state;
+    sb_host.has_signal_stacks = true;
+    sb_handler_install(&capture);
+    sb_signal_stack_install(stack, (uint32_t)gettid());
+    assert_true(sb_fault_guard_prepare() == stack);
+    for (size_t bytes = 1; bytes < 100; bytes += 7) {
+        memset(copy, 'x', 2 * bytes);
+        assert_false(sb_fault_guard_copy(stack, copy, end - bytes, bytes + 1));
+        assert_true(sb_fault_guard_copy(stack, copy, end - bytes, bytes));
+        assert_memory_equal(copy, end - bytes, bytes);
+        assert_int_equal(copy[bytes], 'x');
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(copies_stay_inside_the_stack_that_sp_is_on),
         cmocka_unit_test(a_hole_in_a_known_stack_is_copied_as_zeros),
         cmocka_unit_test(unreadable_memory_is_recognised),
+        cmocka_unit_test(a_guarded_copy_survives_a_fault),
     };
 
     return cmocka_run_group_tests(tests, map_stacks, NULL);
