@@ -43,6 +43,8 @@ bool sb_sample_record_read(const struct sb_record *header, const void *bytes,
     out->value = record.value;
     out->tid = record.tid;
     out->blocked = false;
+    out->go = record.go;
+    out->caller_count = 0;
     memcpy(out->thread_name, record.thread_name, sizeof out->thread_name);
     out->thread_name[sizeof out->thread_name - 1] = '\0';
     memcpy(out->registers.value, record.registers, sizeof record.registers);

@@ -36,6 +36,7 @@ struct sb_sample_record {
     uint64_t stack_address[SB_SNAPSHOT_STACKS];
     uint32_t stack_bytes[SB_SNAPSHOT_STACKS];
     uint64_t registers[SB_REG_COUNT];
+    struct sb_go_switch go;
 };
 
 /* What a record holds. The snapshot points into the record, and to `event`. */

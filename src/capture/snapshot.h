@@ -68,6 +68,13 @@ struct sb_release {
 /* Sums of millions of them still fit a profile. */
 #define SB_EVENT_MAX_VALUE (UINT64_C(1) << 40)
 
+/* Where a thread of Go's runtime left each of its two stacks. */
+struct sb_go_switch {
+    enum { SB_GO_UNKNOWN, SB_GO_ON_GOROUTINE, SB_GO_ON_SYSTEM_STACK } place;
+    uint64_t system_sp;
+    uint64_t goroutine_sp, goroutine_pc, goroutine_link; /* or zeros */
+};
+
 struct sb_snapshot {
     uint64_t time_ns; /* CLOCK_MONOTONIC */
     /* The amount of `event` that it stands for or, with no event, the nanoseconds. */
@@ -78,8 +85,12 @@ struct sb_snapshot {
     char thread_name[SB_THREAD_NAME_BYTES]; /* NUL-terminated */
     struct sb_registers registers;
     /* The stack that SP is on; then, inside a handler on an alternate stack, the stack that the
-     * handler interrupted. An unused one has size 0. */
+     * handler interrupted, or else Go's other stack. An unused one has size 0. */
     struct sb_stack_copy stacks[SB_SNAPSHOT_STACKS];
+    struct sb_go_switch go;
+    /* From the perf ring: the PC, and the return addresses along the frame pointers. */
+    const uint64_t *callers;
+    size_t caller_count;
     /* What the capture hooks wrote, as hooks.h lays it out; it may be empty. */
     const void *extra;
     size_t extra_bytes;

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "capture/cpu.h"
+#include "capture/go_thread.h"
 #include "capture/host.h"
 #include "capture/messages.h"
 #include "capture/module_table.h"
@@ -72,8 +73,25 @@ static struct sb_stack_bounds learn_own_stack(struct sb_target *target, uintptr_
     return *stack;
 }
 
+static void read_for_go(void *target, uint64_t address, size_t size_bytes, void *out)
+{
+    sb_stack_span_copy(&(struct sb_stack_span){ address, size_bytes, false },
+                       ((struct sb_target *)target)->tid, out);
+}
+
+static bool find_go_thread(struct sb_target *target, const struct request *request, uintptr_t sp,
+                           struct sb_go_thread *out)
+{
+    static struct sb_go_search search;
+
+    return sb_module_table.has_go &&
+           sb_go_thread_find(&(struct sb_go_query){ &search, request->registers, sp,
+                                                    target->thread_pointer, read_for_go, target },
+                             out);
+}
+
 static void find_stacks(struct sb_target *target, const struct request *request,
-                        struct sb_stack_span out[SB_SNAPSHOT_STACKS])
+                        struct sb_stack_span out[SB_SNAPSHOT_STACKS], struct sb_go_switch *out_go)
 {
     const struct sb_ring *ring = &target->capture->ring;
     const struct sb_signal_stack *ours = sb_signal_stack_of(request->signal_stack);
@@ -93,10 +111,24 @@ static void find_stacks(struct sb_target *target, const struct request *request,
     /* The context that a program's handler is given does not lead to our stack. */
     if (is_known)
         target->stack = ours->thread;
-    struct sb_stack_bounds own = is_known ? ours->thread : learn_own_stack(target, own_sp);
+    struct sb_go_thread go;
+    bool is_go = find_go_thread(target, request, own_sp, &go);
+    bool is_on_goroutine = is_go && go.state.place == SB_GO_ON_GOROUTINE;
+    struct sb_stack_bounds own = is_on_goroutine ? go.goroutine
+                                 : is_known      ? ours->thread
+                                                 : learn_own_stack(target, own_sp);
 
     out[0] = sb_stack_span_find(is_in_handler ? alternate : own, sp, foreign_bytes);
     out[1] = sb_stack_span_find(own, is_in_handler ? own_sp : 0, foreign_bytes);
+    out_go->place = SB_GO_UNKNOWN;
+    if (is_go && !is_in_handler) {
+        /* Go knows little of the stack of a thread that C has started. */
+        if (is_on_goroutine)
+            go.other = is_known ? ours->thread : learn_own_stack(target, go.state.system_sp);
+        *out_go = go.state;
+        out[1] = sb_stack_span_find(go.other, is_on_goroutine ? go.state.system_sp : go.other.low,
+                                    foreign_bytes);
+    }
     for (int i = 0; sb_ring_is_narrowed(ring) && i < SB_SNAPSHOT_STACKS; i++)
         out[i].size_bytes = SB_MIN(out[i].size_bytes, (size_t)NARROWED_COPY_BYTES);
 }
@@ -156,12 +188,13 @@ static bool write_snapshot(struct sb_target *target, const struct request *reque
 {
     struct sb_capture *capture = target->capture;
     struct sb_stack_span spans[SB_SNAPSHOT_STACKS];
+    struct sb_go_switch go;
     struct sb_ring_slot slot;
     uint32_t epoch = capture->sends_modules ? sb_module_table.epoch : 0;
     bool has_modules = epoch == capture->epoch_sent || (epoch = sb_capture_send_image(capture));
     uint64_t time_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC), value = request->value;
 
-    find_stacks(target, request, spans);
+    find_stacks(target, request, spans, &go);
     size_t stack_bytes = sb_ring_align(spans[0].size_bytes) + sb_ring_align(spans[1].size_bytes);
     bool is_deep =
         stack_bytes > DEEP_STACK_BYTES && !(request->flags & (SB_SAMPLE_EVENT | SB_SAMPLE_RELAYED));
@@ -178,6 +211,9 @@ static bool write_snapshot(struct sb_target *target, const struct request *reque
     record->info =
         (struct sb_sample_info){ sb_image_tag(capture->image.id, epoch), request->flags, 0 };
     record->value = value;
+    record->go.place = SB_GO_UNKNOWN;
+    if (go.place != SB_GO_UNKNOWN)
+        record->go = go;
     size_t size_bytes = fill_record(target, request, spans, record);
 
     if (is_deep || capture->measures_pauses) {

@@ -62,11 +62,21 @@ struct sb_stack_span sb_stack_span_find(struct sb_stack_bounds bounds, uintptr_t
     return (struct sb_stack_span){ start, limit_bytes, true };
 }
 
+/* A kernel may take all advice without a look. */
+static bool heeds_advice(void)
+{
+    static _Atomic long answer = 1;
+
+    if (answer == 1)
+        answer = SB_SYSCALL(SYS_madvise, 0, PAGE_BYTES, ADVICE_POPULATE_READ);
+    return answer == -ENOMEM;
+}
+
 uintptr_t sb_readable_end(uintptr_t start, uintptr_t end)
 {
     uintptr_t page = page_of(start);
 
-    if (end - start > MANY_PAGES_BYTES &&
+    if (end - start > MANY_PAGES_BYTES && heeds_advice() &&
         SB_SYSCALL(SYS_madvise, page, end - page, ADVICE_POPULATE_READ) == 0)
         return end;
     while (page < end && sb_is_readable(page))

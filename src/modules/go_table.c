@@ -41,15 +41,26 @@ static enum sb_go_role role_of(const char *name, uint8_t flags)
     static const struct {
         const char *name;
         enum sb_go_role role;
+        uint8_t flags; /* which tell it from a wrapper of the same name */
     } exceptions[] = {
-        { "runtime.mcall", SB_GO_ROOT }, /* it never returns to the goroutine that it left */
-        { "runtime.clone", SB_GO_ROOT },
-        { "runtime.sigtramp", SB_GO_ORDINARY },
-        { "runtime.asyncPreempt", SB_GO_OPAQUE },
+        { "runtime.mcall", SB_GO_ROOT, 0 }, /* it never returns to the goroutine that it left */
+        { "runtime.clone", SB_GO_ROOT, 0 },
+        { "runtime.sigtramp", SB_GO_ORDINARY, 0 },
+        { "runtime.systemstack", SB_GO_SWITCHES, FLAG_WRITES_SP },
+        { "runtime.morestack", SB_GO_SWITCHES, FLAG_WRITES_SP },
+        { "runtime.asmcgocall", SB_GO_CALLS_C, FLAG_WRITES_SP },
+        { "runtime.nanotime1", SB_GO_CALLS_VDSO, FLAG_WRITES_SP },
+        { "runtime.walltime", SB_GO_CALLS_VDSO, FLAG_WRITES_SP },
+        { "runtime.vgetrandom1", SB_GO_CALLS_VDSO, FLAG_WRITES_SP },
+        { "time.now", SB_GO_CALLS_VDSO, FLAG_WRITES_SP },
+        { "runtime.cgocallback", SB_GO_CALLBACK, FLAG_WRITES_SP },
+        { "runtime.systemstack_switch", SB_GO_PLACEHOLDER, 0 },
+        { "runtime.asyncPreempt", SB_GO_PREEMPTS, 0 },
     };
 
     for (size_t i = 0; name && i < SB_COUNT_OF(exceptions); i++)
-        if (strncmp(name, exceptions[i].name, NAME_MAX_BYTES) == 0)
+        if ((flags & exceptions[i].flags) == exceptions[i].flags &&
+            strncmp(name, exceptions[i].name, NAME_MAX_BYTES) == 0)
             return exceptions[i].role;
     if (flags & FLAG_TOP_FRAME)
         return SB_GO_ROOT;

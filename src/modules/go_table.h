@@ -17,8 +17,15 @@ struct sb_go_table {
 
 enum sb_go_role {
     SB_GO_ORDINARY,
-    SB_GO_ROOT,   /* a goroutine or a scheduler starts here */
-    SB_GO_OPAQUE, /* its caller is on another stack, or was interrupted by the runtime */
+    SB_GO_ROOT, /* a goroutine or a scheduler starts here */
+    /* The size of its frame alone does not lead out of the others. */
+    SB_GO_SWITCHES, /* to the thread's system stack */
+    SB_GO_CALLS_C,
+    SB_GO_CALLS_VDSO,
+    SB_GO_CALLBACK,    /* from C */
+    SB_GO_PLACEHOLDER, /* a goroutine that has switched seems to be here */
+    SB_GO_PREEMPTS,
+    SB_GO_OPAQUE, /* it sets SP in some other way */
 };
 
 struct sb_go_function {

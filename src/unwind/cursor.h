@@ -9,6 +9,7 @@ struct sb_cursor {
     struct sb_stepper stepper;
     struct sb_position position; /* of the last frame */
     size_t steps_left;           /* bounds a walk through garbage */
+    struct sb_go_switch go;      /* as it was when the last frame ran */
     bool out_of_memory;
 
     /* Two arrays of one length, kept from walk to walk. */

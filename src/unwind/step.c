@@ -160,6 +160,12 @@ static enum sb_step step_by_row(struct sb_stepper *stepper, struct sb_position *
     return sb_step_arrive(stepper, position, is_signal_frame);
 }
 
+enum sb_step sb_step_by_row(struct sb_stepper *stepper, struct sb_position *position,
+                            const struct sb_cfi_row *row)
+{
+    return step_by_row(stepper, position, row, NULL);
+}
+
 static enum sb_step leave_signal_frame(struct sb_stepper *stepper, struct sb_position *position)
 {
     /* The general registers are near the start, and what follows them may not have been copied. */

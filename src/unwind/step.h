@@ -78,6 +78,9 @@ enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position);
 enum sb_step sb_step_by_rule(struct sb_stepper *stepper, struct sb_position *position,
                              const struct sb_rule *rule);
 
+enum sb_step sb_step_by_row(struct sb_stepper *stepper, struct sb_position *position,
+                            const struct sb_cfi_row *row);
+
 /* Completes a step whose new registers are in place. */
 enum sb_step sb_step_arrive(const struct sb_stepper *stepper, struct sb_position *position,
                             bool interrupted);

@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "unwind/go.h"
 #include "unwind/quick_walk.h"
 
 #include <stdlib.h>
@@ -50,6 +51,8 @@ static enum sb_step step_natively(struct sb_cursor *cursor)
         cursor->frames[cursor->count - 1].address++;
         cursor->places[cursor->count - 1].runtime_address++;
     }
+    if (step == SB_STEP_OTHER_STACK)
+        step = sb_go_cross(cursor);
     if (step == SB_STEP_FALSE_FRAME && cursor->count > 1)
         cursor->count--;
     if (step == SB_STEP_MOVED && !sb_cursor_record(cursor))
@@ -122,7 +125,8 @@ static void start(struct sb_cursor *cursor, struct sb_address_space *space,
     cursor->position.sp_is_estimate = false;
     cursor->out_of_memory = false;
     cursor->count = 0;
-    cursor->steps_left = SPARE_STEPS;
+    cursor->go = snapshot->go;
+    cursor->steps_left = SPARE_STEPS + snapshot->caller_count;
     for (size_t i = 0; i < SB_SNAPSHOT_STACKS; i++)
         cursor->steps_left += snapshot->stacks[i].size_bytes / sizeof(uint64_t);
 }

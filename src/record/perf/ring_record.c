@@ -29,6 +29,11 @@ struct sample_record {
     struct perf_event_header header;
     uint32_t pid, tid;
     uint64_t time_ns;
+    uint64_t chain_length;
+    uint64_t chain[]; /* opens with a mark; followed by a thread_state */
+};
+
+struct thread_state {
     uint64_t abi;
     uint64_t registers[SB_REG_COUNT];
     uint64_t room_bytes;
@@ -63,8 +68,9 @@ struct loss_record {
 
 void sb_perf_record_request(struct perf_event_attr *attributes)
 {
-    attributes->sample_type =
-        PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
+                              PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes->exclude_callchain_kernel = 1;
     attributes->sample_regs_user = REGISTER_MASK;
     attributes->sample_stack_user = STACK_BYTES;
     attributes->sample_id_all = 1; /* ends every other record with a timestamp */
@@ -82,12 +88,13 @@ size_t sb_perf_record_time_offset(const struct perf_event_header *header)
 
 static bool decode_sample(const struct sample_record *record, struct sb_feed_event *out)
 {
+    const struct thread_state *state = (const void *)(record->chain + record->chain_length);
     uint64_t copied_bytes = 0;
 
-    if (record->abi != PERF_SAMPLE_REGS_ABI_64)
+    if (state->abi != PERF_SAMPLE_REGS_ABI_64)
         return false;
-    if (record->room_bytes)
-        memcpy(&copied_bytes, record->stack + record->room_bytes, sizeof copied_bytes);
+    if (state->room_bytes)
+        memcpy(&copied_bytes, state->stack + state->room_bytes, sizeof copied_bytes);
     /* Inside exec or exit, the saved registers are those of a program whose memory is gone. */
     if (copied_bytes == 0 &&
         (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
@@ -96,11 +103,13 @@ static bool decode_sample(const struct sample_record *record, struct sb_feed_eve
     *out = (struct sb_feed_event){ .kind = SB_FEED_SAMPLE, .pid = record->pid, .tid = record->tid };
     struct sb_registers *registers = &out->snapshot.registers;
     for (unsigned i = 0; i < SB_REG_COUNT; i++)
-        registers->value[dwarf_number(i)] = record->registers[i];
+        registers->value[dwarf_number(i)] = state->registers[i];
     registers->known = SB_REG_ALL;
     out->snapshot.tid = record->tid;
+    out->snapshot.callers = record->chain + 1;
+    out->snapshot.caller_count = record->chain_length - (record->chain_length > 0);
     out->snapshot.stacks[0] =
-        (struct sb_stack_copy){ registers->value[SB_REG_SP], copied_bytes, record->stack };
+        (struct sb_stack_copy){ registers->value[SB_REG_SP], copied_bytes, state->stack };
     return true;
 }
 

@@ -24,6 +24,9 @@ extern const struct sb_ptrace_instruction {
 
 void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb_registers *out);
 
+/* 0 where it is not among these registers. */
+uint64_t sb_ptrace_cpu_thread_pointer(const struct user_regs_struct *state);
+
 /* Returns false if the thread was stopped outside a call, or if this CPU does not tell. */
 bool sb_ptrace_cpu_get_call(const struct user_regs_struct *state, struct sb_ptrace_call *out);
 

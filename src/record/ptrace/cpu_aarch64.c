@@ -15,6 +15,12 @@ void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb
     out->known = SB_REG_ALL;
 }
 
+uint64_t sb_ptrace_cpu_thread_pointer(const struct user_regs_struct *state)
+{
+    (void)state;
+    return 0;
+}
+
 bool sb_ptrace_cpu_get_call(const struct user_regs_struct *state, struct sb_ptrace_call *out)
 {
     (void)state;

@@ -13,6 +13,11 @@ void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb
     };
 }
 
+uint64_t sb_ptrace_cpu_thread_pointer(const struct user_regs_struct *state)
+{
+    return state->fs_base;
+}
+
 bool sb_ptrace_cpu_get_call(const struct user_regs_struct *state, struct sb_ptrace_call *out)
 {
     *out = (struct sb_ptrace_call){

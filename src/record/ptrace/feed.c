@@ -55,10 +55,12 @@ static void visit_record(void *context, const struct sb_record *header, const vo
     struct sb_feed_event event = record->event;
 
     (void)header;
-    if (event.kind == SB_FEED_SAMPLE)
+    if (event.kind == SB_FEED_SAMPLE) {
         event.snapshot.stacks[0].bytes = record->tail;
-    else if (event.kind == SB_FEED_MAPPING)
+        event.snapshot.stacks[1].bytes = record->tail + event.snapshot.stacks[0].size_bytes;
+    } else if (event.kind == SB_FEED_MAPPING) {
         event.mapping.path = (const char *)record->tail;
+    }
     self->visit(self->context, &event);
 }
 

@@ -21,7 +21,9 @@ bool sb_helper_tell(const struct sb_ring *ring, const struct sb_feed_event *even
         tail = event->mapping.path;
         tail_bytes = strlen(tail) + 1;
     }
-    size_t size_bytes = sizeof(struct sb_helper_record) + tail_bytes;
+    const struct sb_stack_copy other =
+        event->kind == SB_FEED_SAMPLE ? event->snapshot.stacks[1] : (struct sb_stack_copy){ 0 };
+    size_t size_bytes = sizeof(struct sb_helper_record) + tail_bytes + other.size_bytes;
     uint64_t now_ns = sb_now_ns();
     if (!sb_ring_reserve(ring, size_bytes, now_ns, &slot))
         return false;
@@ -31,6 +33,8 @@ bool sb_helper_tell(const struct sb_ring *ring, const struct sb_feed_event *even
     record->event.time_ns = now_ns;
     if (tail_bytes)
         memcpy(record->tail, tail, tail_bytes);
+    if (other.size_bytes)
+        memcpy(record->tail + tail_bytes, other.bytes, other.size_bytes);
     sb_ring_commit(ring, &slot, event->kind, size_bytes);
     return true;
 }

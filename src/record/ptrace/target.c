@@ -57,6 +57,7 @@ void sb_ptrace_target_destroy(struct sb_ptrace_target *target)
 {
     sb_roster_clear(&target->roster, &roster_callbacks, target);
     sb_stack_reader_deinit(&target->stacks);
+    sb_go_stacks_reset(&target->go);
     free(target->program.mappings.items);
     free(target);
 }
@@ -67,6 +68,7 @@ static bool update_program(struct sb_ptrace_target *target, uint32_t tid,
     if (!sb_told_program_matches(&target->program, stat)) {
         sb_stack_reader_deinit(&target->stacks);
         sb_stack_reader_init(&target->stacks, target->roster.pid);
+        sb_go_stacks_reset(&target->go);
     }
     return sb_told_program_update(&target->program, &target->setup->ring, target->roster.pid, tid,
                                   stat);
@@ -266,6 +268,8 @@ static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread
     snapshot->value = SB_MIN(ran_ns, MAX_PERIODS_PER_SAMPLE * target->setup->period_ns);
     snapshot->time_ns = sb_now_ns();
     snapshot->tid = tid;
+    sb_go_stacks_add(&target->go, pid, sb_ptrace_cpu_thread_pointer(&thread->hold.registers),
+                     snapshot);
     memcpy(snapshot->thread_name, stat.name, sizeof snapshot->thread_name);
     if (!sb_helper_tell(&target->setup->ring, &event))
         sb_ring_settings(&target->setup->ring)->lost_samples++;

@@ -4,6 +4,7 @@
 
 #include "engine/roster.h"
 #include "record/ptrace/escort.h"
+#include "record/ptrace/go_stacks.h"
 #include "record/ptrace/hold.h"
 #include "record/ptrace/program.h"
 
@@ -23,6 +24,7 @@ struct sb_target_thread {
 struct sb_ptrace_target {
     struct sb_roster roster;
     struct sb_stack_reader stacks;
+    struct sb_go_stacks go;
     struct sb_told_program program;
     const struct sb_helper_setup *setup;
     size_t next_sleeper;

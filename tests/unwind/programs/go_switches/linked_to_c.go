@@ -1,0 +1,4 @@
+// Makes a program dynamic, so that the agent can enter it.
+package main
+
+import "C"
