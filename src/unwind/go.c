@@ -9,6 +9,7 @@ enum { SAVED_SP_REGISTER = 20, CALLBACK_MARK_OFFSET = 16 };
 
 /* How far these functions move SP to align it for C, if they stay on their stack. */
 enum { VDSO_ALIGNMENT_BYTES = 32, C_FRAME_WORDS = 8, C_FRAME_MAX_BYTES = 96 };
+enum { MAX_CLOSURES = 16 };
 
 static bool find_function(const struct sb_position *position, struct sb_go_function *out)
 {
@@ -58,6 +59,43 @@ static enum sb_step resume_goroutine(struct sb_cursor *cursor)
                                                                           : step;
 }
 
+/* A closure has its maker's name, and follows it closely in the table. */
+static bool find_maker(const struct sb_go_table *table, uint64_t closure_address,
+                       struct sb_go_function *out)
+{
+    struct sb_go_function closure = { 0 };
+    const char *suffix = sb_go_table_find(table, closure_address, &closure) && closure.name
+                             ? strstr(closure.name, ".func")
+                             : NULL;
+
+    *out = closure;
+    for (int i = 0; suffix && i < MAX_CLOSURES && sb_go_table_find(table, out->start - 1, out); i++)
+        if (out->name && strlen(out->name) == (size_t)(suffix - closure.name) &&
+            strncmp(out->name, closure.name, strlen(out->name)) == 0)
+            return true;
+    return false;
+}
+
+/* Before Go 1.21 systemstack() has no frame record, so the chain omits its caller. That is the
+ * function which made the closure that it runs. */
+static void record_omitted_caller(struct sb_cursor *cursor)
+{
+    struct sb_position *position = &cursor->position;
+    const struct sb_go_table *table = &position->mapping->module->go;
+    struct sb_go_function function;
+    struct sb_cfi_span span;
+
+    if (cursor->count < 2 ||
+        cursor->frames[cursor->count - 2].module != position->mapping->module ||
+        !find_function(position, &function) ||
+        !sb_go_table_row(table, &function, sb_position_file_address(position), &span) ||
+        span.row.cfa_offset > SB_CALL_PUSH_BYTES ||
+        !find_maker(table, cursor->frames[cursor->count - 2].address, &function))
+        return;
+    position->registers.value[SB_REG_PC] = function.start + position->mapping->load_bias + 1;
+    sb_cursor_record(cursor);
+}
+
 /* Go keeps frame pointers, so the kernel's chain of them leads on where no copy does. */
 static enum sb_step follow_callers(struct sb_cursor *cursor)
 {
@@ -73,6 +111,8 @@ static enum sb_step follow_callers(struct sb_cursor *cursor)
     else if (sb_register_is_known(registers, SB_REG_FP) &&
              registers->value[SB_REG_FP] == snapshot->registers.value[SB_REG_FP])
         next = 1; /* the frames so far have no frame records */
+    if (next < snapshot->caller_count)
+        record_omitted_caller(cursor);
     for (; next < snapshot->caller_count; next++) {
         position->registers.value[SB_REG_PC] = snapshot->callers[next];
         if (sb_step_arrive(&cursor->stepper, position, false) != SB_STEP_MOVED ||

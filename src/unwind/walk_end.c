@@ -15,8 +15,8 @@ static const struct sb_walk_cause causes[SB_WALK_END_COUNT] = {
                             "mark "
                             "its return address with .cfi_undefined" },
     [SB_WALK_OTHER_STACK] = { "[caller on another stack]",
-                              "a runtime has switched stacks, as Go does for its collector and for "
-                              "cgo; its own profiler shows those callers" },
+                              "Go has left a goroutine's stack, which the perf ring cannot copy; "
+                              "--via ptrace can" },
     [SB_WALK_NO_REGISTERS] = { "[registers of a blocked thread unknown]",
                                "build the outermost function with -O2 -fomit-frame-pointer, so "
                                "that "

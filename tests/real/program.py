@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import os
 import re
 import shlex
 import shutil
@@ -10,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from support import open_directory, run
+from support import run
+from support.conda import cache, conda_prefix
 
 WORKLOADS = Path(__file__).resolve().with_name("workloads")
 # The distribution's programs, which any user can reach, and not those in someone's home.
@@ -36,27 +36,11 @@ class Program:
     timeout_s: int = 120
 
 
-@functools.cache
-def _cache() -> Path:
-    if folder := os.environ.get("STACKBEAT_REAL_CACHE"):
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        return Path(folder).resolve()
-    return open_directory()
-
-
-def _conda_prefix(package: str) -> Path:
-    prefix = _cache() / package.replace("=", "-")
-    if not (prefix / "conda-meta/history").exists():
-        options = "-qy", "-p", prefix, "-c", "conda-forge"
-        run(["micromamba", "create", *options, package], timeout=900)
-    return prefix
-
-
 def _workload_folder(program: Program, conda: Path | str) -> Path:
     named = set(re.findall(r"[\w.-]+", program.build + " " + program.command))
     sources = sorted(path for path in WORKLOADS.iterdir() if path.name in named)
     recipe = repr([program.build, conda, [(path.name, path.read_bytes()) for path in sources]])
-    folder = _cache() / hashlib.sha256(recipe.encode()).hexdigest()[:12]
+    folder = cache() / hashlib.sha256(recipe.encode()).hexdigest()[:12]
     if not (folder / "ready").exists():
         folder.mkdir(exist_ok=True)
         for path in sources:
@@ -70,7 +54,7 @@ def _workload_folder(program: Program, conda: Path | str) -> Path:
 @functools.cache
 def command_of(program: Program) -> list[str]:
     """Installs and builds what the program needs, unless that was done before."""
-    conda = _conda_prefix(program.conda) if program.conda else ""
+    conda = conda_prefix(program.conda) if program.conda else ""
     here = _workload_folder(program, conda)
     words = shlex.split(program.command)
     return [word.replace("{here}", str(here)).replace("{conda}", str(conda)) for word in words]

@@ -4,12 +4,7 @@ package main
 /*
 #include "host.h"
 
-FRAME static void called_from_go(void)
-{
-    unwalkable("[caller on another stack]");
-    unwalkable("[stack larger than its copy]");
-    spent("called_from_go;hot", hot(150));
-}
+FRAME static void called_from_go(void) { spent("called_from_go;hot", hot(150)); }
 */
 import "C"
 
