@@ -134,6 +134,7 @@ export function findFacets(profile) {
   const sets = usedLabelSets(profile);
   const labelled = profile.comparison ? [] : [...sets.values()];
   const names = new Set(labelled.flatMap((labels) => [...labels.keys()]));
+  names.delete("allocated_at");
   const custom = [...names].filter((name) => !BUILT_IN_LABELS.has(name)).sort();
   const pids = makeFacet("pid", pidOf, sets);
   const processes = makeProcessFacet(sets, pids);

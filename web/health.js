@@ -63,6 +63,7 @@ function profileFacts(model) {
   const weightName = model.profile.type.name;
   const madeUs = startUnixUs + durationNs / 1000;
   const kind = WEIGHT_NAMES.get(weightName) ?? weightName;
+  const heapNotes = model.profile.summary.comments.filter((text) => text.startsWith("heap: "));
   const requested = requestedHz ? `; ${formatCount(requestedHz)} Hz was asked for` : "";
   return [
     isLive &&
@@ -78,6 +79,7 @@ function profileFacts(model) {
       fact(formatCount(samples), "samples", "Before filters"),
     realHz > 0 && fact(formatCount(realHz), "Hz", `The rate reached${requested}`),
     ...(clock ? recordingFacts(model) : []),
+    heapNotes.length > 0 && fact("heap", "incomplete", heapNotes.join("\n"), true),
   ];
 }
 

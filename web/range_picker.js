@@ -22,11 +22,15 @@ export function formatRange(profile, [from, to]) {
 
 export class RangePicker {
   element = byId("timeline");
-  /** The fixed end of the range, and where the pointer went down. @type {{ ns: number, x: number } | null} */
+  /** The fixed end of the range, and where the pointer went down. @type {{ ns: number, x: number, y: number } | null} */
   anchor = null;
 
-  /** @param {import("./model.js").Model} model */
-  constructor(model) {
+  /**
+   * @param {import("./model.js").Model} model
+   * @param {(clientY: number) => Partial<import("./state.js").State>} changeForDrag
+   */
+  constructor(model, changeForDrag) {
+    this.changeForDrag = changeForDrag;
     this.model = model;
     /** @type {Span} */
     this.whole = [0, model.profile.samples.endNs];
@@ -94,7 +98,7 @@ export class RangePicker {
   /** @param {PointerEvent} event */
   onDown(event) {
     if (event.button !== 0 || !this.isOverTracks(event)) return;
-    this.anchor = { ns: this.oppositeEdge(event) ?? this.timeAt(event.clientX), x: event.clientX };
+    this.anchor = { ns: this.oppositeEdge(event) ?? this.timeAt(event.clientX), x: event.clientX, y: event.clientY };
     this.element.setPointerCapture(event.pointerId);
   }
 
@@ -124,7 +128,8 @@ export class RangePicker {
     if (!anchor) return;
     this.anchor = null;
     const dragged = Math.abs(clientX - anchor.x) >= SHORTEST_DRAG_PX;
-    this.model.go({ range: dragged ? this.between(anchor.ns, this.timeAt(clientX)) : null });
+    const range = dragged ? this.between(anchor.ns, this.timeAt(clientX)) : null;
+    this.model.go({ range, ...(range && this.changeForDrag(anchor.y)) });
   }
 
   /** @param {KeyboardEvent} event */

@@ -5,6 +5,7 @@ import { amount } from "./describe.js";
 import { byId, fill, make } from "./dom.js";
 import { UNSET, countChoices, sumPortions } from "./facets.js";
 import { formatInstant } from "./format.js";
+import { LiveHeap } from "./live_heap.js";
 import { memo, whenChanged } from "./memo.js";
 import { ROOT } from "./profile.js";
 import { RangePicker } from "./range_picker.js";
@@ -70,7 +71,8 @@ export class Timeline {
   /** @param {import("./model.js").Model} model */
   constructor(model) {
     this.model = model;
-    this.picker = new RangePicker(model);
+    this.heap = new LiveHeap(model, this);
+    this.picker = new RangePicker(model, (clientY) => this.heap.changeForDrag(clientY));
     this.threadCount = countChoices(model.threads);
     // The same for every filter, and known before the first draw, so the graph below does not jump.
     this.list.scroller.hidden = this.threadCount < 2;
@@ -90,6 +92,7 @@ export class Timeline {
     const { typed, state, dark } = this.model;
     this.#listThreads(typed, state.visible, state.filters);
     this.#draw(...Object.values(this.scene), state.range, dark);
+    this.heap.render();
     this.picker.render();
   }
 

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "engine/heap_blocks.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_BLOCK_BYTES (UINT64_C(1) << 48)
@@ -25,6 +27,7 @@ struct sb_heap_ledger {
     size_t recent; /* the heap that was last looked for */
     double spare_objects;
     uint64_t largest_interval_bytes;
+    double all_bytes, all_bytes_times_interval;
 };
 
 int sb_heap_ledger_create(uint64_t start_ns, struct sb_heap_ledger **out)
@@ -114,6 +117,8 @@ static void weigh(struct sb_heap_ledger *ledger, struct sb_heap_block *block,
         interval_bytes > 1 ? 1 / chance_of((size_bytes + 1) / (double)interval_bytes) : 1;
 
     block->bytes = (int64_t)(count * size_bytes + 0.5);
+    ledger->all_bytes += count * size_bytes;
+    ledger->all_bytes_times_interval += count * size_bytes * (double)interval_bytes;
     ledger->spare_objects += count;
     block->objects = (int64_t)ledger->spare_objects;
     ledger->spare_objects -= (double)block->objects;
@@ -274,13 +279,27 @@ static int carry_live_blocks(struct sb_heap_ledger *ledger, struct sb_heap_rows 
     return sb_heap_rows_carry(ledger->rows, next, samples, count);
 }
 
+/* The mean over all bytes is what decides the noise. As a power of two it takes few values, which
+ * keeps the comments of merged windows few. */
+static int state_interval(const struct sb_heap_ledger *ledger)
+{
+    uint64_t interval_bytes = 1;
+    char comment[64];
+
+    while (1.001 * ledger->all_bytes * (double)interval_bytes < ledger->all_bytes_times_interval)
+        interval_bytes *= 2;
+    snprintf(comment, sizeof comment, SB_HEAP_INTERVAL_PREFIX "%" PRIu64 " bytes", interval_bytes);
+    return ledger->all_bytes > 0 ? sb_profile_add_comment(sb_heap_ledger_profile(ledger), comment)
+                                 : 0;
+}
+
 /* The next window stores only the stacks of live blocks, which is what bounds the ledger. */
 int sb_heap_ledger_cut(struct sb_heap_ledger *ledger, uint64_t time_ns, struct sb_heap_rows **out)
 {
     struct sb_heap_rows *next = NULL;
     struct sb_sample *carried = NULL;
     size_t count = 0;
-    int error = sb_heap_rows_create(time_ns, &next) ?: carry_live_blocks(ledger, next, &carried);
+    int error = sb_heap_rows_create(time_ns, &next) ?: carry_live_blocks(ledger, next, &carried) ?: state_interval(ledger);
 
     for (size_t i = 0; !error && i < ledger->heaps.count; i++)
         error = add_states(ledger, &ledger->heaps.items[i], true);

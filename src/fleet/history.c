@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/worker.h"
+#include "fleet/heap_total.h"
 #include "fleet/sum.h"
 #include "model/merge.h"
 #include "model/read.h"
@@ -37,6 +38,7 @@ struct sb_history {
     uint64_t covered_until_ns;
     uint64_t last_lost_ns; /* the start of the newest slice that is missing */
     bool closed;
+    struct sb_profile *heap; /* NULL unless it is recorded */
 };
 
 int sb_history_create(struct sb_history **out)
@@ -65,6 +67,7 @@ void sb_history_destroy(struct sb_history *history)
     for (size_t i = 0; i < history->slices.count; i++)
         free(history->slices.items[i].pprof);
     free(history->slices.items);
+    sb_profile_destroy(history->heap);
     close(history->cut_event);
     close(history->close_event);
     pthread_cond_destroy(&history->added);
@@ -128,6 +131,14 @@ void sb_history_add(struct sb_history *history, uint64_t start_ns, uint64_t end_
         free(slice.pprof);
     }
     pthread_mutex_unlock(&history->mutex);
+}
+
+int sb_history_add_heap(struct sb_history *history, const struct sb_profile *slice)
+{
+    pthread_mutex_lock(&history->mutex);
+    int result = sb_heap_total_add(&history->heap, slice);
+    pthread_mutex_unlock(&history->mutex);
+    return result;
 }
 
 void sb_history_close(struct sb_history *history)
@@ -271,5 +282,37 @@ int sb_history_recent(struct sb_history *history, struct sb_profile **out)
         sb_profile_destroy(*out);
         *out = NULL;
     }
+    return result;
+}
+
+static int copy_heap(struct sb_history *history, enum sb_heap_type shown, struct sb_profile **out)
+{
+    int result = catch_up(history, sb_now_ns());
+
+    pthread_mutex_lock(&history->mutex);
+    if (result == 0)
+        result = history->heap
+                     ? sb_heap_total_export(history->heap, shown, out)
+                     : sb_fail(ENOENT, "the heap is not recorded; give stackbeat record --heap");
+    pthread_mutex_unlock(&history->mutex);
+    return result;
+}
+
+int sb_history_heap(struct sb_history *history, enum sb_heap_type shown, uint64_t duration_ns,
+                    int socket, struct sb_profile **out)
+{
+    struct sb_profile *earlier = NULL, *heap = NULL;
+    int result = duration_ns ? copy_heap(history, shown, &earlier) : 0;
+
+    if (result == 0 && duration_ns && !wait_with_client(history, sb_now_ns() + duration_ns, socket))
+        result = sb_fail(ECONNRESET, "the client closed the connection");
+    result = result ?: copy_heap(history, shown, &heap);
+    if (result == 0 && earlier)
+        result = sb_heap_total_subtract(heap, earlier);
+    sb_profile_destroy(earlier);
+    if (result < 0)
+        sb_profile_destroy(heap);
+    else
+        *out = heap;
     return result;
 }

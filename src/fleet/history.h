@@ -6,6 +6,7 @@
 #define SB_FLEET_HISTORY_H
 
 #include "base/clock.h"
+#include "model/heap.h"
 #include "model/pprof.h"
 
 enum { SB_HISTORY_SPAN_S = 300 };
@@ -30,6 +31,9 @@ bool sb_history_is_capturing(const struct sb_history *history);
 void sb_history_add(struct sb_history *history, uint64_t start_ns, uint64_t end_ns,
                     const struct sb_bytes *pprof);
 
+/* Takes the heap samples of the slice that is about to be added. */
+int sb_history_add_heap(struct sb_history *history, const struct sb_profile *slice);
+
 /* No more slices come; readers get what there is. */
 void sb_history_close(struct sb_history *history);
 
@@ -42,5 +46,10 @@ int sb_history_capture(struct sb_history *history, uint64_t duration_ns, int soc
 
 /* What is kept of the last SB_HISTORY_SPAN_S, up to now, with SB_COMMENT_LIVE. */
 int sb_history_recent(struct sb_history *history, struct sb_profile **out);
+
+/* The heap as of now or, given a duration, its change over the next so long; see heap_total.h.
+ * Failure: -ENOENT if the heap is not recorded, or as for sb_history_capture(). */
+int sb_history_heap(struct sb_history *history, enum sb_heap_type shown, uint64_t duration_ns,
+                    int socket, struct sb_profile **out);
 
 #endif

@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #define PROFILE_PATH "/debug/pprof/profile"
+#define HEAP_PATH "/debug/pprof/heap"
+#define ALLOCS_PATH "/debug/pprof/allocs"
 #define COMMON_HEADERS "Cache-Control", "no-store", "X-Content-Type-Options", "nosniff"
 
 enum {
@@ -61,6 +63,21 @@ static unsigned long parse_seconds(const char *text)
     return seconds <= SB_HISTORY_SPAN_S ? seconds : 0;
 }
 
+static bool asks_for_heap(const struct sb_http_query *query)
+{
+    return strcmp(query->path, HEAP_PATH) == 0 || strcmp(query->path, ALLOCS_PATH) == 0;
+}
+
+static int capture(struct sb_history *history, const struct sb_http_query *query,
+                   uint64_t duration_ns, struct sb_profile **out)
+{
+    if (!asks_for_heap(query))
+        return sb_history_capture(history, duration_ns, query->socket, out);
+    return sb_history_heap(history,
+                           strcmp(query->path, HEAP_PATH) ? SB_ALLOC_SPACE : SB_INUSE_SPACE,
+                           query->seconds && *query->seconds ? duration_ns : 0, query->socket, out);
+}
+
 static struct sb_http_reply serve_profile(struct sb_pull_server *server,
                                           const struct sb_http_query *query)
 {
@@ -78,13 +95,12 @@ static struct sb_http_reply serve_profile(struct sb_pull_server *server,
 
     if (seconds == 0)
         return refuse(400, "seconds must be a whole number from 1 to %d\n", SB_HISTORY_SPAN_S);
-    int result =
-        sb_history_capture(server->options.history, seconds * SB_NS_PER_S, query->socket, &profile);
+    int result = capture(server->options.history, query, seconds * SB_NS_PER_S, &profile);
     if (result == 0)
         result = sb_pprof_encode(profile, &pprof, NULL);
     sb_profile_destroy(profile);
     if (result < 0)
-        return refuse(500, "%s\n", sb_last_error());
+        return refuse(result == -ENOENT ? 404 : 500, "%s\n", sb_last_error());
     return (struct sb_http_reply){ 200, headers, pprof.items, pprof.count };
 }
 
@@ -134,8 +150,9 @@ static struct sb_http_reply handle(void *context, const struct sb_http_query *qu
                            "--allow-host NAME\n");
     if (strcmp(query->method, "GET") != 0 && strcmp(query->method, "HEAD") != 0)
         return refuse(405, "only GET is served\n");
-    if (!wants_page && strcmp(query->path, PROFILE_PATH) != 0)
-        return refuse(404, "only / and " PROFILE_PATH "?seconds=N are served\n");
+    if (!wants_page && !asks_for_heap(query) && strcmp(query->path, PROFILE_PATH) != 0)
+        return refuse(404, "only /, " PROFILE_PATH "?seconds=N, " HEAP_PATH " and " ALLOCS_PATH
+                           " are served\n");
     if (++server->clients > MAX_CLIENTS)
         reply = refuse(503, "%d clients are being served already; try again later\n", MAX_CLIENTS);
     else

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "fleet/push_request.h"
+#include "model/heap.h"
 #include "model/inspect.h"
 #include "model/merge.h"
 
@@ -24,6 +25,7 @@ struct kind {
     size_t type;
     int count_type; /* goes with it; -1 if none does */
     bool is_time;
+    enum sb_heap_type heap_type; /* SB_HEAP_TYPES if it is not of the heap */
     char name[MAX_NAME_BYTES];
 };
 
@@ -79,7 +81,10 @@ static int keep_types(struct sb_profile *profile, const struct kind *kind)
         profile->period = 1;
     int result = intern_identifier(profile, &type.name) ?: intern_identifier(profile, &type.unit);
     profile->period_type = types[profile->weight_type] = type;
-    return result;
+    if (result || kind->heap_type == SB_HEAP_TYPES)
+        return result;
+    return sb_profile_intern_string(profile, "space", &profile->period_type.name)
+               ?: sb_profile_intern_string(profile, "bytes", &profile->period_type.unit);
 }
 
 static bool is_of_kind(void *context, const struct sb_profile *from, size_t sample)
@@ -224,15 +229,26 @@ static struct kind kind_of(const struct sb_profile *profile, size_t type)
     struct kind kind = { .type = type, .is_time = is_cpu || !strcmp(name, "wall") };
 
     kind.count_type = kind.is_time ? sb_profile_find_type(profile, "samples") : -1;
-    make_identifier(is_cpu ? "process_cpu" : name, kind.name);
+    kind.heap_type = sb_heap_find_types(profile, (size_t[SB_HEAP_TYPES]){ 0 })
+                         ? sb_heap_type_named(name)
+                         : SB_HEAP_TYPES;
+    make_identifier(is_cpu                           ? "process_cpu"
+                    : kind.heap_type < SB_HEAP_TYPES ? "memory"
+                                                     : name,
+                    kind.name);
     return kind;
 }
 
 static int send_type(struct job *job, const struct sb_profile *profile, size_t type)
 {
     job->kind = kind_of(profile, type);
+    /* Pyroscope has no such types, and would add up peaks. */
+    if (job->kind.heap_type == SB_PEAK_SPACE || job->kind.heap_type == SB_FREED_SPACE)
+        return 0;
     int result = sb_series_choose(&job->pyroscope->policy, job->kind.name, profile, &job->series);
 
+    if (result == 0 && job->kind.heap_type < SB_HEAP_TYPES)
+        result = sb_series_add_heap_labels(&job->series, profile);
     if (result < 0 || (result = sb_profile_create(&job->reduced)) < 0)
         return result;
     result = reduce(profile, job);

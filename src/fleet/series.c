@@ -1,6 +1,7 @@
 #include "fleet/series.h"
 
 #include "base/error.h"
+#include "model/heap.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -81,6 +82,13 @@ int sb_series_choose(const struct sb_series_policy *policy, const char *type,
     if (result == 0 && *policy->hostname)
         result = add(out, "hostname", policy->hostname, 0);
     return result;
+}
+
+int sb_series_add_heap_labels(struct sb_series *series, const struct sb_profile *profile)
+{
+    /* Otherwise Pyroscope takes the allocations for a running total, as Go's are. */
+    return add(series, "__delta__", "false", 0)
+               ?: add_from_samples(series, profile, SB_LABEL_MEMORY);
 }
 
 bool sb_series_keeps_label(const struct sb_series *series, const struct sb_profile *profile,

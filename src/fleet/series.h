@@ -35,4 +35,7 @@ int sb_series_choose(const struct sb_series_policy *policy, const char *type,
 bool sb_series_keeps_label(const struct sb_series *series, const struct sb_profile *profile,
                            const struct sb_label *label);
 
+/* Adds those that the heap's types need. */
+int sb_series_add_heap_labels(struct sb_series *series, const struct sb_profile *profile);
+
 #endif

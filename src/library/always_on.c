@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/worker.h"
 #include "capture/host.h"
+#include "library/heap.h"
 #include "library/options.h"
 #include "library/sampling_thread.h"
 #include "spool/spool.h"
@@ -130,6 +131,8 @@ static int start_profiler(struct client *client, const char *process_type)
         .client = &policy,
     };
 
+    if (client->keeper.forked)
+        sb_heap_resume_in_child();
     for (size_t i = 0; i < client->tags.count; i++)
         items[i] = (struct stackbeat_item){ .name = client->tags.items[i].name,
                                             .text = client->tags.items[i].value };

@@ -9,6 +9,7 @@
 #include "capture/messages.h"
 #include "capture/module_table.h"
 #include "engine/builder.h"
+#include "library/heap.h"
 #include "library/job_queue.h"
 #include "library/profiler.h"
 #include "library/relay.h"
@@ -44,7 +45,10 @@ int sb_collection_init(struct sb_collection *collection, uint64_t start_ns,
 {
     const struct stackbeat_profiler_options *options = &collection->profiler->options;
 
-    if (sb_ring_init(&collection->capture.ring) < 0)
+    sb_heap_ignore_thread(true);
+    int result = sb_ring_init(&collection->capture.ring);
+    sb_heap_ignore_thread(sb_is_in_callback());
+    if (result < 0)
         return sb_fail_no_memory();
     collection->capture.ring.wakeups = wakeups;
     collection->start_ns = start_ns;
@@ -187,6 +191,7 @@ static void begin(struct sb_collection *collection)
     collection->failure = sb_recording_create(&recording, &collection->recording)
                               ?: add_sources(collection)
                               ?: (sb_capture_start(&collection->capture) ? 0 : -EBUSY);
+    sb_heap_collection_begins(collection);
     post_call(collection, deliver_start);
     set_capturing(collection, collection->failure == 0);
     if (collection->failure)
@@ -387,6 +392,7 @@ void sb_collection_finish(struct sb_collection *collection)
         post_call(collection, deliver_start);
     }
     set_capturing(collection, false);
+    sb_heap_collection_ends(collection);
     sb_relay_withdraw(&collection->capture);
     sb_capture_stop(&collection->capture);
     if (was_capturing)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "capture/agent_link.h"
+#include "library/heap.h"
 #include "library/profiler.h"
 
 #include <errno.h>
@@ -21,6 +22,11 @@ static __thread const struct sb_walked_sample *current_sample;
 const struct sb_walked_sample *sb_delivery_sample(void)
 {
     return current_sample;
+}
+
+const struct stackbeat_profiler *sb_delivery_profiler(void)
+{
+    return current ? current->profiler : NULL;
 }
 
 struct sb_jit *sb_delivery_jit(void)
@@ -92,6 +98,8 @@ static int add_sample(void *context, const struct sb_walked_sample *walked)
 
     if (walked->info.flags & SB_SAMPLE_RELAYED)
         return relay(delivery, walked);
+    if (delivery->profiler->samples_heap)
+        return snapshot->subject.kind ? sb_heap_add_sample(walked) : 0;
     int result = SB_ARRAY_RESERVE(&delivery->frames, walked->walk.frame_count);
     size_t frame_count = result == 0 ? walked->walk.frame_count : 0;
     bool is_gap =
@@ -144,8 +152,12 @@ void sb_delivery_start(struct sb_delivery *delivery, struct sb_process *process,
                        const struct stackbeat_profile_info *info)
 {
     const struct stackbeat_builder *builder = &delivery->profiler->builder;
-    const struct sb_sink sink = { delivery, add_sample, add_item, before_walk,
-                                  .wants_places = true };
+    const struct sb_sink sink = { delivery,
+                                  add_sample,
+                                  add_item,
+                                  before_walk,
+                                  .wants_places = !delivery->profiler->samples_heap,
+                                  .release = sb_heap_add_release };
 
     shared.users++;
     if (process) {

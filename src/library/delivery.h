@@ -29,6 +29,7 @@ void sb_delivery_deinit(struct sb_delivery *delivery);
 /* What the standard builder needs beyond its arguments. Each is NULL unless this thread is calling
  * a builder with such a thing. */
 const struct sb_walked_sample *sb_delivery_sample(void);
+const struct stackbeat_profiler *sb_delivery_profiler(void);
 struct sb_jit *sb_delivery_jit(void);
 const char *sb_delivery_clock(void);
 

@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "engine/builder.h"
 #include "library/delivery.h"
+#include "library/heap.h"
 #include "library/options.h"
+#include "model/heap.h"
 #include "model/pprof.h"
 #include "spool/spool_tags.h"
 #include "symbols/generated_names.h"
@@ -27,6 +29,7 @@ struct pprof_builder {
     char process_name[SB_THREAD_NAME_BYTES + 1];
     uint64_t last_time_ns;
     int failure;
+    struct sb_heap_subscriber heap;
     SB_ARRAY(struct sb_frame) frames;
 };
 
@@ -46,6 +49,8 @@ static void profile_started(void *context, const struct stackbeat_profile_info *
     note(self,
          sb_builder_create(info->clock == STACKBEAT_CLOCK_WALL ? SB_PROFILE_WALL : SB_PROFILE_CPU,
                            info->interval_ns, info->start_ns, &self->builder));
+    if (self->builder)
+        sb_heap_subscribe(&self->heap, self->builder, info->start_ns);
 }
 
 /* The public sample has what a builder in between may have changed, and the engine's has causes. */
@@ -168,12 +173,14 @@ static int profile_completed(void *context, const struct stackbeat_profile_info 
         return self->failure ? sb_fail_no_memory()
                              : sb_fail(EINVAL, "the builder completed without having started");
     struct sb_profile *profile = sb_builder_profile(self->builder);
+    note(self, sb_heap_unsubscribe(&self->heap));
     apply_own_items(self);
     note(self, sb_builder_finish(self->builder, info->start_ns + info->duration_ns));
     note(self, sb_profile_set_clock(profile, sb_delivery_clock() ?: "timer"));
     if (sb_delivery_jit())
         note(self, sb_name_generated_code(profile, sb_delivery_jit(), info->start_ns));
     note(self, sb_name_profile(profile));
+    note(self, sb_heap_hide_allocators(profile));
 
     int result = publish(self, info);
     if (result == 0 && self->failure < 0)
@@ -186,6 +193,7 @@ static void destroy(void *context)
 {
     struct pprof_builder *self = context;
 
+    sb_heap_unsubscribe(&self->heap);
     sb_builder_destroy(self->builder);
     free(self->frames.items);
     free(self->items);

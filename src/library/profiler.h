@@ -18,6 +18,7 @@ struct stackbeat_profiler {
     struct stackbeat_profiler_options options; /* `thread` is never STACKBEAT_THIS_THREAD */
     struct stackbeat_builder builder;
     struct sb_unwinders unwinders;
+    bool samples_heap; /* see heap.h */
 
     /* Under sb_lock(). */
     struct stackbeat_profiler *next;

@@ -6,6 +6,7 @@
 #include "base/stay_loaded.h"
 #include "base/worker.h"
 #include "capture/host.h"
+#include "library/heap.h"
 #include "library/job_queue.h"
 #include "library/profiler.h"
 #include "library/relay.h"
@@ -71,6 +72,7 @@ static void after_fork_in_child(void)
     sb_relay_withdraw(NULL);
     sb_job_queue_after_fork();
     sb_delivery_after_fork();
+    sb_heap_after_fork();
     sb_signal_stacks_after_fork();
 }
 
@@ -144,6 +146,7 @@ bool sb_set_in_callback(bool value)
     bool before = in_callback;
 
     in_callback = value;
+    sb_heap_ignore_thread(value);
     return before;
 }
 
@@ -336,7 +339,7 @@ static void serve_until_idle(void)
 static void *run(void *unused)
 {
     sb_worker_introduce("stackbeat");
-    in_callback = true;
+    sb_set_in_callback(true);
     serve_until_idle();
     return unused;
 }
@@ -468,9 +471,9 @@ void sb_sampling_thread_resume(void)
     }
     sb_unlock();
     if (is_stranded) {
-        in_callback = true;
+        sb_set_in_callback(true);
         serve_until_idle();
-        in_callback = false;
+        sb_set_in_callback(false);
         state.phase = ABSENT;
     }
     if (companion)

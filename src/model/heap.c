@@ -23,6 +23,22 @@ bool sb_heap_find_types(const struct sb_profile *profile, size_t out[SB_HEAP_TYP
     return true;
 }
 
+int64_t sb_heap_interval_bytes(const struct sb_profile *profile)
+{
+    const size_t prefix_length = strlen(SB_HEAP_INTERVAL_PREFIX);
+    int64_t largest = 0;
+
+    for (size_t i = 0; i < profile->comments.count; i++) {
+        const char *comment = sb_profile_text(profile, profile->comments.items[i]);
+        int64_t bytes = strncmp(comment, SB_HEAP_INTERVAL_PREFIX, prefix_length) == 0
+                            ? strtoll(comment + prefix_length, NULL, 10)
+                            : 0;
+
+        largest = SB_MAX(largest, bytes);
+    }
+    return largest;
+}
+
 enum sb_heap_type sb_heap_type_named(const char *name)
 {
     enum sb_heap_type type = 0;

@@ -31,6 +31,12 @@ extern const struct sb_heap_type_name {
 /* A comment that begins with this says why the heap samples are incomplete. */
 #define SB_HEAP_NOTE_PREFIX "heap: "
 
+/* A comment of this and a number gives the mean interval in bytes that the samples had. */
+#define SB_HEAP_INTERVAL_PREFIX "heap interval: "
+
+/* The largest that the profile states, or 0. */
+int64_t sb_heap_interval_bytes(const struct sb_profile *profile);
+
 /* Finds the index of each type. Returns false unless the profile has them all. */
 bool sb_heap_find_types(const struct sb_profile *profile, size_t out[SB_HEAP_TYPES]);
 

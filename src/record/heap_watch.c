@@ -149,9 +149,9 @@ int sb_heap_watch_close_window(struct sb_heap_watch *watch, struct sb_builder *b
         note_unseen_blocks(watch, recording->processes.items[i]);
     if (watch->chosen_interval_bytes &&
         sb_heap_ledger_largest_interval(watch->ledger) > watch->chosen_interval_bytes)
-        sb_profile_add_comment(
-            sb_heap_ledger_profile(watch->ledger), SB_HEAP_NOTE_PREFIX
-            "the interval grew while the recorder was behind; totals allow for that");
+        sb_recording_note(
+            recording,
+            "the heap's interval grew while the recorder was behind; its totals allow for that");
     int error = settle_departures(watch, SB_NEVER, recording->ended)
                     ?: sb_heap_ledger_cut(watch->ledger, end_ns, &rows)
                     ?: sb_heap_rows_deliver(rows, builder);

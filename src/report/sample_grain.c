@@ -1,5 +1,6 @@
 #include "report/sample_grain.h"
 
+#include "model/heap.h"
 #include "model/inspect.h"
 
 #include <math.h>
@@ -64,6 +65,10 @@ struct sb_sampling sb_sampling_of(const struct sb_profile *profile)
     /* Failing that, the lightest stored sample is the best guess at a single real one. */
     sampling.interval =
         sampling.states_interval ? (double)profile->period : smallest_value(profile, sampled_type);
+    if (sampling.is_of_heap && !sampling.states_interval && sb_heap_interval_bytes(profile) > 0) {
+        sampling.states_interval = true;
+        sampling.interval = (double)sb_heap_interval_bytes(profile);
+    }
     return sampling;
 }
 
@@ -85,6 +90,14 @@ static double heap_grain(const struct sb_sampling *sampling, size_t sample)
     double space = value_of(sampling, sample, sampling->space_type);
     bool weighs_space = (int)sampling->profile->weight_type == sampling->space_type;
 
+    if (sampling->interval == 1 && sampling->states_interval)
+        return 0;
+    if (objects == 0 && space != 0) {
+        const struct sb_label *size = sb_profile_find_label(
+            sampling->profile, sampling->profile->samples.items[sample].label_set, SB_LABEL_BYTES);
+
+        objects = size && size->number > 0 ? space / (double)size->number : 0;
+    }
     if (objects == 0 || space == 0)
         return weighs_space ? sampling->interval : 1;
     return (weighs_space ? space / objects : 1) / expm1(space / objects / sampling->interval);

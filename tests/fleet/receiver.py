@@ -45,7 +45,8 @@ def _broken_rule(push: Push) -> str | None:
     age_s = time.time() - profile.start_ns / 1e9
     rules = {
         "no service name": labels.get("service_name"),
-        "wrong type": set(profile.types) - {"samples"} == {kind} == {profile.period_type},
+        "wrong type": set(profile.types) - {"samples"} == {kind} == {profile.period_type}
+        or (kind, profile.period_type, len(profile.types)) == ("memory", "space", 1),
         "invalid metric name": re.fullmatch(r"[A-Za-z_:][\w:]*", name, re.A),
         "sample type contains -": "-" not in "".join(profile.types),
         "no query can name the type": ":" not in "".join([name, *profile.types, *profile.units]),

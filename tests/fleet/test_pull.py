@@ -99,7 +99,7 @@ def test_only_loopback_is_bound(server):
      ("localhost:x", 403), ("[::1", 403)],
 )
 def test_the_host_header_is_checked(server, host, status):
-    assert server.get("/debug/pprof/heap", host)[0] == status
+    assert server.get("/debug/pprof/goroutine", host)[0] == status
 
 
 def test_other_requests_are_refused(server):

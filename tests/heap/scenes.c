@@ -203,6 +203,8 @@ static void server(void)
     void *leaked;
 
     large(20, MIB, blocks);
+    if (arguments[2])
+        wait_for_file(arguments[3]);
     for (int step = 0; step < 20; step++) {
         pause_ms(50);
         small(1, MIB, &leaked);
@@ -211,6 +213,12 @@ static void server(void)
     }
     if (arguments[2])
         wait_for_file(arguments[2]);
+}
+
+static void growth(void)
+{
+    small(20000, 1000, blocks);
+    medium(atol(arguments[2]), 1000, blocks);
 }
 
 static char *map(size_t size_bytes, int protection, int flags)
@@ -303,7 +311,7 @@ int main(int count, char **words)
         void (*play)(void);
     } scenes[] = { SCENE(peak),       SCENE(sizes),  SCENE(little),        SCENE(threads),
                    SCENE(family),     SCENE(forks),  SCENE(gives_up_root), SCENE(stalled),
-                   SCENE(overloaded), SCENE(server), SCENE(mappings) };
+                   SCENE(overloaded), SCENE(server), SCENE(mappings), SCENE(growth) };
 
     arguments = words;
     for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++) {

@@ -147,7 +147,7 @@ def test_no_free_is_lost_while_the_recorder_is_stopped(work):
 
 def test_the_interval_grows_under_overload_and_comes_back(work):
     outcome, heap = record_with_a_stall(work, "overloaded", "--heap-interval", "1K")
-    assert "the interval grew" in outcome.stderr and not re.search(r"\b[1-9]\d* lost", outcome.stderr)
+    assert "interval grew" in outcome.stderr and not re.search(r"\b[1-9]\d* lost", outcome.stderr)
     assert heap.total("alloc_space", "medium") == pytest.approx(2e9, rel=0.6)
     assert heap.total("inuse_space", "medium") == 0
     assert heap.total("alloc_objects", "small") == pytest.approx(2000, abs=20)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "model/heap.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -97,11 +98,14 @@ static void put_tree(struct sb_html_stream *stream, struct tree *tree)
     }
 }
 
-/* A timeline that left samples out would mislead, so there is one only if all have a time. */
+/* A timeline that left samples out would mislead, so there is one only if all have a time. A block
+ * that is older than the profile lies just before it. */
 static bool is_timed(const struct sb_profile *profile)
 {
     for (size_t i = 0; i < profile->samples.count; i++)
-        if (profile->samples.items[i].time_ns < 0)
+        if (profile->samples.items[i].time_ns < 0 &&
+            !sb_profile_find_label(profile, profile->samples.items[i].label_set,
+                                   SB_LABEL_ALLOCATED_AT))
             return false;
     return profile->samples.count > 0;
 }
@@ -117,7 +121,7 @@ static void put_sample_list(struct sb_html_stream *stream, const struct tree *tr
     sb_html_put_number(stream, timed);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sb_sample *sample = &profile->samples.items[i];
-        int64_t time_us = sample->time_ns / (int64_t)SB_NS_PER_US;
+        int64_t time_us = sample->time_ns < 0 ? -1 : sample->time_ns / (int64_t)SB_NS_PER_US;
 
         sb_html_put_number(stream, tree->node_of_stack[sample->stack]);
         sb_html_put_number(stream, sample->label_set);
