@@ -29,7 +29,8 @@ function readHeapEvents(profile) {
     .filter((i) => allocated[i] || freed[i] || held[i])
     .sort((a, b) => toNs[a] - toNs[b] || freed[a] - freed[b]);
   /** @type {(i: number) => boolean} */
-  const isExit = (i) => nodes.parent[node[i]] === ROOT && functions[nodes.func[node[i]]].name === EXIT;
+  const isExit = (i) =>
+    nodes.parent[node[i]] === ROOT && functions[nodes.func[node[i]]].name === EXIT;
   return { order, allocated, freed, held, isExit };
 }
 
@@ -44,7 +45,10 @@ function traceHeap({ order, allocated, freed, held, isExit }, { profile, span, w
   const chosen = order.filter((i) => allowed[labelSet[i]]);
   const most = new Float64Array(width);
   const kept = new Float64Array(width);
-  let live = chosen.reduce((sum, i) => sum + held[i] - allocated[i] + (isExit(i) ? 0 : freed[i]), 0);
+  let live = chosen.reduce(
+    (sum, i) => sum + held[i] - allocated[i] + (isExit(i) ? 0 : freed[i]),
+    0,
+  );
   let neverFreed = 0;
   let next = 0;
 

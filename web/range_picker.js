@@ -98,7 +98,11 @@ export class RangePicker {
   /** @param {PointerEvent} event */
   onDown(event) {
     if (event.button !== 0 || !this.isOverTracks(event)) return;
-    this.anchor = { ns: this.oppositeEdge(event) ?? this.timeAt(event.clientX), x: event.clientX, y: event.clientY };
+    this.anchor = {
+      ns: this.oppositeEdge(event) ?? this.timeAt(event.clientX),
+      x: event.clientX,
+      y: event.clientY,
+    };
     this.element.setPointerCapture(event.pointerId);
   }
 

@@ -1,5 +1,4 @@
 /* Samples that the program takes itself, with a type and a value. */
-#include "base/clock.h"
 #include "base/error.h"
 #include "capture/agent_link.h"
 #include "capture/cpu.h"
@@ -9,8 +8,6 @@
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-
-#define BEGIN_WAIT_NS SB_NS_PER_S
 
 enum { MAX_TYPES = 32 };
 
@@ -57,29 +54,17 @@ static int add_type(const char *name, const char *unit)
                : sb_fail(ENOSPC, "a program can have at most %d sample types", MAX_TYPES);
 }
 
-static bool has_profiler_about_to_begin(void)
-{
-    for (const struct stackbeat_profiler *profiler = sb_sampling_thread_profilers(); profiler;
-         profiler = profiler->next)
-        if (!profiler->collection.has_begun && profiler->start_ns <= sb_now_ns())
-            return true;
-    return false;
-}
-
 /* The sampling thread may not have begun a profile yet, or not have found this thread. */
 static void join_profiles(void)
 {
     static __thread uint64_t joined_changes;
-    uint64_t deadline_ns;
 
     if (joined_changes == sb_sampling_thread_changes() || sb_is_in_callback())
         return;
     uint32_t tid = (uint32_t)gettid();
     sb_signal_stack_give_own();
     sb_lock();
-    for (deadline_ns = sb_now_ns() + BEGIN_WAIT_NS;
-         has_profiler_about_to_begin() && sb_wait_for_change(deadline_ns);)
-        continue;
+    sb_profilers_wait_until_begun();
     for (struct stackbeat_profiler *profiler = sb_sampling_thread_profilers(); profiler;
          profiler = profiler->next)
         if (profiler->collection.is_capturing && sb_profiler_covers(profiler, tid))

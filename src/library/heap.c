@@ -26,6 +26,15 @@ void sb_heap_ignore_thread(bool is_ignored)
         sb_heap_link()->ignore_thread(is_ignored);
 }
 
+void sb_heap_wait_for_new_profiles(void)
+{
+    if (!running || sb_is_in_callback())
+        return;
+    sb_lock();
+    sb_profilers_wait_until_begun();
+    sb_unlock();
+}
+
 static void catch_up(void)
 {
     if (heap_collection)

@@ -14,6 +14,9 @@ struct sb_collection;
 /* While it is set, what the calling thread allocates is the library's own. */
 void sb_heap_ignore_thread(bool is_ignored);
 
+/* Call after starting a profile, so that it has what the caller allocates next. */
+void sb_heap_wait_for_new_profiles(void);
+
 /* In a forked child, samples the heap if the parent did. */
 void sb_heap_resume_in_child(void);
 

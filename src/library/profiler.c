@@ -6,6 +6,7 @@
 #include "capture/host.h"
 #include "capture/safety.h"
 #include "labels/labels.h"
+#include "library/heap.h"
 #include "library/signal_stacks.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define MIN_INTERVAL_NS (100 * SB_NS_PER_US)
+#define BEGIN_WAIT_NS SB_NS_PER_S
 #define YEAR_NS (SB_NS_PER_S * 3600 * 24 * 366)
 
 static int check_thread(int32_t thread)
@@ -123,11 +125,31 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
     return sb_sampling_thread_add(profiler, start_ns);
 }
 
+static bool has_profiler_about_to_begin(void)
+{
+    for (const struct stackbeat_profiler *profiler = sb_sampling_thread_profilers(); profiler;
+         profiler = profiler->next)
+        if (!profiler->collection.has_begun && profiler->start_ns <= sb_now_ns())
+            return true;
+    return false;
+}
+
+void sb_profilers_wait_until_begun(void)
+{
+    uint64_t deadline_ns = sb_now_ns() + BEGIN_WAIT_NS;
+
+    while (has_profiler_about_to_begin() && sb_wait_for_change(deadline_ns))
+        continue;
+}
+
 int stackbeat_profiler_start(struct stackbeat_profiler *profiler)
 {
     if (!profiler)
         return sb_fail_null("the profiler");
-    return sb_profiler_start_at(profiler, sb_now_ns() + profiler->options.initial_delay_ns);
+    int result = sb_profiler_start_at(profiler, sb_now_ns() + profiler->options.initial_delay_ns);
+
+    sb_heap_wait_for_new_profiles();
+    return result;
 }
 
 int stackbeat_profiler_stop(struct stackbeat_profiler *profiler)

@@ -46,6 +46,9 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
 /* stackbeat_profiler_wait() with a deadline. Failure: also -ETIMEDOUT. */
 int sb_profiler_wait_until(struct stackbeat_profiler *profiler, uint64_t deadline_ns);
 
+/* Waits, for a second at most, until those that are due have begun. Requires: the lock. */
+void sb_profilers_wait_until_begun(void);
+
 /* Keeps the result, and this thread's error sentence, for stackbeat_profiler_wait(). */
 void sb_profiler_set_result(struct stackbeat_profiler *profiler, int result);
 

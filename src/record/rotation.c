@@ -37,7 +37,8 @@ static void cross_boundary(struct sb_rotation *rotation, uint64_t now_ns)
 static void hand_over(struct sb_rotation *rotation, struct sb_builder *builder, bool at_boundary)
 {
     uint64_t duration_ns = (uint64_t)sb_builder_profile(builder)->duration_ns;
-    uint64_t start_ns = rotation->slice_start_ns ?: rotation->recorder->window_start_ns - duration_ns;
+    uint64_t start_ns =
+        rotation->slice_start_ns ?: rotation->recorder->window_start_ns - duration_ns;
     const struct sb_slice slice = {
         .builder = builder,
         .start_ns = start_ns,

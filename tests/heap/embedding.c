@@ -84,7 +84,8 @@ static struct stackbeat_profiler *start_second(const char *path)
     struct stackbeat_profiler *profiler;
 
     CHECK(stackbeat_pprof_builder_create(&pprof, &options.builder) == 0);
-    CHECK(stackbeat_profiler_create(&options, &profiler) == 0 && stackbeat_profiler_start(profiler) == 0);
+    CHECK(stackbeat_profiler_create(&options, &profiler) == 0 &&
+          stackbeat_profiler_start(profiler) == 0);
     return profiler;
 }
 

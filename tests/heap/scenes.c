@@ -311,7 +311,7 @@ int main(int count, char **words)
         void (*play)(void);
     } scenes[] = { SCENE(peak),       SCENE(sizes),  SCENE(little),        SCENE(threads),
                    SCENE(family),     SCENE(forks),  SCENE(gives_up_root), SCENE(stalled),
-                   SCENE(overloaded), SCENE(server), SCENE(mappings), SCENE(growth) };
+                   SCENE(overloaded), SCENE(server), SCENE(mappings),      SCENE(growth) };
 
     arguments = words;
     for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++) {

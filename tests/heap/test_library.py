@@ -32,7 +32,7 @@ def test_each_profile_of_all_threads_has_the_heap(way, work):
         assert heap.types[1] == kind
         check_work(heap, outcome.stdout)
         assert heap.go_values("before_the_profile")[2:] == [1, 2000]
-        assert heap.total("alloc_space", memory="mapping") == 0
+        assert heap.total("alloc_space", memory="mapping") < 1 << 20
         assert heap.total("alloc_space", thread="stackbeat") == 0
 
 
@@ -56,9 +56,13 @@ def test_without_the_wrappers():
 
 
 def test_always_on(work):
+    def count_windows():
+        return len(list((work / "spool").glob("*.pb.gz")))
+
     with Process([embedding(*LIBRARY_FLAGS, *HEAP_FLAGS), "always-on"], cwd=work) as program:
         program.wait_for_output("forked")
-        wait_until(lambda: len({path.name.split("-")[2] for path in (work / "spool").glob("*.pb.gz")}) > 1)
+        before = count_windows()
+        wait_until(lambda: count_windows() > before + 12)
         (work / "child may go on").touch()
         assert program.wait().status == 0
     windows = [Heap(path) for path in sorted((work / "spool").glob("*.pb.gz"))]

@@ -122,7 +122,7 @@ def test_diff_tells_growth_from_noise(kind, profiles_of_growth):
 
     def changed(*paths):
         rows = json.loads(run([stackbeat(), "diff", "--json", "--type", kind, *paths]).stdout)["functions"]
-        return {row["name"] for row in rows if row["self"]["significant"]}
+        return {row["name"] for row in rows if row["self"]["verdict"] != "noise"}
 
     assert changed(before, again) == set()
     assert changed(before, after) == {"medium"}

@@ -48,7 +48,10 @@ function heights(...fractions) {
 test("the live heap is drawn over time, under the filters", async () => {
   await open(report);
   assert.equal(await text("#heap-track .track-label"), "live heap 100 MiB");
-  assert.deepEqual(await heights(0.1, 0.17, 0.3, 0.5, 0.7, 0.77, 0.9), [20, 10, 15, 100, 35, 25, 30]);
+  assert.deepEqual(
+    await heights(0.1, 0.17, 0.3, 0.5, 0.7, 0.77, 0.9),
+    [20, 10, 15, 100, 35, 25, 30],
+  );
   await page.selectOption("#type", "alloc_space");
   await choose("process", "helper");
   assert.deepEqual(await heights(0.5, 0.7, 0.9), [0, 100, 0]);
@@ -63,7 +66,10 @@ test("a range of it shows what was allocated then and is still held", async () =
   await page.mouse.up();
   await fragmentWith("type=inuse_space");
   await press("3");
-  assert.deepEqual((await rows()).map((row) => row.split(" ").filter((word) => /^[a-z]+$/.test(word))[0]), ["leak", "main"]);
+  assert.deepEqual(
+    (await rows()).map((row) => row.split(" ").filter((word) => /^[a-z]+$/.test(word))[0]),
+    ["leak", "main"],
+  );
   assert.match(await text("#shown"), /^15.0 MiB/);
 });
 

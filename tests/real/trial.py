@@ -29,6 +29,7 @@ HERE = Path(__file__).resolve().parent
 RIGHTS_BY_MODE = {
     "cpu": "user no-perf container perfmon",
     "wall": "user no-perf",
+    "heap": "user container",
     "library": "user no-perf",
     "library-cpu": "user container perfmon",
     "library-wall": "user",
@@ -84,7 +85,8 @@ def _profiler(program: Program, mode: str, options: Sequence[str], folder: Path)
             f"EMBED_IN={program.embed_in}",
             *clock.get(mode, []),
         ]
-    usual = ["--mode", mode, "-F", "1000", "-q", "-o", f"{folder}/profile.folded"]
+    kind = ["--heap"] if mode == "heap" else ["--mode", mode]
+    usual = [*kind, "-F", "1000", "-q", "-o", f"{folder}/profile.folded"]
     return [str(stackbeat()), "record", *usual, *options, "--"]
 
 
