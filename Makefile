@@ -37,9 +37,11 @@ demo:
 	@scripts/demo $(BUILD)
 
 test: test-programs sanitized-programs tsan-programs $(NODE_TOOLS)
+	@cd $(BUILD) && $(CTEST) -N | grep -q 'Test *#' || { echo "No test matches $(ONLY)"; exit 1; }
 	cd $(BUILD)/sanitized && $(CTEST) -L 'unit|fuzz' $(if $(ONLY),--no-tests=ignore)
 	cd $(BUILD)/tsan && $(CTEST) -L threads $(if $(ONLY),--no-tests=ignore)
-	cd $(BUILD) && $(CTEST)
+	cd $(BUILD) && $(CTEST) -LE shares $(if $(ONLY),--no-tests=ignore)
+	cd $(BUILD) && $(CTEST) -L shares $(if $(ONLY),--no-tests=ignore)
 
 test-arm64:
 	@scripts/install-packages build test arm64

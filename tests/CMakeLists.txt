@@ -38,11 +38,13 @@ foreach(script ${scripts})
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 400 LABELS end-to-end
                        ENVIRONMENT "STACKBEAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
-  # These judge shares of time, which a second test on the same cores would blur.
+  # These judge shares of time, so they run beside each other but not beside builds and browsers.
   if(name MATCHES "^(hosts|parity|record|outside|platforms)/")
-    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
+    set_property(TEST ${name} APPEND PROPERTY LABELS shares)
   endif()
   if(name MATCHES "_alone$")
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
   endif()
 endforeach()
+# The longest starts first.
+set_tests_properties(hosts/test_parity PROPERTIES COST 1000 TIMEOUT 900)

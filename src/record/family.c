@@ -76,7 +76,7 @@ uint64_t sb_family_cpu_ns(const struct sb_family *family, const struct sb_record
         struct sb_procfs_stat stat;
         uint64_t cpu_ns;
 
-        if (process->pid > 0 && sb_procfs_read_stat(process->pid, 0, &stat) < 0)
+        if (process->pid <= 0 || sb_procfs_read_stat(process->pid, 0, &stat) < 0)
             stat.children_cpu_ns = 0;
         if (sb_process_cpu_ns(process->pid, &cpu_ns))
             total_ns += cpu_ns + stat.children_cpu_ns;

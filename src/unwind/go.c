@@ -198,13 +198,14 @@ static enum sb_step leave_vdso_call(struct sb_cursor *cursor, uint64_t sp)
 /* The runtime's signal handler has made it look as if the interrupted instruction were a call. */
 static enum sb_step leave_preemption(struct sb_cursor *cursor, uint64_t sp)
 {
-    struct sb_registers *registers = &cursor->position.registers;
     const enum sb_step step = leave(cursor, sp);
-    uint64_t link;
 
     if (step != SB_STEP_MOVED)
         return step;
     if (SB_CALL_PUSH_BYTES == 0) {
+        struct sb_registers *registers = &cursor->position.registers;
+        uint64_t link;
+
         if (!sb_cursor_read(cursor, registers->value[SB_REG_SP], sizeof link, &link))
             return SB_STEP_STACK_CUT;
         sb_register_set(registers, SB_RETURN_COLUMN, link);

@@ -19,7 +19,7 @@ FILES = {
 @functools.cache
 def build_go(program: str, release: str = "Debian") -> Path:
     """The release is Debian's or conda-forge's."""
-    go = "go" if release == "Debian" else conda_prefix("go-nocgo") / "bin/go"
+    go = Path("go") if release == "Debian" else conda_prefix("go-nocgo") / "bin/go"
     folder = open_directory()
     (folder / "go.mod").write_text(f"module {program}\n")
     for name in FILES[program]:
