@@ -17,9 +17,6 @@
 #include <sys/resource.h>
 
 enum {
-    /* An interval so short that every tick finds the timer expired. Its overruns then measure the
-     * thread's CPU time. */
-    EVERY_TICK_NS = 10000,
     /* Timers count against RLIMIT_SIGPENDING, most of which is left to the program. */
     TIMER_LIMIT_SHARE = 4,
     INITIAL_COPY_NS_PER_MIB = 100000,
@@ -73,9 +70,8 @@ static uint64_t first_expiry_ns(const struct sb_target *target)
 {
     const struct sb_capture *capture = target->capture;
     uint64_t noise = (target->start_cpu_ns + target->tid) * UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t phase_ns = (noise >> 16) % sb_capture_stride_ns(capture);
 
-    return phase_ns - phase_ns % capture->tick_ns + 1;
+    return 1 + (sb_capture_is_slow(capture) ? noise % sb_capture_stride_ns(capture) : 0);
 }
 
 static void stop_timer(struct sb_target *target, void *unused)
@@ -93,7 +89,8 @@ static int start_timer(struct sb_target *target)
 {
     const struct sb_capture *capture = target->capture;
     const uint32_t tid = target->tid;
-    const clockid_t clock = sb_thread_clock(tid, SB_CPU_TIME_EXACT);
+    const bool is_slow = sb_capture_is_slow(capture);
+    const clockid_t clock = sb_thread_clock(tid, is_slow ? SB_CPU_TIME_TICKS : SB_CPU_TIME_EXACT);
     const struct thread_event event = { target, sb_host.signal, SIGEV_THREAD_ID, (int)tid, { 0 } };
     struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
     int timer = -1;
@@ -108,14 +105,15 @@ static int start_timer(struct sb_target *target)
     uint32_t threads = (uint32_t)++timer_count;
     if (threads > SB_RING_THREADS_PER_SPARE_LANE && threads > capture->ring.shared->most_threads)
         capture->ring.shared->most_threads = threads;
-    target->start_cpu_ns = sb_vdso_clock_ns(clock);
+    target->start_cpu_ns = sb_vdso_clock_ns(sb_thread_clock(tid, SB_CPU_TIME_EXACT));
     if (target->start_cpu_ns >= capture->tick_ns) {
         target->user_ns = sb_vdso_clock_ns(sb_thread_clock(tid, SB_CPU_TIME_USER_TICKS));
         target->system_ns =
             sb_vdso_clock_ns(sb_thread_clock(tid, SB_CPU_TIME_TICKS)) - target->user_ns;
     }
 
-    const struct itimerspec schedule = { sb_timespec_from_ns(target->timer_interval_ns),
+    const struct itimerspec schedule = { sb_timespec_from_ns(is_slow ? sb_capture_stride_ns(capture)
+                                                                     : SB_EVERY_TICK_NS),
                                          sb_timespec_from_ns(first_expiry_ns(target)) };
     target->state = tid;
     return (int)SB_SYSCALL(SYS_timer_settime, timer, 0, &schedule, NULL);
@@ -148,7 +146,6 @@ static int add_target(struct sb_capture *capture, uint32_t tid, uintptr_t thread
                       struct sb_signal_stack *stack)
 {
     struct sb_target *target = sb_host.is_retired ? NULL : sb_target_find_free(tid);
-    bool every_tick = sb_capture_stride_ns(capture) == capture->tick_ns;
 
     if (!target)
         return -EAGAIN;
@@ -158,8 +155,6 @@ static int add_target(struct sb_capture *capture, uint32_t tid, uintptr_t thread
     target->tid = tid;
     target->thread_pointer = thread_pointer;
     target->offered_stack = stack;
-    target->timer_interval_ns =
-        every_tick ? EVERY_TICK_NS : sb_detuned_period_ns(capture->period_ns);
     target->copy_ns_per_mib = INITIAL_COPY_NS_PER_MIB;
 
     int result = start_timer(target);

@@ -13,6 +13,7 @@
 enum {
     MAX_RATE_HALVINGS = 9,
     RATIONED_AGE_NS = 50000000,
+    YOUNG_SIGNALS = 8,
     TRAP_FROM_PERF = 6,
     SMALL_SIGNAL_STACK_BYTES = 32 << 10,
     HANDLER_STACK_BYTES = 4 << 10,
@@ -59,10 +60,13 @@ static bool blocks_trap(const ucontext_t *context)
 static uint8_t choose_perf_signal(struct sb_target *target, const ucontext_t *context)
 {
     const struct sb_capture *capture = target->capture;
-    uint64_t least_age_ns =
-        sb_ring_settings(&capture->ring)->perf_is_rationed ? RATIONED_AGE_NS : capture->tick_ns / 2;
 
-    if (!capture->perf_signals || target->perf_signal || target->timer_clock_ns < least_age_ns)
+    if (!capture->perf_signals || target->perf_signal)
+        return 0;
+    uint8_t offer = sb_ring_settings(&capture->ring)->perf_offer;
+    uint64_t least_age_ns = offer == SB_PERF_FOR_ALL ? capture->tick_ns / 2 : RATIONED_AGE_NS;
+
+    if (offer == SB_PERF_FOR_NONE || target->timer_clock_ns < least_age_ns)
         return 0;
     /* Set first, so that a thread that gives SIGTRAP up meanwhile does so for this one too. */
     target->perf_signal = SB_PERF_BY_TRAP;
@@ -178,7 +182,9 @@ static void protect_unwrapped_thread(struct sb_target *target, ucontext_t *conte
 static void sample_and_ask(struct sb_target *target, const ucontext_t *context, uint64_t weight_ns)
 {
     uint8_t wanted = weight_ns ? choose_perf_signal(target, context) : 0;
-    uint32_t flags = wanted | (target->on_perf_clock ? SB_SAMPLE_PERF_CLOCK : 0);
+    uint32_t flags = wanted | (target->on_perf_clock ? SB_SAMPLE_PERF_CLOCK : 0) |
+                     (target->tick_count <= YOUNG_SIGNALS ? SB_SAMPLE_YOUNG : 0) |
+                     (target->tick_count == 1 ? SB_SAMPLE_FIRST : 0);
 
     if (!take_sample(target, context, weight_ns, flags) && wanted)
         target->perf_signal = 0;

@@ -7,7 +7,7 @@
 
 /* Raise it when anything in the ring changes its layout or meaning. After an upgrade, a recorder
  * that is still running meets newer agents, which must then stay out. */
-#define SB_PROTOCOL "3"
+#define SB_PROTOCOL "4"
 
 /* The sig_data of our perf clocks. */
 #define SB_PERF_SIGNAL_DATA UINT64_C(0x737461636b626561)
@@ -23,6 +23,9 @@ struct sb_event_settings {
     uint8_t is_default;
 };
 
+/* Which threads may ask for a perf clock. */
+enum sb_perf_offer { SB_PERF_FOR_ALL, SB_PERF_FOR_OLD_THREADS, SB_PERF_FOR_NONE };
+
 /* In the ring's `settings`. */
 struct sb_ring_settings {
     uint64_t cookie; /* tells the ring from another segment with the same id */
@@ -35,8 +38,8 @@ struct sb_ring_settings {
     _Atomic uint32_t image_count;
     _Atomic uint32_t requests_made, requests_served; /* the second is a futex */
     _Atomic uint8_t paused;                          /* handlers take no samples */
-    _Atomic uint8_t reader_is_slow;   /* a request timed out: wait for none until it is back */
-    _Atomic uint8_t perf_is_rationed; /* only threads that have run for long may ask for it */
+    _Atomic uint8_t reader_is_slow; /* a request timed out: wait for none until it is back */
+    _Atomic uint8_t perf_offer;     /* an enum sb_perf_offer */
     /* These two are kept here because a seccomp filter outlasts an exec. */
     _Atomic uint8_t kernel_copy;  /* an enum sb_kernel_copy */
     _Atomic uint8_t may_not_move; /* a filter forbids the calls that lead to another ring */

@@ -208,8 +208,8 @@ static bool write_snapshot(struct sb_target *target, const struct request *reque
         return false;
     }
     struct sb_sample_record *record = (struct sb_sample_record *)slot.record;
-    record->info =
-        (struct sb_sample_info){ sb_image_tag(capture->image.id, epoch), request->flags, 0 };
+    record->info = (struct sb_sample_info){ sb_image_tag(capture->image.id, epoch), request->flags,
+                                            0, target->lapse };
     record->value = value;
     record->go.place = SB_GO_UNKNOWN;
     if (go.place != SB_GO_UNKNOWN)

@@ -2,8 +2,8 @@
  * for each running profile. A target is one thread of a capture.
  *
  * A target's timer is checked at the kernel's tick and signals on the way back to user mode, so it
- * interrupts no system call, and system time lands on the stack that made the call. Above the
- * tick's rate, a perf clock may take over the user time. */
+ * interrupts no system call, and system time lands on the stack that made the call. A perf clock
+ * may take over the user time. */
 #ifndef SB_CAPTURE_TARGET_H
 #define SB_CAPTURE_TARGET_H
 
@@ -47,17 +47,19 @@ struct sb_target {
 
     /* Times count from the start of sampling. */
     uint64_t start_cpu_ns;
-    uint64_t timer_interval_ns;
     uint64_t timer_clock_ns; /* CPU time up to the last timer signal */
     uint64_t charged_ns;     /* CPU time that samples stand for */
-    int64_t deferred_ns;     /* CPU time that later samples may come to stand for */
+    int64_t owed_ns;         /* by later samples, to bring the ticks' count to the CPU time */
+    struct sb_lapse lapse;   /* before the last timer signal */
     uint64_t tick_count;
+    long sleeps;                 /* as last read */
     uint64_t user_ns, system_ns; /* as the kernel had counted them when last read */
 
     /* The perf clock sees only user time. */
     _Atomic uint8_t perf_signal; /* the one that the thread has asked for, or 0 */
     bool on_perf_clock;
-    uint32_t ticks_since_perf;
+    int64_t perf_silence_ns;    /* user time since its latest signal */
+    int64_t unsampled_ticks_ns; /* that found the thread in the kernel */
     uint32_t perf_samples_to_skip;
     uint64_t perf_signal_ns; /* when the latest one came */
 
@@ -69,7 +71,11 @@ struct sb_target {
     char name[SB_THREAD_NAME_BYTES];
 };
 
-enum { SB_TARGET_USER = 1 << 24 };
+enum {
+    SB_TARGET_USER = 1 << 24,
+    /* A timer's interval so short that every tick finds it expired. */
+    SB_EVERY_TICK_NS = 10000,
+};
 
 /* The length of the kernel's tick. */
 uint64_t sb_tick_ns(void);
@@ -80,11 +86,18 @@ static inline uint64_t sb_detuned_period_ns(uint64_t period_ns)
     return period_ns - period_ns / 139;
 }
 
-/* The CPU time between two timer signals of a busy thread. */
+/* Whether its timers skip ticks. They then run on the kernel's count of ticks, so that every tick
+ * is as likely as any other to be the one that signals. */
+static inline bool sb_capture_is_slow(const struct sb_capture *capture)
+{
+    return capture->period_ns > capture->tick_ns;
+}
+
+/* The CPU time between two timer samples of a busy thread. */
 static inline uint64_t sb_capture_stride_ns(const struct sb_capture *capture)
 {
-    return capture->perf_signals || capture->period_ns < capture->tick_ns ? capture->tick_ns
-                                                                          : capture->period_ns;
+    return sb_capture_is_slow(capture) ? sb_detuned_period_ns(capture->period_ns)
+                                       : capture->tick_ns;
 }
 
 /* ---- target_table.c: async-signal-safe ---- */

@@ -1,19 +1,22 @@
 /* How much of a thread's time each signal stands for. Time that no sample can fairly stand for is
  * given to none, and shows as unsampled. docs/weights.md explains the estimate as a whole. */
 #include "base/array.h"
+#include "base/clock.h"
 #include "capture/cpu.h"
 #include "capture/target.h"
 #include "capture/vdso_clock.h"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 enum {
     /* A timer signal stands for at most so many times the ticks that found the thread running. */
     MAX_WEIGHT_FACTOR = 3,
+    /* What the ticks have miscounted is spread over about so many samples. */
+    REPAYING_SAMPLES = 8,
+    LEEWAY_STRIDES = 2,
     /* After so long in user mode without a perf signal, the timer takes over again. */
-    PERF_SILENT_PERIODS = 3,
-    MAX_DEFERRED_STRIDES = 16,
-    YOUNG_TICKS = 4,
+    PERF_SILENT_STRIDES = 4,
     NAME_REFRESH_TICKS = 8,
 };
 
@@ -40,53 +43,99 @@ static int64_t take_growth_ns(uint64_t *total_ns, uint64_t now_ns)
     return growth_ns;
 }
 
+static uint64_t read_used_ns(const struct sb_target *target)
+{
+    return sb_vdso_clock_ns(CLOCK_THREAD_CPUTIME_ID) - target->start_cpu_ns;
+}
+
+static int64_t count_expiries(const siginfo_t *info)
+{
+    return 1 + (int64_t)SB_MAX(info->si_overrun, 0);
+}
+
+/* A timer that signals at every tick measures the exact time by its overruns. */
 static struct lapse measure_lapse(struct sb_target *target, const siginfo_t *info)
 {
     int64_t tick_ns = (int64_t)target->capture->tick_ns;
+    bool is_slow = sb_capture_is_slow(target->capture);
     struct lapse lapse = {
-        .exact_ns = (1 + (int64_t)SB_MAX(info->si_overrun, 0)) * (int64_t)target->timer_interval_ns,
+        .exact_ns = is_slow ? (int64_t)(read_used_ns(target) - target->timer_clock_ns)
+                            : count_expiries(info) * SB_EVERY_TICK_NS,
         .user_ns = take_growth_ns(&target->user_ns,
                                   sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_USER_TICKS))),
     };
 
     /* Mostly, user time explains it all and the second reading can be saved. */
-    if (lapse.user_ns < tick_ns * 3 / 4 || lapse.user_ns + tick_ns < lapse.exact_ns)
+    if (is_slow || lapse.user_ns < tick_ns * 3 / 4 || lapse.user_ns + tick_ns < lapse.exact_ns)
         lapse.system_ns = take_growth_ns(&target->system_ns,
                                          sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_TICKS)) -
                                              target->user_ns);
     target->timer_clock_ns += (uint64_t)lapse.exact_ns;
+    target->lapse = (struct sb_lapse){ (uint32_t)(lapse.exact_ns / 1000),
+                                       (uint32_t)((lapse.user_ns + lapse.system_ns) / 1000) };
     return lapse;
 }
 
 /* A signal is late after a long system call, and then rightly stands for all of it. But if many
  * ticks found the thread in user mode, the signal was blocked, and that time was spent elsewhere.
- */
-static void leave_out_blocked_time(struct sb_target *target, struct lapse *lapse)
+ * Returns that time. */
+static int64_t leave_out_blocked_time(struct sb_target *target, struct lapse *lapse)
 {
     int64_t blocked_ns = SB_MIN(lapse->user_ns, lapse->exact_ns);
 
     blocked_ns = SB_MIN(blocked_ns, uncharged_ns(target)) - stride_ns(target);
     if (lapse->user_ns <= MAX_WEIGHT_FACTOR * stride_ns(target) || blocked_ns <= 0)
-        return;
+        return 0;
     target->charged_ns += (uint64_t)blocked_ns;
     lapse->exact_ns -= blocked_ns;
     lapse->user_ns -= blocked_ns;
+    return blocked_ns;
 }
 
-/* A thread that runs in bursts, or shares its CPU, can escape the tick for long, and may be doing
- * something else by the time that one finds it. So a long lapse is deferred to the next sample.
- * That takes it if the bursts go on, which shows in a lapse that is no whole number of ticks. */
-static int64_t weigh_tick(struct sb_target *target, const struct lapse *lapse)
+static bool has_slept(struct sb_target *target)
 {
-    int64_t counted_ns = SB_MAX(lapse->user_ns + lapse->system_ns, stride_ns(target));
-    int64_t own_ns = SB_MIN(lapse->exact_ns, MAX_WEIGHT_FACTOR * counted_ns);
-    bool in_bursts = __builtin_labs(lapse->exact_ns - counted_ns) > stride_ns(target) / 16;
-    int64_t taken_ns =
-        in_bursts ? SB_MIN(target->deferred_ns, MAX_DEFERRED_STRIDES * stride_ns(target)) : 0;
+    struct rusage usage;
 
-    target->deferred_ns = in_bursts ? target->deferred_ns - taken_ns : target->deferred_ns * 3 / 4;
-    target->deferred_ns += lapse->exact_ns - own_ns;
-    return own_ns + taken_ns;
+    usage.ru_nvcsw = 0;
+    SB_SYSCALL(SYS_getrusage, RUSAGE_THREAD, &usage);
+    bool has_more = usage.ru_nvcsw != target->sleeps;
+
+    target->sleeps = usage.ru_nvcsw;
+    return has_more;
+}
+
+/* A sample weighs `due_ns`, the ticks that led to it, and what those miscounted. But a lapse with a
+ * sleep in it holds the end of an earlier burst, which this sample says nothing about. That
+ * miscount is spread over the next samples. A large debt is paid only while the bursts go on. */
+static int64_t weigh_tick(struct sb_target *target, const struct lapse *lapse, int64_t due_ns)
+{
+    int64_t miscount_ns = lapse->exact_ns - lapse->user_ns - lapse->system_ns;
+    int64_t leeway_ns = LEEWAY_STRIDES * stride_ns(target);
+    bool is_steady = __builtin_labs(miscount_ns) <= (int64_t)target->capture->tick_ns / 16;
+    int64_t set_aside_ns = is_steady ? SB_MAX(target->owed_ns - leeway_ns, 0) : 0;
+    int64_t owed_ns = target->owed_ns - set_aside_ns;
+    int64_t weight_ns = due_ns + owed_ns / REPAYING_SAMPLES;
+
+    if (is_steady || (target->tick_count > 1 && !has_slept(target)))
+        weight_ns += miscount_ns;
+    owed_ns += due_ns + miscount_ns;
+    weight_ns = SB_MIN(SB_MAX(weight_ns, owed_ns - leeway_ns), owed_ns + leeway_ns);
+    weight_ns = SB_MAX(SB_MIN(weight_ns, MAX_WEIGHT_FACTOR * due_ns + leeway_ns), SB_EVERY_TICK_NS);
+    target->owed_ns = owed_ns - weight_ns + set_aside_ns * 3 / 4;
+    return weight_ns;
+}
+
+/* Beside a perf clock, the timer must tell of each tick whether it found the thread in the kernel.
+ */
+static void set_on_perf_clock(struct sb_target *target, bool is_on)
+{
+    const struct timespec interval =
+        sb_timespec_from_ns(is_on ? SB_EVERY_TICK_NS : (uint64_t)stride_ns(target));
+    const struct itimerspec schedule = { interval, interval };
+
+    target->on_perf_clock = is_on;
+    if (sb_capture_is_slow(target->capture))
+        SB_SYSCALL(SYS_timer_settime, target->timer, 0, &schedule, NULL);
 }
 
 /* The charge runs ahead of the thread after a first sample, and when a hypervisor steals time. */
@@ -102,30 +151,33 @@ static void skip_perf_samples_ahead(struct sb_target *target, uint64_t used_ns)
  * for the time that the perf clock did not see. */
 static int64_t weigh_tick_beside_perf(struct sb_target *target, const struct lapse *lapse)
 {
-    const struct sb_capture *capture = target->capture;
     int64_t unseen_ns = SB_MAX(uncharged_ns(target), 0);
+    int64_t half_tick_ns = (int64_t)target->capture->tick_ns / 2;
 
     skip_perf_samples_ahead(target, target->timer_clock_ns);
-    if (lapse->system_ns >= (int64_t)capture->tick_ns / 2)
-        return SB_MIN(unseen_ns, MAX_WEIGHT_FACTOR * lapse->system_ns);
-    uint64_t silence_ns = ++target->ticks_since_perf * capture->tick_ns;
-    if (silence_ns <= PERF_SILENT_PERIODS * SB_MAX(capture->period_ns, capture->tick_ns))
+    if (lapse->system_ns >= half_tick_ns) {
+        int64_t counted_ns = target->unsampled_ticks_ns + lapse->system_ns;
+
+        target->unsampled_ticks_ns = counted_ns + half_tick_ns < stride_ns(target) ? counted_ns : 0;
+        return target->unsampled_ticks_ns ? 0 : SB_MIN(unseen_ns, MAX_WEIGHT_FACTOR * counted_ns);
+    }
+    target->perf_silence_ns += SB_MIN(lapse->exact_ns, lapse->user_ns);
+    if (target->perf_silence_ns <= PERF_SILENT_STRIDES * stride_ns(target))
         return 0;
-    target->on_perf_clock = false;
-    target->deferred_ns = unseen_ns - SB_MIN(unseen_ns, (int64_t)silence_ns);
-    return unseen_ns - target->deferred_ns;
+    set_on_perf_clock(target, false);
+    target->owed_ns = unseen_ns - SB_MIN(unseen_ns, target->perf_silence_ns);
+    return unseen_ns - target->owed_ns;
 }
 
-/* Most short threads end before any tick finds them, and those that are found must stand for the
- * rest. So a thread's first few samples weigh at least a stride, however little it has run. That is
- * about right on average. What each ending thread was over- or undercharged is carried to later
+/* Most short threads end before any tick finds them, and those that are found stand for the rest.
+ * That is right on average. What each ending thread was over- or undercharged is carried to later
  * first samples, which makes the total right as well. */
-static int64_t take_carried_ns(const struct sb_target *target)
+static int64_t take_carried_ns(const struct sb_target *target, int64_t weight_ns)
 {
     _Atomic int64_t *carried_ns = &sb_ring_settings(&target->capture->ring)->carried_ns;
     int64_t share_ns = atomic_load_explicit(carried_ns, memory_order_relaxed) / 2;
 
-    share_ns = SB_MAX(share_ns, -stride_ns(target) / 2);
+    share_ns = SB_MAX(share_ns, -weight_ns * 15 / 16);
     share_ns = SB_MIN(share_ns, (MAX_WEIGHT_FACTOR - 1) * stride_ns(target));
     atomic_fetch_sub_explicit(carried_ns, share_ns, memory_order_relaxed);
     return share_ns;
@@ -134,7 +186,7 @@ static int64_t take_carried_ns(const struct sb_target *target)
 uint64_t sb_target_settle(struct sb_target *target)
 {
     struct sb_ring_settings *shared = sb_ring_settings(&target->capture->ring);
-    uint64_t used_ns = sb_vdso_clock_ns(CLOCK_THREAD_CPUTIME_ID) - target->start_cpu_ns;
+    uint64_t used_ns = read_used_ns(target);
     int64_t rest_ns = take_growth_ns(&target->charged_ns, used_ns);
 
     /* More than this was missed for some other reason. */
@@ -150,22 +202,26 @@ uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info)
 
     if (tick < NAME_REFRESH_TICKS || tick % NAME_REFRESH_TICKS == 0)
         SB_SYSCALL(SYS_prctl, PR_GET_NAME, target->name);
-    leave_out_blocked_time(target, &lapse);
-    bool is_young = tick < YOUNG_TICKS && !target->on_perf_clock;
-    int64_t weight_ns =
-        target->on_perf_clock ? weigh_tick_beside_perf(target, &lapse) : weigh_tick(target, &lapse);
+    int64_t blocked_ns = leave_out_blocked_time(target, &lapse);
+    int64_t due_ns = sb_capture_is_slow(target->capture)
+                         ? count_expiries(info) * stride_ns(target) - blocked_ns
+                         : lapse.user_ns + lapse.system_ns;
+    int64_t weight_ns = target->on_perf_clock ? weigh_tick_beside_perf(target, &lapse)
+                                              : weigh_tick(target, &lapse, SB_MAX(due_ns, 0));
 
-    if (is_young)
-        weight_ns = SB_MAX(weight_ns, stride_ns(target));
     target->charged_ns += (uint64_t)weight_ns;
-    return (uint64_t)(tick == 0 ? weight_ns + take_carried_ns(target) : weight_ns);
+    if (tick > 0)
+        return (uint64_t)weight_ns;
+    /* What the first sample has too much makes up for the time after the last. */
+    target->owed_ns = SB_MAX(target->owed_ns, 0);
+    return (uint64_t)(weight_ns + take_carried_ns(target, weight_ns));
 }
 
 uint64_t sb_target_weigh_perf(struct sb_target *target)
 {
     uint64_t weight_ns = sb_detuned_period_ns(target->capture->period_ns);
 
-    target->ticks_since_perf = 0;
+    target->perf_silence_ns = 0;
     /* Signals that were queued while blocked come in a burst, and say nothing of that time. */
     if (target->perf_signal != SB_PERF_BY_TRAP) {
         uint64_t now_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
@@ -174,10 +230,8 @@ uint64_t sb_target_weigh_perf(struct sb_target *target)
             return 0;
     }
     if (!target->on_perf_clock) {
-        uint64_t used_ns = sb_vdso_clock_ns(CLOCK_THREAD_CPUTIME_ID) - target->start_cpu_ns;
-
-        target->on_perf_clock = true;
-        skip_perf_samples_ahead(target, used_ns - weight_ns);
+        set_on_perf_clock(target, true);
+        skip_perf_samples_ahead(target, read_used_ns(target) - weight_ns);
     }
     if (target->perf_samples_to_skip > 0) {
         target->perf_samples_to_skip--;

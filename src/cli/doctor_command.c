@@ -125,7 +125,7 @@ static bool examine_commands(void)
             (double)SB_NS_PER_S / (double)sb_tick_ns());
     else
         row("no", "timer clock", "%s", sb_gap_cause(SB_GAP_OBSTACLES + SB_OBSTACLE_KERNEL).cure);
-    check(sb_perf_clocks_check(), "perf clock", "for rates above the tick");
+    check(sb_perf_clocks_check(0), "perf clock", "for rates above the tick, and for periodic work");
     if (works)
         row("", "highest rate", "%.0f Hz in the trial, which asked for %.0f", hz,
             (double)SB_NS_PER_S / SHORTEST_PERIOD_NS);

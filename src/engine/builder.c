@@ -6,6 +6,7 @@
 #include "model/merge.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Samples keep exact times until their load reaches LOAD_LIMIT. A file repeats the stack for every
  * sample, so a deep one counts as several. Coarsening then leaves the timeline FINE_STEPS steps
@@ -176,10 +177,49 @@ static int add_event(struct sb_builder *builder, uint32_t stack, uint32_t source
         values);
 }
 
+static bool is_running_sample_of(const struct sb_profile *profile, size_t sample, uint32_t tid)
+{
+    uint32_t labels = profile->samples.items[sample].label_set;
+    const struct sb_label *thread = sb_profile_find_label(profile, labels, SB_LABEL_TID);
+
+    if (!thread || thread->number != tid || !sb_profile_values(profile, sample)[COUNT_COLUMN])
+        return false;
+    const struct sb_label *state = sb_profile_find_label(profile, labels, SB_LABEL_STATE);
+    return !state || strcmp(sb_profile_text(profile, state->text), SB_STATE_RUNNING) == 0;
+}
+
+static int revoke_samples(struct sb_builder *builder, uint32_t tid, uint64_t since_ns,
+                          enum sb_gap gap)
+{
+    struct sb_profile *profile = builder->profile;
+    int64_t since_start_ns = sb_builder_since_start(builder, since_ns);
+    uint32_t stack;
+    int error =
+        sb_builder_intern_root(profile, SB_NAME_UNSAMPLED, sb_gap_cause(gap).frame_name, &stack)
+            ?: measure_new_stacks(builder);
+
+    for (size_t i = profile->samples.count; !error && i-- > 0;) {
+        struct sb_sample *sample = &profile->samples.items[i];
+
+        /* Those of clocks come roughly in order. */
+        if (sample->time_ns < since_start_ns - (int64_t)SB_NS_PER_S &&
+            sb_profile_values(profile, i)[COUNT_COLUMN] && builder->kind == SB_PROFILE_CPU)
+            break;
+        if (sample->time_ns < since_start_ns || !is_running_sample_of(profile, i, tid))
+            continue;
+        sample->stack = stack;
+        sb_profile_values(profile, i)[COUNT_COLUMN] = 0;
+    }
+    return error;
+}
+
 int sb_builder_add(struct sb_builder *builder, const struct sb_walked_sample *sample)
 {
     const struct sb_snapshot *snapshot = sample->snapshot;
     uint32_t source, stack;
+
+    if (sample->info.flags & SB_SAMPLE_REVOKES)
+        return revoke_samples(builder, snapshot->tid, snapshot->time_ns, sample->gap);
     int error = sb_builder_apply_periods(builder, snapshot->time_ns -
                                                       SB_MIN(snapshot->time_ns, SB_LABEL_DELAY_NS))
                     ?: sb_builder_intern_labels(builder, sample, &source);

@@ -13,9 +13,14 @@ struct sb_gap_cause sb_gap_cause(enum sb_gap gap)
                                "the thread ran between ticks, blocked every signal, had no timer "
                                "or "
                                "was started by libc itself; the perf clock helps with the first" },
+        [SB_GAP_IN_STEP] = { "[in step with the tick]",
+                             "the timer would give such work wrong shares; permit perf, or use "
+                             "`stackbeat record` with ptrace" },
         [SB_GAP_LOST] = { "[lost samples]", "the profiler fell behind; lower the rate" },
         [SB_GAP_SYSTEM_TIME] = { "[system time]",
                                  "the perf ring may not sample the kernel; use --via ptrace" },
+        [SB_GAP_PTRACE] = { "[missed by ptrace]", "its helper had to wait for a CPU, or the work "
+                                                  "was too brief to stop; permit perf" },
         [SB_GAP_PROFILER] = { "[profiler's thread]", "a lower rate costs less" },
         [SB_GAP_BRIEF_WAITS] = { "[waits too brief to read]", "a higher rate finds more of them, "
                                                               "unless a hypervisor took the CPU" },

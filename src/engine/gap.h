@@ -8,8 +8,10 @@ enum sb_gap {
     SB_GAP_ENDS, /* what is left once every process has been accounted for */
     SB_GAP_START_UP,
     SB_GAP_NO_SIGNAL,
+    SB_GAP_IN_STEP,
     SB_GAP_LOST,
     SB_GAP_SYSTEM_TIME,
+    SB_GAP_PTRACE,
     SB_GAP_PROFILER,
     SB_GAP_BRIEF_WAITS,
     SB_GAP_UNREADABLE,

@@ -13,7 +13,9 @@ struct sb_image {
     int reserved_signal; /* or 0 for the reader's own */
     bool takes_no_perf, takes_no_trap;
     uint64_t silence_ns, silence_allowed_ns; /* see find_silent_threads() */
-    bool ended;                              /* it goes after the next drain */
+    uint64_t unseen_ns;                      /* see sb_tick_locks_find_unseen() */
+    bool relays_samples;
+    bool ended; /* it goes after the next drain */
     struct sb_process *process;
 };
 

@@ -61,7 +61,7 @@ static int try_clock(void)
     return result == -ESRCH ? 0 : result;
 }
 
-int sb_perf_clocks_check(void)
+int sb_perf_clocks_check(uint64_t period_ns)
 {
     uint8_t signals = sb_kernel_perf_signals();
 
@@ -70,8 +70,9 @@ int sb_perf_clocks_check(void)
                        "the perf clock needs Linux 5.13 or later, and no real-time kernel; "
                        "use --clock timer");
     int result = sb_probe(try_clock);
+    /* At a low rate SIGTRAP saves too little to be worth taking from the program. */
     if (result == 0)
-        return signals;
+        return period_ns < sb_tick_ns() ? signals : signals & SB_PERF_BY_RESERVED;
     return sb_fail(-result,
                    "perf_event_open is refused (%s): it needs kernel.perf_event_paranoid at 2 or "
                    "less and no seccomp filter against it; use --clock timer",
@@ -127,7 +128,7 @@ static void set_running(const struct sb_perf_clocks *clocks, struct sb_perf_cloc
         close_clock(clock);
 }
 
-static bool read_turns(int pid, uint32_t tid, uint64_t *running_ns, uint64_t *turns)
+bool sb_read_turns(int pid, uint32_t tid, uint64_t *running_ns, uint64_t *turns)
 {
     char text[80];
 
@@ -141,7 +142,8 @@ static bool check_turns(const struct sb_perf_clocks *clocks, struct sb_perf_cloc
     uint64_t running_ns, turns;
     bool was_resting = clock->resting;
 
-    if (clocks->insisted_on || !read_turns(clock->pid, clock->tid, &running_ns, &turns) ||
+    if (clocks->insisted_on || clock->is_needed ||
+        !sb_read_turns(clock->pid, clock->tid, &running_ns, &turns) ||
         running_ns == clock->running_ns)
         return false;
     clock->resting = turns - clock->turns > FREE_TURNS + (running_ns - clock->running_ns) *
@@ -168,7 +170,7 @@ bool sb_perf_clocks_are_rationed(const struct sb_perf_clocks *clocks, uint64_t n
            clocks->crowded_until_ns > now_ns + FREE_PROCESSES * PROCESS_INTERVAL_NS;
 }
 
-static int reserved_signal_of(const struct sb_perf_clocks *clocks, const struct sb_image *image)
+int sb_perf_clocks_signal_of(const struct sb_perf_clocks *clocks, const struct sb_image *image)
 {
     return image->reserved_signal ?: clocks->reserved_signal;
 }
@@ -208,7 +210,7 @@ static void start_clock(struct sb_perf_clocks *clocks, const struct sb_image *im
     clock->descriptor = open_clock(clock->tid, clocks->period_ns, clock->signal == SB_PERF_BY_TRAP);
     if (clock->descriptor >= 0 &&
         (clock->signal == SB_PERF_BY_TRAP ||
-         send_signal(clock, reserved_signal_of(clocks, image))) &&
+         send_signal(clock, sb_perf_clocks_signal_of(clocks, image))) &&
         (is_own || (has_descriptors_left(clock->descriptor) &&
                     sb_image_is_running_in(image, clock->pid, clock->tid))))
         set_running(clocks, clock);
@@ -227,13 +229,13 @@ static struct sb_perf_clock *find(const struct sb_perf_clocks *clocks, uint32_t 
     return NULL;
 }
 
-void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *image, uint32_t tid,
-                        enum sb_perf_signal signal)
+static void add(struct sb_perf_clocks *clocks, const struct sb_image *image, uint32_t tid,
+                enum sb_perf_signal signal, bool is_needed)
 {
     struct sb_perf_clock *clock = find(clocks, tid);
     int pid = sb_process_proc_id(image->process);
 
-    if (tid == 0 || image->process->pid == 0 || image->in_other_pid_namespace ||
+    if (!clocks->signals || tid == 0 || image->process->pid == 0 || image->in_other_pid_namespace ||
         image->takes_no_perf || !is_fit(clocks, pid, tid) || SB_ARRAY_RESERVE(&clocks->list, 1) < 0)
         return;
     if (clock)
@@ -241,38 +243,80 @@ void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *im
     else
         clock = &clocks->list.items[clocks->list.count++];
     *clock = (struct sb_perf_clock){ pid, tid, image->takes_no_trap ? SB_PERF_BY_RESERVED : signal,
-                                     .descriptor = -1 };
+                                     .descriptor = -1, .is_needed = is_needed };
     count_process(clocks, pid);
     clocks->added_count++;
     check_turns(clocks, clock);
     start_clock(clocks, image, clock);
 }
 
-/* Only a thread that has a timer of ours has a place for the signal's frame, and a use for it. */
-bool sb_perf_clocks_add_to_silent(struct sb_perf_clocks *clocks, const struct sb_image *image)
+void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *image, uint32_t tid,
+                        enum sb_perf_signal signal)
 {
-    int pid = sb_process_proc_id(image->process), descriptor = sb_procfs_open(pid, 0, "timers");
+    const struct sb_perf_clock *earlier = find(clocks, tid);
+    bool is_needed = earlier && earlier->is_needed;
+
+    if ((is_needed || !clocks->only_if_needed) && !(is_needed && earlier->resting))
+        add(clocks, image, tid, signal, is_needed);
+}
+
+bool sb_perf_clocks_insist(struct sb_perf_clocks *clocks, const struct sb_image *image,
+                           uint32_t tid)
+{
+    const struct sb_perf_clock *earlier = find(clocks, tid);
+
+    add(clocks, image, tid, earlier ? earlier->signal : SB_PERF_BY_RESERVED, true);
+    return sb_perf_clocks_serve(clocks, tid);
+}
+
+void sb_perf_clocks_withhold(struct sb_perf_clocks *clocks, uint32_t tid)
+{
+    struct sb_perf_clock *clock = find(clocks, tid);
+
+    if (clock) {
+        clock->is_needed = clock->resting = true;
+        set_running(clocks, clock);
+    }
+}
+
+bool sb_perf_clocks_serve(const struct sb_perf_clocks *clocks, uint32_t tid)
+{
+    const struct sb_perf_clock *clock = find(clocks, tid);
+
+    return clock && !clock->resting && (clock->descriptor >= 0 || clock->mapping);
+}
+
+void sb_list_timed_threads(int pid, int signal, sb_id_list *out)
+{
+    int descriptor = sb_procfs_open(pid, 0, "timers"), sent = 0;
     FILE *timers = descriptor < 0 ? NULL : fdopen(descriptor, "r");
-    sb_id_list tids = { 0 };
-    size_t added_count = clocks->added_count;
-    int signal = 0;
 
     for (char line[128]; timers && fgets(line, sizeof line, timers);) {
         uint32_t tid;
 
-        if (sscanf(line, "signal: %d", &signal) != 1 &&
-            signal == reserved_signal_of(clocks, image) &&
-            sscanf(line, "notify: signal/tid.%" SCNu32, &tid) == 1 && !find(clocks, tid))
-            SB_ARRAY_PUSH(&tids, tid);
+        if (sscanf(line, "signal: %d", &sent) != 1 && sent == signal &&
+            sscanf(line, "notify: signal/tid.%" SCNu32, &tid) == 1)
+            SB_ARRAY_PUSH(out, tid);
     }
     if (timers)
         fclose(timers);
     else if (descriptor >= 0)
         close(descriptor);
+}
+
+/* Only a thread that has a timer of ours has a place for the signal's frame, and a use for it. */
+bool sb_perf_clocks_add_to_silent(struct sb_perf_clocks *clocks, const struct sb_image *image)
+{
+    int pid = sb_process_proc_id(image->process);
+    sb_id_list tids = { 0 };
+    size_t added_count = clocks->added_count;
+
+    sb_list_timed_threads(pid, sb_perf_clocks_signal_of(clocks, image), &tids);
     for (size_t i = 0; i < tids.count; i++) {
         uint64_t running_ns, turns;
 
-        if (read_turns(pid, tids.items[i], &running_ns, &turns) &&
+        if (!find(clocks, tids.items[i]) &&
+            sb_read_turns(pid, tids.items[i], &running_ns, &turns) &&
             running_ns >= SILENT_THREAD_MIN_NS)
             sb_perf_clocks_add(clocks, image, tids.items[i], SB_PERF_BY_RESERVED);
     }
@@ -298,6 +342,14 @@ static void remove_at(struct sb_perf_clocks *clocks, size_t index)
 {
     close_clock(&clocks->list.items[index]);
     clocks->list.items[index] = clocks->list.items[--clocks->list.count];
+}
+
+void sb_perf_clocks_keep_needed(struct sb_perf_clocks *clocks)
+{
+    clocks->only_if_needed = true;
+    for (size_t i = clocks->list.count; i-- > 0;)
+        if (!clocks->list.items[i].is_needed)
+            remove_at(clocks, i);
 }
 
 void sb_perf_clocks_remove(struct sb_perf_clocks *clocks, const struct sb_process *process)

@@ -6,6 +6,7 @@
 #ifndef SB_ENGINE_PERF_CLOCKS_H
 #define SB_ENGINE_PERF_CLOCKS_H
 
+#include "base/procfs.h"
 #include "engine/images.h"
 
 struct sb_perf_clock {
@@ -15,13 +16,16 @@ struct sb_perf_clock {
     int descriptor;             /* or -1 */
     void *mapping;              /* or NULL */
     bool resting;               /* the thread is switched too often, and has only its timer */
+    bool is_needed;             /* the thread is in step with the tick, so the clock never rests */
     uint64_t running_ns, turns; /* on a CPU, when last checked */
 };
 
 struct sb_perf_clocks {
     uint64_t period_ns;
     int reserved_signal;
+    uint8_t signals;  /* the sb_perf_signal bits that it grants */
     bool insisted_on; /* no clock rests */
+    bool only_if_needed;
     bool paused;
     SB_ARRAY(struct sb_perf_clock) list;
     size_t next_to_check, next_to_prune;
@@ -32,12 +36,25 @@ struct sb_perf_clocks {
 
 /* Returns the sb_perf_signal bits that this machine permits, or a failure that names the cause and
  * the cure. */
-int sb_perf_clocks_check(void);
+int sb_perf_clocks_check(uint64_t period_ns);
 
 /* Replaces any clock that the thread has. Does nothing unless it is safe: a thread that goes
  * without keeps its timer. */
 void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *image, uint32_t tid,
                         enum sb_perf_signal signal);
+
+/* Gives the thread a clock that never rests. Returns false if it can have none. */
+bool sb_perf_clocks_insist(struct sb_perf_clocks *clocks, const struct sb_image *image,
+                           uint32_t tid);
+
+/* Stops the thread's clock for good, if it has one. */
+void sb_perf_clocks_withhold(struct sb_perf_clocks *clocks, uint32_t tid);
+
+/* Whether the thread has a clock that runs. */
+bool sb_perf_clocks_serve(const struct sb_perf_clocks *clocks, uint32_t tid);
+
+/* From now on only the threads that were insisted on have clocks. */
+void sb_perf_clocks_keep_needed(struct sb_perf_clocks *clocks);
 
 /* Gives a clock to each thread of the image that has a timer of ours and has run, but has not
  * asked. Returns whether there was any. */
@@ -59,5 +76,14 @@ void sb_perf_clocks_sweep(struct sb_perf_clocks *clocks);
 
 void sb_perf_clocks_pause(struct sb_perf_clocks *clocks, bool paused);
 void sb_perf_clocks_deinit(struct sb_perf_clocks *clocks);
+
+/* The reserved signal that the image takes. */
+int sb_perf_clocks_signal_of(const struct sb_perf_clocks *clocks, const struct sb_image *image);
+
+/* How long a thread has run, and how often it has got a CPU. */
+bool sb_read_turns(int pid, uint32_t tid, uint64_t *running_ns, uint64_t *turns);
+
+/* Adds the threads that have a timer which sends this signal. */
+void sb_list_timed_threads(int pid, int signal, sb_id_list *out);
 
 #endif

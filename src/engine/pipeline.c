@@ -243,6 +243,7 @@ static int keep(struct sb_kept_stack *kept, const struct sb_walked_sample *sampl
     }
     kept->frames.count = walk->frame_count;
     kept->end = walk->end;
+    kept->gap = sample->gap;
     kept->blocked = sample->snapshot->blocked;
     kept->copied_bytes = sample->snapshot->value ? 0 : sample->copied_bytes;
     memcpy(kept->thread_name, sample->snapshot->thread_name, sizeof kept->thread_name);
@@ -295,7 +296,9 @@ static int run_walk(const struct sb_job *job)
 
     if (job->kept)
         job->kept->frames.count = 0;
-    if (job->walk)
+    if (job->info.flags & SB_SAMPLE_IN_STEP)
+        sample.gap = SB_GAP_IN_STEP;
+    else if (job->walk)
         sample.walk = *job->walk;
     else if ((result = walk_snapshot(job, &sample)) < 0)
         sample.walk.frame_count = 0;
@@ -312,7 +315,7 @@ static int run_repeat(const struct sb_job *job)
         .snapshot = &snapshot,
         .walk = { kept->frames.items, kept->frames.count, kept->end },
         .places = kept->places.items,
-        .gap = SB_GAP_LOST,
+        .gap = kept->gap == SB_GAP_IN_STEP ? SB_GAP_IN_STEP : SB_GAP_LOST,
         .copied_bytes = kept->copied_bytes,
     };
     int result = snapshot.extra ? keep_extra(kept, &snapshot) : 0;

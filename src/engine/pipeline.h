@@ -17,6 +17,7 @@ struct sb_kept_stack {
     SB_ARRAY(char) names;
     SB_ARRAY(unsigned char) extra;
     enum sb_walk_end end;
+    enum sb_gap gap; /* if it has no frames */
     bool blocked;
     size_t copied_bytes;
     char thread_name[SB_THREAD_NAME_BYTES];

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/cpu.h"
+#include "capture/target.h"
 #include "engine/relay.h"
 
 #include <limits.h>
@@ -13,6 +14,7 @@
 
 #define FIRST_SILENCE_NS SB_NS_PER_MS
 #define MAX_SILENCE_NS SB_NS_PER_S
+#define PERF_TRIAL_NS (2500 * SB_NS_PER_MS)
 
 enum { IMAGES_HEARD_PER_DRAIN = 16, FUTEX_WAKE_SHARED = 1 };
 
@@ -28,7 +30,7 @@ static int read_sample(struct sb_ring_source *source, const struct sb_record *he
     struct sb_recording *recording = source->recording;
     struct sb_ring_sample sample;
     struct sb_snapshot *snapshot = &sample.snapshot;
-    const struct sb_image *image = NULL;
+    struct sb_image *image = NULL;
     uint64_t now_ns = sb_now_ns();
 
     if (sb_sample_record_read(header, bytes, &sample) &&
@@ -42,16 +44,21 @@ static int read_sample(struct sb_ring_source *source, const struct sb_record *he
     /* A process in a time namespace has another clock. */
     if (snapshot->time_ns < source->start_ns || snapshot->time_ns > now_ns)
         snapshot->time_ns = now_ns;
-    uint32_t flags = sample.info.flags, wanted = flags & source->perf_signals;
+    uint32_t flags = sample.info.flags, wanted = flags & source->perf_clocks.signals;
     if (wanted && !recording->ended)
         sb_perf_clocks_add(&source->perf_clocks, image, snapshot->tid,
                            wanted == SB_PERF_BY_TRAP ? SB_PERF_BY_TRAP : SB_PERF_BY_RESERVED);
-    if (flags & SB_SAMPLE_PERF_CLOCK)
+    sample.info.flags &= ~(uint32_t)(SB_SAMPLE_IN_STEP | SB_SAMPLE_REVOKES |
+                                     (image->process->is_own ? 0 : SB_SAMPLE_RELAYED));
+    if (!snapshot->event && !(sample.info.flags & SB_SAMPLE_RELAYED) &&
+        !sb_tick_locks_judge(&source->tick_locks, image, &sample))
+        return 0;
+    if (flags & SB_SAMPLE_PERF_CLOCK) {
         sb_recording_name_clock(recording, SB_CLOCK_SLOT_PERF, "perf");
-    else
+        source->perf_sampled_ns += snapshot->value;
+    } else {
         sb_recording_name_clock(recording, SB_CLOCK_SLOT_TIMER, "timer");
-    if (!image->process->is_own)
-        sample.info.flags &= ~(uint32_t)SB_SAMPLE_RELAYED;
+    }
 
     struct sb_job job = { SB_JOB_WALK, .process = image->process, .snapshot = *snapshot,
                           .info = sample.info };
@@ -71,10 +78,12 @@ static int read_message(struct sb_ring_source *source, const struct sb_record *h
     if (result < 0)
         return result;
     struct sb_message_record *record = memcpy(copy->items, bytes, header->size_bytes);
-    const struct sb_image *image = sb_images_find(&source->images, record->image);
+    struct sb_image *image = sb_images_find(&source->images, record->image);
     size_t size_bytes = header->size_bytes - sizeof *record;
     struct sb_item_request *request = (struct sb_item_request *)(record + 1);
 
+    if (image && record->message == SB_MESSAGE_WALKED)
+        image->relays_samples = true;
     if (image && record->message == SB_MESSAGE_WALKED && !source->recording->paused)
         return sb_relay_add(source->recording, image->process, record + 1, size_bytes,
                             max_weight_ns(source, sb_now_ns()));
@@ -188,17 +197,35 @@ static void find_silent_threads(struct sb_ring_source *source, struct sb_image *
         image->silence_allowed_ns = SB_MIN(2 * image->silence_allowed_ns, MAX_SILENCE_NS);
 }
 
-static void tend_perf_clocks(struct sb_ring_source *source, uint64_t now_ns)
+/* A rate that the timer can reach costs less on it, but it takes many samples to find a thread in
+ * step with the tick. So perf clocks serve until those would be too few to matter. */
+static enum sb_perf_offer make_perf_offer(struct sb_ring_source *source, uint64_t now_ns)
+{
+    struct sb_perf_clocks *clocks = &source->perf_clocks;
+
+    if (!clocks->only_if_needed && !clocks->insisted_on &&
+        source->perf_sampled_ns >= PERF_TRIAL_NS && clocks->period_ns >= source->tick_locks.tick_ns)
+        sb_perf_clocks_keep_needed(clocks);
+    if (!clocks->signals || clocks->only_if_needed)
+        return SB_PERF_FOR_NONE;
+    return sb_perf_clocks_are_rationed(clocks, now_ns) ? SB_PERF_FOR_OLD_THREADS : SB_PERF_FOR_ALL;
+}
+
+static void tend_clocks(struct sb_ring_source *source, uint64_t now_ns)
 {
     size_t count = source->images.list.count;
-    bool is_rationed = sb_perf_clocks_are_rationed(&source->perf_clocks, now_ns);
+    enum sb_perf_offer offer = make_perf_offer(source, now_ns);
 
-    sb_ring_settings(source->ring)->perf_is_rationed = is_rationed;
-    if (!source->perf_signals || is_rationed || source->recording->paused ||
-        source->recording->ended)
+    sb_ring_settings(source->ring)->perf_offer = offer;
+    if (source->recording->paused || source->recording->ended)
         return;
-    for (size_t i = 0; i < SB_MIN(count, (size_t)IMAGES_HEARD_PER_DRAIN); i++)
-        find_silent_threads(source, &source->images.list.items[source->next_to_hear++ % count]);
+    for (size_t i = 0; i < SB_MIN(count, (size_t)IMAGES_HEARD_PER_DRAIN); i++) {
+        struct sb_image *image = &source->images.list.items[source->next_to_hear++ % count];
+
+        if (offer == SB_PERF_FOR_ALL)
+            find_silent_threads(source, image);
+        sb_tick_locks_find_unseen(&source->tick_locks, image);
+    }
 }
 
 /* A short wait also lets the reader open a program's files before they are deleted. */
@@ -220,15 +247,18 @@ int sb_ring_source_serve(struct sb_task *task, struct sb_recording *recording, u
     if (sweeps) {
         sb_images_remove_ended(&source->images, recording);
         sb_perf_clocks_sweep(&source->perf_clocks);
+        sb_tick_locks_sweep(&source->tick_locks, now_ns);
         source->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
     }
-    tend_perf_clocks(source, now_ns);
+    tend_clocks(source, now_ns);
     if (read_bytes > batch_bytes)
         source->drain_interval_ns = SB_MAX(source->drain_interval_ns / 2, MIN_DRAIN_INTERVAL_NS);
     else if (read_bytes < batch_bytes / 2 && now_ns >= task->next_ns)
         source->drain_interval_ns =
             SB_MIN(source->drain_interval_ns * 3 / 2, longest_drain_interval_ns(recording));
-    task->next_ns = now_ns + source->drain_interval_ns;
+    uint64_t peek_ns = sb_tick_locks_peek(&source->tick_locks, now_ns);
+
+    task->next_ns = SB_MIN(now_ns + source->drain_interval_ns, peek_ns);
     return source->failure;
 }
 
@@ -259,6 +289,7 @@ static void pause_sampling(struct sb_source *base, struct sb_recording *recordin
 
     sb_ring_settings(source->ring)->paused = recording->paused;
     sb_perf_clocks_pause(&source->perf_clocks, recording->paused);
+    sb_tick_locks_resume(&source->tick_locks);
 }
 
 static void forget(struct sb_source *base, struct sb_recording *recording,
@@ -274,7 +305,8 @@ static void forget(struct sb_source *base, struct sb_recording *recording,
 }
 
 void sb_ring_source_init(struct sb_ring_source *source, struct sb_recording *recording,
-                         const struct sb_ring *ring, int reserved_signal, uint8_t perf_signals)
+                         const struct sb_ring *ring, uint64_t period_ns, int reserved_signal,
+                         uint8_t perf_signals)
 {
     *source = (struct sb_ring_source){
         .source = { { .descriptor = -1, .serve = sb_ring_source_serve },
@@ -285,8 +317,9 @@ void sb_ring_source_init(struct sb_ring_source *source, struct sb_recording *rec
         .recording = recording,
         .ring = ring,
         .images = { .owner = &source->source, .cookie = sb_ring_settings(ring)->cookie },
-        .perf_clocks = { recording->options.period_ns, reserved_signal, .fit_pid = -1 },
-        .perf_signals = perf_signals,
+        .perf_clocks = { period_ns, reserved_signal, perf_signals, .fit_pid = -1 },
+        .tick_locks = { recording, &source->images, &source->perf_clocks, sb_tick_ns(),
+                        .stride_ns = SB_MAX(period_ns, sb_tick_ns()) },
         .start_ns = sb_now_ns(),
         .drain_interval_ns = MIN_DRAIN_INTERVAL_NS,
     };
@@ -299,6 +332,7 @@ void sb_ring_source_deinit(struct sb_ring_source *source)
     sb_ring_settings(source->ring)->reader_is_slow = true;
     for (int i = 0; i < SB_EVENT_FAMILIES; i++)
         sb_ring_settings(source->ring)->events[i].interval = 0;
+    sb_tick_locks_deinit(&source->tick_locks);
     sb_perf_clocks_deinit(&source->perf_clocks);
     sb_images_deinit(&source->images);
 }

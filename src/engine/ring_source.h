@@ -3,7 +3,7 @@
 #ifndef SB_ENGINE_RING_SOURCE_H
 #define SB_ENGINE_RING_SOURCE_H
 
-#include "engine/perf_clocks.h"
+#include "engine/tick_locks.h"
 
 /* The first member of its user's struct. */
 struct sb_ring_source {
@@ -18,7 +18,8 @@ struct sb_ring_source {
 
     struct sb_images images;
     struct sb_perf_clocks perf_clocks;
-    uint8_t perf_signals; /* the sb_perf_signal bits that it grants */
+    struct sb_tick_locks tick_locks;
+    uint64_t perf_sampled_ns;
     uint64_t start_ns, drain_interval_ns, next_sweep_ns;
     size_t next_to_hear;
     bool is_draining;
@@ -28,7 +29,8 @@ struct sb_ring_source {
 /* Sets up all but the callback and the task's `descriptor` and `destroy`. The ring must outlive
  * the recording's jobs. */
 void sb_ring_source_init(struct sb_ring_source *source, struct sb_recording *recording,
-                         const struct sb_ring *ring, int reserved_signal, uint8_t perf_signals);
+                         const struct sb_ring *ring, uint64_t period_ns, int reserved_signal,
+                         uint8_t perf_signals);
 
 /* Has the writers stop, and wait for no answer. */
 void sb_ring_source_deinit(struct sb_ring_source *source);

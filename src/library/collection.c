@@ -110,14 +110,32 @@ static bool read_cpu(void *context, const struct sb_process *process, uint64_t *
     return true;
 }
 
+/* Only one capture can have perf clocks, as their signals look alike. */
+static struct sb_collection *perf_holder;
+
+/* A profile at a low rate gives way to one that cannot reach its own without them. */
+static bool claim_perf_clocks(struct sb_collection *collection)
+{
+    const struct sb_capture *capture = &collection->capture;
+
+    if (sb_captures_use_perf()) {
+        if (capture->period_ns >= capture->tick_ns ||
+            perf_holder->capture.period_ns < capture->tick_ns)
+            return false;
+        sb_perf_clocks_deinit(&perf_holder->reader.perf_clocks);
+        perf_holder->capture.perf_signals = perf_holder->reader.perf_clocks.signals = 0;
+    }
+    perf_holder = collection;
+    return true;
+}
+
 /* Under a seccomp filter even asking for a perf clock could kill the program. Only the wrappers see
  * a program take an interest in SIGTRAP. */
-static uint8_t choose_perf_signals(const struct sb_capture *capture)
+static uint8_t choose_perf_signals(struct sb_collection *collection)
 {
-    if (capture->period_ns >= capture->tick_ns || prctl(PR_GET_SECCOMP) > 0 || sb_agent_link() ||
-        sb_captures_use_perf())
+    if (prctl(PR_GET_SECCOMP) > 0 || sb_agent_link() || !claim_perf_clocks(collection))
         return 0;
-    int signals = sb_perf_clocks_check();
+    int signals = sb_perf_clocks_check(collection->capture.period_ns);
     return (uint8_t)(SB_MAX(signals, 0) & (sb_host.is_wrapped ? ~0 : SB_PERF_BY_RESERVED));
 }
 
@@ -130,7 +148,7 @@ static void set_up_capture(struct sb_collection *collection)
                              ? SB_MIN(options->interval_ns, WALL_TIMER_NS)
                              : options->interval_ns;
     capture->tick_ns = sb_tick_ns();
-    capture->perf_signals = choose_perf_signals(capture);
+    capture->perf_signals = choose_perf_signals(collection);
     capture->measures_pauses = true;
     capture->sends_modules = sb_host.sees_loader;
     capture->takes_new_threads = options->thread == STACKBEAT_ALL_THREADS;
@@ -152,9 +170,9 @@ static int add_sources(struct sb_collection *collection)
                                           collection->start_ns, .is_driven = true,
                                           .whole_periods = options->thread > 0 };
 
-    sb_ring_source_init(reader, recording, &capture->ring, sb_host.signal, capture->perf_signals);
+    sb_ring_source_init(reader, recording, &capture->ring, capture->period_ns, sb_host.signal,
+                        capture->perf_signals);
     reader->source.task.destroy = destroy_reader;
-    reader->perf_clocks.period_ns = capture->period_ns;
     return sb_recording_add_source(recording, &reader->source)
                ?: sb_images_add_own(&reader->images, recording, IMAGE_ID, &collection->process)
                ?: sb_timers_add(&collection->timers, recording, collection->profiler)
@@ -317,7 +335,7 @@ static void follow_owner(struct sb_collection *collection)
     if (hook_count > SB_PART_FIRST_UNWINDER)
         sb_relay_offer(&collection->capture, sb_agent_link());
     if (sb_host.forbids_perf)
-        collection->reader.perf_signals = 0;
+        collection->reader.perf_clocks.signals = 0;
     sb_timers_follow_owner(&collection->timers);
 }
 

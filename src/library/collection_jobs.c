@@ -72,6 +72,8 @@ int sb_collection_post(void *context, const struct sb_job *posted)
         job.info.flags |=
             job.gap == SB_GAP_UNREADABLE || job.gap == SB_GAP_LOST ? SB_SAMPLE_FAILED : 0;
     }
+    if ((job.info.flags & SB_SAMPLE_IN_STEP) && collection->profiler->options.sample_count)
+        job.info.flags |= SB_SAMPLE_FAILED;
     if ((job.kind == SB_JOB_WALK || job.kind == SB_JOB_REPEAT || job.kind == SB_JOB_GAP) &&
         !count(collection, &job))
         return 0;

@@ -113,7 +113,9 @@ static void add_unsampled(void *context, int32_t thread, uint64_t weight_ns)
                                                       : self->last_time_ns,
                                              weight_ns, .thread = thread };
 
-    if (self->builder)
+    if (self->builder && original && (original->info.flags & SB_SAMPLE_REVOKES))
+        note(self, sb_builder_add(self->builder, original));
+    else if (self->builder)
         note(self, add_sample(self, &sample));
 }
 

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 /* The kernel's classic BPF, as far as seccomp accepts it. musl has no headers for it. */
 struct instruction {
@@ -132,6 +133,7 @@ static bool tolerates_capture(const struct filter *filter)
         { SYS_prlimit64, 0, 0, true },
         { SYS_timer_create, 0, 0, true },
         { SYS_timer_settime, 0, 0, true },
+        { SYS_getrusage, RUSAGE_THREAD, 0, true },
         { SYS_timer_delete, 0, 0, true },
         { SYS_mmap, 0, 0, true },
         { SYS_mprotect, 0, 0, true },

@@ -43,6 +43,7 @@ class Claims:
 
     def keep_only_the_sum(self):
         self.pieces_ms = {("main",): [sum(map(sum, self.pieces_ms.values()))]}
+        self.out_of_reach[("main",)] = "[in step with the tick]"
 
 
 def sampling_error_ms(pieces_ms, grain_ms=TICK_MS):

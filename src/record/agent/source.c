@@ -9,6 +9,7 @@
 #include "capture/host.h"
 #include "capture/signal_action.h"
 #include "engine/ring_source.h"
+#include "record/agent/off_tick.h"
 #include "record/ring_bell.h"
 
 #include <errno.h>
@@ -98,8 +99,8 @@ static int add_source(struct sb_recorder *recorder, struct sb_attach_source *out
                                        .ring = *ring,
                                        .joined_id = -1,
                                        .preload = { agent->agent_path, agent->ring_entry } };
-    sb_ring_source_init(&agent->reader, recorder->recording, &agent->ring, SB_AGENT_SIGNAL,
-                        perf_signals);
+    sb_ring_source_init(&agent->reader, recorder->recording, &agent->ring,
+                        recorder->recording->options.period_ns, SB_AGENT_SIGNAL, perf_signals);
     agent->reader.serve_request = serve_request;
 
     struct sb_task *task = &agent->reader.source.task;
@@ -127,10 +128,11 @@ static void join_ring(const struct sb_agent_source *parent, int id)
     if (sb_ring_settings(&ring)->cookie != parent->reader.images.cookie ||
         !sb_family_includes(&recorder->family, creator, NULL)) {
         sb_ring_deinit(&ring);
-    } else if (add_source(recorder, parent->outside, &ring, parent->reader.perf_signals, &agent) ==
-               0) {
+    } else if (add_source(recorder, parent->outside, &ring, parent->reader.perf_clocks.signals,
+                          &agent) == 0) {
         agent->joined_id = id;
         agent->reader.perf_clocks.insisted_on = parent->reader.perf_clocks.insisted_on;
+        agent->reader.tick_locks.outside = parent->reader.tick_locks.outside;
         agent->reader.start_ns = parent->reader.start_ns;
     }
 }
@@ -175,9 +177,9 @@ static int try_kernel_copy(void)
 /* Returns the sb_perf_signal bits to use, or a failure. */
 static int choose_perf_signals(enum sb_clock_choice clock, uint64_t period_ns)
 {
-    if (clock == SB_CLOCK_TIMER || (clock == SB_CLOCK_AUTO && period_ns >= sb_tick_ns()))
+    if (clock == SB_CLOCK_TIMER)
         return 0;
-    int result = sb_perf_clocks_check();
+    int result = sb_perf_clocks_check(period_ns);
     return clock == SB_CLOCK_PERF ? result : SB_MAX(result, 0);
 }
 
@@ -210,6 +212,13 @@ int sb_agent_source_add(struct sb_recorder *recorder, struct sb_attach_source *o
         return result;
     (*out)->reader.perf_clocks.insisted_on = clock == SB_CLOCK_PERF;
     sb_filters_entry(settings->filter_count, (*out)->preload.filters_entry);
+    if (clock == SB_CLOCK_AUTO && outside && sb_attach_source_may_trace(outside)) {
+        struct sb_off_tick *off_tick;
+
+        if ((result = sb_off_tick_add(recorder, &off_tick)) != 0)
+            return result;
+        (*out)->reader.tick_locks.outside = (struct sb_outside_clock){ sb_off_tick_take, off_tick };
+    }
     snprintf((*out)->ring_entry, sizeof(*out)->ring_entry,
              SB_RING_VARIABLE "=" SB_PROTOCOL "/%d:%" PRIu64, id, settings->cookie);
     return find_preload(SB_AGENT_FILE, (*out)->agent_path);

@@ -38,6 +38,8 @@ static int add_process(struct sb_followed_set *set, struct sb_followed *followed
     sb_process_read_command(set->recording, process);
     if (set->feed->misses_kernel_time)
         process->gap = SB_GAP_SYSTEM_TIME;
+    else if (set->feed->helper_pid)
+        process->gap = SB_GAP_PTRACE;
     return 0;
 }
 

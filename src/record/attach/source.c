@@ -238,6 +238,12 @@ int sb_attach_check_ptrace_is_harmless(void)
                             "early; if the program copes with that, use --via ptrace");
 }
 
+bool sb_attach_source_may_trace(const struct sb_attach_source *source)
+{
+    return source->options.way == SB_ATTACH_PTRACE ||
+           (source->options.way == SB_ATTACH_AUTO && sb_ptrace_cpu_mends_calls);
+}
+
 static int adopt_either_way(struct sb_attach_source *self, int pid, bool has_idle_agent)
 {
     enum sb_attach_way way = self->options.way;

@@ -25,6 +25,9 @@ int sb_attach_source_take(struct sb_attach_source *source, int pid, enum sb_obst
 /* How many processes it could not take. */
 uint64_t sb_attach_source_count_refused(const struct sb_attach_source *source);
 
+/* Whether the options and the CPU let it use ptrace. */
+bool sb_attach_source_may_trace(const struct sb_attach_source *source);
+
 /* Whether SB_ATTACH_AUTO may use ptrace on this CPU. If not, the failure says why. */
 int sb_attach_check_ptrace_is_harmless(void);
 

@@ -13,6 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define NOTABLE_SHORTFALL_NS (10 * SB_NS_PER_MS)
+
 static sigset_t watched_signals(void)
 {
     static const int numbers[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,
@@ -125,11 +127,15 @@ static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t 
     (void)now_ns;
     take_signals(supervisor);
     if (supervisor->program) {
-        /* Its clock goes with it. */
+        /* Its clock goes with it. What a well sampled one lacks by now is only its end. */
         struct sb_process *process = sb_process_find(recording, supervisor->program->pid);
 
-        if (process && !process->owner)
-            sb_process_check_cover(recording, process);
+        if (process &&
+            (!process->owner || sb_shortfall_ns(&process->shortfall) > NOTABLE_SHORTFALL_NS)) {
+            sb_recording_catch_up(recording);
+            if ((process = sb_process_find(recording, supervisor->program->pid)))
+                sb_process_check_cover(recording, process);
+        }
         reap(supervisor);
     }
     if (supervisor->is_done)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/prefetch.h"
 #include "base/probe.h"
+#include "capture/target.h"
 #include "record/perf/ring_record.h"
 
 #include <errno.h>
@@ -361,7 +362,7 @@ int sb_perf_ring_create(uint64_t period_ns, struct sb_feed **out)
         .pause = set_paused,
         .destroy = destroy,
     };
-    ring->period_ns = period_ns;
+    ring->period_ns = sb_detuned_period_ns(period_ns);
     ring->sees_kernel = sees_kernel;
 
     result = ring->feed.descriptor < 0 ? -errno : add_buffer_for_each_cpu(ring);

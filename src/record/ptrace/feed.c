@@ -43,7 +43,7 @@ static int follow(struct sb_feed *feed, int pid, uint32_t tid)
     int result = send_command(feed, (struct sb_helper_command){ SB_HELPER_FOLLOW, pid, tid, 0 }, 0);
     if (result < 0 || recv(self->socket, &result, sizeof result, 0) != sizeof result)
         return -EPIPE;
-    if (result == 0)
+    if (result == 0 && self->setup.takes_samples != SB_SAMPLES_NAMED_THREADS)
         self->followed_pid = pid;
     return result;
 }
@@ -168,7 +168,7 @@ int sb_ptrace_feed_probe(void)
     return sb_probe(try_ptrace);
 }
 
-static int create(uint64_t period_ns, bool takes_samples, struct sb_feed **out)
+static int create(uint64_t period_ns, enum sb_helper_samples takes_samples, struct sb_feed **out)
 {
     struct ptrace_feed *self = calloc(1, sizeof *self);
 
@@ -200,10 +200,15 @@ int sb_ptrace_feed_create(uint64_t period_ns, struct sb_feed **out)
 {
     int result = sb_ptrace_feed_probe();
 
-    return result ? result : create(period_ns, true, out);
+    return result ? result : create(period_ns, SB_SAMPLES_ALL, out);
+}
+
+int sb_ptrace_feed_create_for_threads(uint64_t period_ns, struct sb_feed **out)
+{
+    return sb_ptrace_feed_probe() ?: create(period_ns, SB_SAMPLES_NAMED_THREADS, out);
 }
 
 int sb_ptrace_feed_create_watcher(uint64_t period_ns, struct sb_feed **out)
 {
-    return create(period_ns, false, out);
+    return create(period_ns, SB_SAMPLES_NONE, out);
 }

@@ -13,6 +13,9 @@ int sb_ptrace_feed_probe(void);
 /* Failure: a negative errno, without a sentence. */
 int sb_ptrace_feed_create(uint64_t period_ns, struct sb_feed **out);
 
+/* The same, but it samples only the threads that it is told to follow, and no children. */
+int sb_ptrace_feed_create_for_threads(uint64_t period_ns, struct sb_feed **out);
+
 /* The same helper without ptrace: it tells of children, programs and mappings, but takes no sample.
  * That is enough for the blocked half of wall mode. */
 int sb_ptrace_feed_create_watcher(uint64_t period_ns, struct sb_feed **out);

@@ -8,8 +8,12 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -80,6 +84,8 @@ static void add_children(struct sb_ptrace_target *parent, uint32_t tid, bool as_
 {
     sb_procfs_list_children(parent->roster.pid, tid, &helper.children);
     parent->escorts.has_had_children |= helper.children.count > 0;
+    if (helper.setup->takes_samples == SB_SAMPLES_NAMED_THREADS)
+        return;
     for (size_t i = 0; i < helper.children.count; i++) {
         int child_pid = (int)helper.children.items[i];
         struct sb_ptrace_target *child = find_target(child_pid) ? NULL : add_target(child_pid);
@@ -103,7 +109,7 @@ static void add_new_children(struct sb_ptrace_target *target, uint64_t now_ns)
     }
 }
 
-static void tick(uint64_t now_ns)
+static void tick(uint64_t now_ns, uint64_t late_ns)
 {
     bool sweeps_dropped = now_ns >= helper.next_sweep_ns;
 
@@ -116,7 +122,7 @@ static void tick(uint64_t now_ns)
         if (target->is_dropped) {
             is_gone = sweeps_dropped && sb_procfs_count_threads(target->roster.pid) <= 0;
         } else {
-            sb_ptrace_target_tick(target, now_ns);
+            sb_ptrace_target_tick(target, now_ns, late_ns);
             add_new_children(target, now_ns);
             is_gone = target->roster.threads.count == 0;
         }
@@ -153,7 +159,7 @@ static int follow(int pid, uint32_t tid)
         result = sb_procfs_read_stat(pid, tid, &stat);
     if (result < 0)
         return result;
-    if (!target && !(target = add_target(pid)))
+    if ((!target && !(target = add_target(pid))) || SB_ARRAY_PUSH(&target->named_tids, tid) < 0)
         return -ENOMEM;
     target->is_dropped = false;
     target->counts_from_now = true;
@@ -176,6 +182,7 @@ static void obey(int socket, const struct sb_helper_command *command)
         send(socket, &result, sizeof result, MSG_NOSIGNAL);
     } else if (command->what == SB_HELPER_DROP && target) {
         target->is_dropped = true;
+        target->named_tids.count = 0;
     } else if (command->what == SB_HELPER_WIDEN && target) {
         sb_ptrace_target_widen(target, command->tid, command->cut_bytes);
     } else if (command->what == SB_HELPER_PAUSE || command->what == SB_HELPER_RESUME) {
@@ -218,11 +225,29 @@ static void let_all_go(void)
     }
 }
 
+/* Since Linux 6.12, a thread that asks for short turns gets the CPU as soon as it wakes. */
+static void ask_to_be_punctual(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = { sizeof attributes, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+                     .runtime_ns = 100 * SB_NS_PER_US };
+
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 void sb_ptrace_helper_run(int socket, const struct sb_helper_setup *setup)
 {
     uint64_t next_tick_ns = 0;
 
     helper.setup = setup;
+    ask_to_be_punctual();
     sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = serve_reports }, NULL);
     for (;;) {
         bool is_idle = helper.paused || helper.targets.count == 0;
@@ -230,10 +255,12 @@ void sb_ptrace_helper_run(int socket, const struct sb_helper_setup *setup)
         struct sb_helper_command command;
 
         if (!is_idle && now_ns >= next_tick_ns) {
+            uint64_t late_ns = now_ns - next_tick_ns;
+
             /* Uneven steps cannot fall into time with the program. */
             next_tick_ns =
                 now_ns + (uint64_t)((0.5 + sb_schedule_draw()) * (double)setup->period_ns);
-            tick(now_ns);
+            tick(now_ns, late_ns);
         }
         if (!wait_for(socket, is_idle ? now_ns + SB_NS_PER_S : next_tick_ns))
             continue;

@@ -26,10 +26,13 @@ struct sb_helper_record {
     unsigned char tail[];
 };
 
+/* With none, it only reads /proc. */
+enum sb_helper_samples { SB_SAMPLES_NONE, SB_SAMPLES_ALL, SB_SAMPLES_NAMED_THREADS };
+
 struct sb_helper_setup {
     struct sb_ring ring;
     uint64_t period_ns;
-    bool takes_samples; /* otherwise it only reads /proc */
+    enum sb_helper_samples takes_samples;
 };
 
 /* Serves until the socket closes, and then until no thread needs it.

@@ -13,9 +13,12 @@ enum {
     COPY_GROWTH = 4,
     /* One sample says little about a longer stretch, whose remainder is left unsampled. */
     MAX_PERIODS_PER_SAMPLE = 16,
+    REPAYING_SAMPLES = 8,
+    BUSY_LOOKS = 16,
 };
 
 #define MENDED_SAMPLE_AFTER_NS SB_NS_PER_MS
+#define MAX_LATENESS_NS (250 * SB_NS_PER_US)
 #define FIRST_SAMPLE_AFTER_NS (2 * SB_NS_PER_MS)
 
 static struct sb_blocked_thread *admit(void *context, uint32_t tid)
@@ -59,6 +62,7 @@ void sb_ptrace_target_destroy(struct sb_ptrace_target *target)
     sb_stack_reader_deinit(&target->stacks);
     sb_go_stacks_reset(&target->go);
     free(target->program.mappings.items);
+    free(target->named_tids.items);
     free(target);
 }
 
@@ -96,6 +100,16 @@ bool sb_ptrace_target_seize(struct sb_ptrace_target *target, struct sb_target_th
         target->refusal_is_told = sb_helper_tell(&target->setup->ring, &event);
     }
     return thread->hold.state != SB_HOLD_FREE;
+}
+
+static bool is_wanted(const struct sb_ptrace_target *target, uint32_t tid)
+{
+    if (target->setup->takes_samples != SB_SAMPLES_NAMED_THREADS)
+        return target->setup->takes_samples == SB_SAMPLES_ALL;
+    for (size_t i = 0; i < target->named_tids.count; i++)
+        if (target->named_tids.items[i] == tid)
+            return true;
+    return false;
 }
 
 static bool is_due(const struct sb_target_thread *thread)
@@ -145,8 +159,10 @@ static void look(struct sb_ptrace_target *target, struct sb_target_thread *threa
             return;
     }
     thread->is_asleep = stat.state != 'R';
+    thread->looks_until_busy =
+        thread->is_asleep ? BUSY_LOOKS : SB_MAX(thread->looks_until_busy, 1) - 1;
     /* The calls of a 32-bit program cannot be mended, nor its stack walked. */
-    thread->is_due = target->setup->takes_samples && !thread->is_asleep &&
+    thread->is_due = is_wanted(target, tid) && !thread->is_asleep &&
                      stat.stack_start > UINT32_MAX && is_due(thread);
 }
 
@@ -155,11 +171,28 @@ static void ask_to_stop(struct sb_ptrace_target *target, struct sb_target_thread
     if (!sb_ptrace_target_seize(target, thread) || thread->hold.mend.redoes_work)
         return;
     thread->awaits_sample = true;
+    thread->asked_ns = target->ticked_ns;
     thread->escorted.has_old_timeout = false;
     sb_hold_interrupt(&thread->hold);
 }
 
-void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns)
+static bool may_be_periodic(const struct sb_ptrace_target *target,
+                            const struct sb_target_thread *thread)
+{
+    return target->setup->takes_samples == SB_SAMPLES_NAMED_THREADS || thread->looks_until_busy > 0;
+}
+
+/* A helper that has waited for a CPU gets it when a thread sleeps or the kernel's tick comes, which
+ * are no random moments of periodic work. What ran meanwhile is left unsampled. */
+static void give_up_time(struct sb_target_thread *thread, uint64_t missed_ns)
+{
+    thread->is_due = false;
+    if (thread->watched.times.running_ns > thread->sampled.running_ns)
+        thread->sampled.running_ns =
+            SB_MIN(thread->sampled.running_ns + missed_ns, thread->watched.times.running_ns);
+}
+
+void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns, uint64_t late_ns)
 {
     sb_roster_update(&target->roster, &roster_callbacks, target, now_ns);
 
@@ -175,14 +208,16 @@ void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns)
             thread->is_asleep &= !target->counts_from_now;
             look(target, thread, now_ns);
         }
+        if (late_ns > MAX_LATENESS_NS && may_be_periodic(target, thread))
+            give_up_time(thread, late_ns + target->setup->period_ns);
     }
+    target->ticked_ns = now_ns;
     sb_escort_prepare(target, now_ns);
     for (size_t i = 0; i < count; i++)
         if (sb_ptrace_target_thread(target, i)->is_due)
             ask_to_stop(target, sb_ptrace_target_thread(target, i));
     target->next_sleeper += SLEEPERS_PER_TICK;
     target->counts_from_now = false;
-    target->ticked_ns = now_ns;
 }
 
 uint64_t sb_ptrace_target_keep_deadlines(struct sb_ptrace_target *target, uint64_t now_ns)
@@ -229,6 +264,14 @@ static bool had_just_woken(struct sb_target_thread *thread, const struct sb_thre
            thread->preemptions == preemptions_before;
 }
 
+/* Another thread had taken its CPU, most likely at one of the kernel's ticks. The longer it waited
+ * there, the more likely it was to be found there. */
+static bool was_waiting(const struct sb_target_thread *thread, const struct sb_thread_times *times)
+{
+    return times->queued_ns - thread->watched.times.queued_ns >
+           sb_now_ns() - thread->asked_ns + MAX_LATENESS_NS / 2;
+}
+
 /* The first thread's stack has a known end, so it need not wait for a cut walk to get a full copy.
  */
 static void fit_window(struct sb_stack_window *window, uint64_t sp,
@@ -241,6 +284,30 @@ static void fit_window(struct sb_stack_window *window, uint64_t sp,
         window->size_bytes *= 2;
 }
 
+/* Its own lapse would be a biased weight, being shorter for the first sample of a burst. So a
+ * sample weighs the usual lapse, and the difference is spread over the next ones. A system call
+ * that held the stop up is this sample's alone. */
+static uint64_t weigh(struct sb_target_thread *thread, const struct sb_thread_times *times,
+                      int64_t period_ns, uint64_t stopped_ns)
+{
+    int64_t ran_ns =
+        (int64_t)(times->running_ns - SB_MIN(times->running_ns, thread->sampled.running_ns));
+    int64_t held_ns = (int64_t)(stopped_ns - thread->asked_ns -
+                                (times->queued_ns - thread->watched.times.queued_ns));
+
+    ran_ns = SB_MIN(ran_ns, MAX_PERIODS_PER_SAMPLE * period_ns);
+    held_ns = SB_MAX(SB_MIN(held_ns, ran_ns) - period_ns, 0);
+    int64_t weight_ns =
+        (thread->usual_lapse_ns ?: ran_ns - held_ns) + thread->owed_ns / REPAYING_SAMPLES;
+
+    thread->usual_lapse_ns = thread->usual_lapse_ns ?: period_ns;
+    thread->usual_lapse_ns += (ran_ns - held_ns - thread->usual_lapse_ns) / (4 * REPAYING_SAMPLES);
+    thread->owed_ns += ran_ns - held_ns;
+    weight_ns = SB_MAX(SB_MIN(weight_ns, thread->owed_ns + 2 * period_ns), 1);
+    thread->owed_ns -= weight_ns;
+    return (uint64_t)(weight_ns + held_ns);
+}
+
 static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread *thread)
 {
     int pid = target->roster.pid;
@@ -249,9 +316,11 @@ static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread
     struct sb_snapshot *snapshot = &event.snapshot;
     struct sb_thread_times times;
     struct sb_procfs_stat stat;
+    uint64_t stopped_ns = sb_now_ns();
 
     if (sb_blocked_thread_read_times(&thread->watched, pid, &times) < 0 ||
-        sb_procfs_read_stat(pid, tid, &stat) < 0 || had_just_woken(thread, &times))
+        sb_procfs_read_stat(pid, tid, &stat) < 0 || had_just_woken(thread, &times) ||
+        (may_be_periodic(target, thread) && was_waiting(thread, &times)))
         return;
     sb_ptrace_cpu_get_registers(&thread->hold.registers, &snapshot->registers);
     bool is_known = sb_told_program_matches(&target->program, &stat) &&
@@ -263,9 +332,8 @@ static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread
         sb_stack_reader_copy(&target->stacks, tid, sp, &thread->window, &snapshot->stacks[0]) < 0)
         return;
 
-    uint64_t ran_ns = times.running_ns - SB_MIN(times.running_ns, thread->sampled.running_ns);
+    snapshot->value = weigh(thread, &times, (int64_t)target->setup->period_ns, stopped_ns);
     thread->sampled = times;
-    snapshot->value = SB_MIN(ran_ns, MAX_PERIODS_PER_SAMPLE * target->setup->period_ns);
     snapshot->time_ns = sb_now_ns();
     snapshot->tid = tid;
     sb_go_stacks_add(&target->go, pid, sb_ptrace_cpu_thread_pointer(&thread->hold.registers),

@@ -14,7 +14,10 @@ struct sb_target_thread {
     struct sb_escorted_thread escorted;
     struct sb_thread_times sampled; /* at its latest stop: the time up to there is accounted for */
     struct sb_stack_window window;
-    uint64_t preemptions; /* as last read */
+    uint64_t preemptions;            /* as last read */
+    uint64_t asked_ns;               /* when it was last due to stop */
+    int64_t usual_lapse_ns, owed_ns; /* see weigh() */
+    uint32_t looks_until_busy;       /* each that finds it asleep starts the count over */
     bool is_asleep;
     bool is_due;            /* for a sample, in this tick */
     bool awaits_sample;     /* its next stop gives one */
@@ -27,6 +30,7 @@ struct sb_ptrace_target {
     struct sb_go_stacks go;
     struct sb_told_program program;
     const struct sb_helper_setup *setup;
+    sb_id_list named_tids; /* by the recorder */
     size_t next_sleeper;
     struct sb_escorts escorts;
     uint64_t ticked_ns;
@@ -48,7 +52,7 @@ static inline struct sb_target_thread *sb_ptrace_target_thread(struct sb_ptrace_
 }
 
 /* Asks the threads that are running to stop. SIGCHLD is unblocked during each request. */
-void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns);
+void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns, uint64_t late_ns);
 
 /* Traces the thread unless it is already, and tells the recorder if that is refused. */
 bool sb_ptrace_target_seize(struct sb_ptrace_target *target, struct sb_target_thread *thread);

@@ -69,6 +69,8 @@ int main(void)
 
     pthread_t thread = start_thread(sleeper, NULL);
 
+    /* A socket's timeout ends at a tick. */
+    out_of_reach("worker;hot", "[in step with the tick]");
     run_threads(4, worker);
     join(thread);
     return finish();
