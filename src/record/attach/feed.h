@@ -5,6 +5,7 @@
 
 #include "base/procfs.h"
 #include "capture/snapshot.h"
+#include "engine/gap.h"
 
 enum sb_feed_event_kind {
     SB_FEED_SAMPLE,  /* `snapshot`, which may lack the thread's name */
@@ -40,9 +41,9 @@ typedef void sb_feed_visitor(void *context, struct sb_feed_event *event);
 /* The first member of each feed's own struct. */
 struct sb_feed {
     const char *description; /* for the summary; a literal */
-    bool misses_kernel_time;
-    int descriptor; /* readable when a drain is urgent; -1 for none */
-    int helper_pid; /* a child of the recorder that serves the feed, or 0 */
+    enum sb_gap gap;         /* the likely cause of what its samples lack */
+    int descriptor;          /* readable when a drain is urgent; -1 for none */
+    int helper_pid;          /* a child of the recorder that serves the feed, or 0 */
 
     /* Follows a thread, and the threads and processes that it starts from now on.
      * Failure: a negative errno, without a sentence. Unless it is -ESRCH, the process's other

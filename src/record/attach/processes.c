@@ -36,10 +36,7 @@ static int add_process(struct sb_followed_set *set, struct sb_followed *followed
         return result;
     *followed = (struct sb_followed){ .pid = followed->pid, .process = process };
     sb_process_read_command(set->recording, process);
-    if (set->feed->misses_kernel_time)
-        process->gap = SB_GAP_SYSTEM_TIME;
-    else if (set->feed->helper_pid)
-        process->gap = SB_GAP_PTRACE;
+    process->gap = set->feed->gap;
     return 0;
 }
 

@@ -225,7 +225,7 @@ static int adopt_by(struct way *way, const struct sb_attach_source *self, int pi
         return way->fail(-result, pid);
     sb_recording_name_clock(set->recording, way->slot, set->feed->description);
     way->source->follows_command |= pid == self->recorder->family.command_pid;
-    if (set->feed->misses_kernel_time && !self->options.quiet)
+    if (set->feed->gap == SB_GAP_SYSTEM_TIME && !self->options.quiet)
         sb_recording_note(set->recording, "%s", sb_perf_ring_kernel_time_advice);
     return 0;
 }

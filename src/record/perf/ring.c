@@ -355,7 +355,7 @@ int sb_perf_ring_create(uint64_t period_ns, struct sb_feed **out)
         return -ENOMEM;
     ring->feed = (struct sb_feed){
         .description = sees_kernel ? "perf ring" : "user-only perf ring",
-        .misses_kernel_time = !sees_kernel,
+        .gap = sees_kernel ? SB_GAP_ENDS : SB_GAP_SYSTEM_TIME,
         .descriptor = epoll_create1(EPOLL_CLOEXEC),
         .follow = follow,
         .drain = drain,

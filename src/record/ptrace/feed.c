@@ -176,6 +176,7 @@ static int create(uint64_t period_ns, enum sb_helper_samples takes_samples, stru
         return -ENOMEM;
     self->feed = (struct sb_feed){
         .description = takes_samples ? "ptrace" : "/proc",
+        .gap = takes_samples ? SB_GAP_PTRACE : SB_GAP_OBSTACLES + SB_OBSTACLE_NONE,
         .follow = follow,
         .drain = drain,
         .drop = drop,
