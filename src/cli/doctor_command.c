@@ -139,7 +139,7 @@ static bool examine_perf_ring(void)
     struct sb_feed *feed;
     int result = sb_perf_ring_create(SB_NS_PER_MS, &feed);
 
-    if (result == 0 && feed->misses_kernel_time)
+    if (result == 0 && feed->gap == SB_GAP_SYSTEM_TIME)
         row("partly", "perf ring", "%s", sb_perf_ring_kernel_time_advice);
     else
         check(result ? sb_fail_perf_ring(-result, 0) : 0, "perf ring", "user and system time");
