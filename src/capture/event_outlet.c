@@ -37,13 +37,33 @@ static void pause_briefly(void)
     SB_SYSCALL(SYS_nanosleep, &((struct timespec){ 0, PAUSE_NS }));
 }
 
+/* Deep stacks go to the wide lanes, of which a single one can take half. */
+static unsigned crowding_of_wide_lanes(const struct sb_ring *ring)
+{
+    const uint64_t quarter_bytes = SB_RING_WIDE_LANES * SB_RING_WIDE_LANE_BYTES / 4;
+    uint64_t used_bytes = 0;
+
+    for (uint32_t lane = ring->lane_count - SB_RING_WIDE_LANES; lane < ring->usable_lanes; lane++) {
+        uint64_t offsets =
+            atomic_load_explicit(&ring->shared->lanes[lane].offsets, memory_order_relaxed);
+
+        used_bytes += (uint32_t)offsets == offsets >> 32 ? 0 : (uint32_t)offsets;
+    }
+    if (used_bytes < quarter_bytes)
+        return 0;
+    return 1 +
+           (unsigned)((used_bytes - quarter_bytes) * (SB_MAX_CROWDING - 2) / (3 * quarter_bytes));
+}
+
 static unsigned crowding_of(const struct sb_ring *ring)
 {
     uint32_t filled = atomic_load_explicit(&ring->shared->first_lane, memory_order_relaxed);
     uint32_t half = sb_ring_open_lanes(ring) / 2;
-
     /* The last lane never counts as filled. */
-    return filled < half ? 0 : SB_MIN(filled + 1 - half, half) * SB_MAX_CROWDING / half ?: 1;
+    unsigned narrow = filled < half ? 0 : SB_MIN(filled + 1 - half, half) * SB_MAX_CROWDING / half ?: 1;
+    unsigned wide = crowding_of_wide_lanes(ring);
+
+    return SB_MIN(SB_MAX(narrow, wide), (unsigned)SB_MAX_CROWDING);
 }
 
 static struct sb_event_pace read_pace(enum sb_event_family family)
@@ -138,7 +158,8 @@ static bool release(const struct sb_release *releases, size_t count)
         struct sb_release_record *record = (struct sb_release_record *)slot.record;
 
         record->image = capture->image.id;
-        sb_cpu_copy(record + 1, releases, count * sizeof *releases);
+        for (size_t i = 0; i < count; i++)
+            ((volatile struct sb_release *)(record + 1))[i] = releases[i];
         sb_ring_commit(&capture->ring, &slot, SB_RECORD_RELEASE, size_bytes);
     }
     leave();

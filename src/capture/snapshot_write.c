@@ -151,6 +151,23 @@ static void learn_copy_speed(struct sb_target *target, size_t stack_bytes, uint6
     target->copy_ns_per_mib = (3 * target->copy_ns_per_mib + ns_per_mib) / 4;
 }
 
+/* A call runs just below its own SP, so that page needs no test. It often holds the whole stack. */
+static size_t copy_stack(const struct sb_target *target, const struct request *request,
+                         struct sb_stack_span span, unsigned char *out)
+{
+    uintptr_t sp = request->registers[SB_REG_SP], page_end = (sp | (PAGE_MIN_BYTES - 1)) + 1;
+    size_t sure_bytes = 0;
+
+    if (request->event && !span.is_foreign && sp - span.start < span.size_bytes) {
+        sure_bytes = SB_MIN(page_end - span.start, span.size_bytes);
+        sb_cpu_copy(out, (const void *)span.start, sure_bytes);
+        span.start += sure_bytes;
+        span.size_bytes -= sure_bytes;
+    }
+    return sure_bytes +
+           (span.size_bytes ? sb_stack_span_copy(&span, target->tid, out + sure_bytes) : 0);
+}
+
 /* Returns the record's size. */
 static size_t fill_record(const struct sb_target *target, const struct request *request,
                           const struct sb_stack_span spans[SB_SNAPSHOT_STACKS],
@@ -163,7 +180,7 @@ static size_t fill_record(const struct sb_target *target, const struct request *
     for (int i = 0; i < SB_REG_COUNT; i++)
         ((volatile uint64_t *)record->registers)[i] = request->registers[i];
     for (int i = 0; i < SB_SNAPSHOT_STACKS; i++) {
-        size_t copied = spans[i].size_bytes ? sb_stack_span_copy(&spans[i], target->tid, end) : 0;
+        size_t copied = copy_stack(target, request, spans[i], end);
 
         if (spans[i].is_foreign && copied == spans[i].size_bytes)
             record->info.flags |= SB_SAMPLE_FOREIGN_STACK;
@@ -176,9 +193,9 @@ static size_t fill_record(const struct sb_target *target, const struct request *
     record->extra_bytes = (uint32_t)extra_bytes;
     end += extra_bytes;
     if (request->event) {
-        sb_cpu_copy(end, request->event, sizeof *request->event);
+        __builtin_memcpy(end, request->event, sizeof *request->event);
         end += sizeof *request->event;
-        sb_cpu_copy(end, request->subject, sizeof *request->subject);
+        __builtin_memcpy(end, request->subject, sizeof *request->subject);
         end += sizeof *request->subject;
     }
     return (size_t)(end - (unsigned char *)record);
@@ -249,7 +266,9 @@ bool sb_target_write_event(struct sb_target *target, const uint64_t registers[SB
 
     if (!target->name[0])
         SB_SYSCALL(SYS_prctl, PR_GET_NAME, target->name);
-    SB_SYSCALL(SYS_sigaltstack, NULL, &signal_stack);
+    /* Wrappers take samples often, and seldom in a handler on an alternate stack. */
+    if (!subject || !sb_stack_bounds_hold(target->stack, registers[SB_REG_SP]))
+        SB_SYSCALL(SYS_sigaltstack, NULL, &signal_stack);
     return write_snapshot(target, &(struct request){ registers, &signal_stack, event, value,
                                                      SB_SAMPLE_EVENT, subject ?: &none });
 }

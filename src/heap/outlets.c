@@ -92,14 +92,18 @@ __attribute__((noinline)) uint64_t sb_heap_write(enum sb_subject_kind kind, size
         atomic_fetch_add_explicit(&next_id, 1 << SB_OUTLET_SLOTS, memory_order_relaxed), size_bytes,
         kind
     };
+    static const uint64_t no_registers[SB_REG_COUNT];
     uint64_t registers[SB_REG_COUNT] = { 0 }, takers = 0;
 
     sb_cpu_save_caller(registers);
     for (int slot = 0; slot < SB_OUTLET_SLOTS; slot++) {
         const struct sb_event_outlet *outlet = sb_heap_process->readers[slot].outlet;
+        struct sb_event_thread *thread = &sb_heap_thread.known[slot];
 
-        if (outlet && outlet->write(SB_FAMILY_HEAP, &sb_heap_thread.known[slot], registers,
-                                    &subject, interval_bytes))
+        /* If there is no room for the stack, the totals are still worth having. */
+        if (outlet &&
+            (outlet->write(SB_FAMILY_HEAP, thread, registers, &subject, interval_bytes) ||
+             outlet->write(SB_FAMILY_HEAP, thread, no_registers, &subject, interval_bytes)))
             takers |= 1U << slot;
     }
     return takers ? subject.id | takers : 0;

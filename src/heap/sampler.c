@@ -18,8 +18,10 @@ enum {
     FRACTION_BITS = 24,
 };
 
-/* At the default interval, a thread's samples are on average at least so far apart. */
+/* At the default interval, a thread's samples are on average at least so far apart, and further if
+ * its stack takes long to copy. */
 #define SAMPLE_SPACING_NS (25 * SB_NS_PER_US)
+#define SPACING_NS_PER_STACK_BYTE 2
 #define BUSY_NS_PER_DOUBLING (2 * SB_NS_PER_MS)
 
 #define MAX_INTERVAL_BYTES (UINT64_C(1) << 36)
@@ -112,6 +114,17 @@ static void start_countdown(struct sb_heap_thread *thread, const struct interval
     thread->beyond = distance - thread->countdown;
 }
 
+static uint64_t spacing_ns(const struct sb_heap_thread *thread)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    uint64_t stack_bytes = 0;
+
+    for (int slot = 0; slot < SB_OUTLET_SLOTS; slot++)
+        if (sb_stack_bounds_hold(thread->known[slot].stack, here))
+            stack_bytes = SB_MIN(thread->known[slot].stack.high - here, SB_STACK_MAX_COPY_BYTES);
+    return SB_MAX(SAMPLE_SPACING_NS, stack_bytes * SPACING_NS_PER_STACK_BYTE);
+}
+
 static uint64_t take_sample(const struct interval *current, enum sb_subject_kind kind,
                             size_t size_bytes, uint64_t drawn_interval_bytes)
 {
@@ -120,7 +133,7 @@ static uint64_t take_sample(const struct interval *current, enum sb_subject_kind
     if (current->bytes == 0 || thread->is_ignored)
         return 0;
     if (current->is_spaced)
-        thread->busy_until_ns = SB_MAX(thread->busy_until_ns, current->now_ns) + SAMPLE_SPACING_NS;
+        thread->busy_until_ns = SB_MAX(thread->busy_until_ns, current->now_ns) + spacing_ns(thread);
     return sb_heap_write(kind, size_bytes, drawn_interval_bytes);
 }
 

@@ -1,12 +1,15 @@
 /* Plays the scene that its first argument names. */
 #include "claims.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -221,6 +224,45 @@ static void growth(void)
     medium(atol(arguments[2]), 1000, blocks);
 }
 
+static void *allocate_on_a_deep_stack(void *unused)
+{
+    char frame[MIB];
+
+    used(frame);
+    medium(200, 1000, NULL);
+    return used(unused);
+}
+
+/* More threads than there are lanes for such stacks. */
+static void deep(void)
+{
+    pthread_t ids[THREADS];
+
+    for (int i = 0; i < THREADS; i++)
+        CHECK(pthread_create(&ids[i], NULL, allocate_on_a_deep_stack, NULL) == 0);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(ids[i], NULL);
+}
+
+/* Its filter would kill it for a call of the agent's, which therefore steps aside. */
+static void sandboxed(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_gettid, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigprocmask, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+
+    small(10, 1000, blocks);
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 5, rules }) == 0);
+    free_all(10);
+    medium(1000, 1000, NULL);
+    munmap(mmap(NULL, MIB, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), MIB);
+}
+
 static char *map(size_t size_bytes, int protection, int flags)
 {
     char *pages = mmap(NULL, size_bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
@@ -309,9 +351,10 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = { SCENE(peak),       SCENE(sizes),  SCENE(little),        SCENE(threads),
-                   SCENE(family),     SCENE(forks),  SCENE(gives_up_root), SCENE(stalled),
-                   SCENE(overloaded), SCENE(server), SCENE(mappings),      SCENE(growth) };
+    } scenes[] = { SCENE(peak),       SCENE(sizes),    SCENE(little),        SCENE(threads),
+                   SCENE(family),     SCENE(forks),    SCENE(gives_up_root), SCENE(stalled),
+                   SCENE(overloaded), SCENE(server),   SCENE(mappings),      SCENE(growth),
+                   SCENE(deep),       SCENE(sandboxed) };
 
     arguments = words;
     for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++) {

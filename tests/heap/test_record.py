@@ -127,6 +127,19 @@ def test_a_process_that_gives_up_root_keeps_its_heap():
     assert heap.go_values("medium") == [1, 1000, 1, 1000]
 
 
+def test_deep_stacks_keep_the_totals():
+    _, heap = record_heap(scene("deep"), *EVERY)
+    assert heap.go_values(None, bytes=1000) == [800, 800_000, 0, 0]
+    assert heap.total("alloc_objects", "allocate_on_a_deep_stack") > 0
+
+
+@pytest.mark.parametrize("setting", [Setting.PLAIN, Setting.CONTAINER])
+def test_a_process_that_the_agent_leaves_shows_no_leak(setting):
+    outcome, heap = record_heap(scene("sandboxed"), *EVERY, setting=setting)
+    assert heap.go_values("small") == [10, 10_000, 0, 0]
+    assert "the allocations of scenes are not seen" in outcome.stderr
+
+
 def record_with_a_stall(work, name, *options):
     command = [stackbeat(), "record", "-o", "heap.pb.gz", *options, "--", *scene(name)]
     with Process(command, cwd=work) as recorder:
