@@ -1,0 +1,20 @@
+/* The sample types and labels of lock contention. */
+#ifndef SB_MODEL_LOCKS_H
+#define SB_MODEL_LOCKS_H
+
+/* The first two are Go's, and go to the waiter. The last goes to the holder. */
+#define SB_TYPE_CONTENTIONS "contentions"
+#define SB_TYPE_DELAY "delay"
+#define SB_TYPE_CAUSED_DELAY "caused_delay"
+
+#define SB_LABEL_LOCK "lock" /* text */
+/* On a wait that was under way when its profile ended: */
+#define SB_LABEL_LOCK_WAIT "lock_wait"     /* text: one of the two below */
+#define SB_LABEL_LOCK_HOLDER "lock_holder" /* number: a thread, if it is known */
+#define SB_WAIT_UNFINISHED "unfinished"
+#define SB_WAIT_DEADLOCK "deadlock"
+
+/* A comment that begins with this says why the samples of locks are incomplete. */
+#define SB_LOCKS_NOTE_PREFIX "locks: "
+
+#endif
