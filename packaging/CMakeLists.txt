@@ -54,10 +54,12 @@ file(RELATIVE_PATH pc_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
 configure_file(stackbeat.pc.in stackbeat.pc @ONLY)
 
 add_library(stackbeat::stackbeat-heap ALIAS stackbeat-heap)
+add_library(stackbeat::stackbeat-locks ALIAS stackbeat-locks)
 
-install(TARGETS stackbeat stackbeat_static stackbeat-heap EXPORT stackbeat)
-# `record` finds it beside the agent, wherever the system keeps its libraries.
-install(FILES $<TARGET_FILE:stackbeat-heap> DESTINATION lib/stackbeat)
+install(TARGETS stackbeat stackbeat_static stackbeat-heap stackbeat-locks EXPORT stackbeat)
+# `record` finds them beside the agent, wherever the system keeps its libraries.
+install(FILES $<TARGET_FILE:stackbeat-heap> $<TARGET_FILE:stackbeat-locks>
+        DESTINATION lib/stackbeat)
 install(EXPORT stackbeat NAMESPACE stackbeat:: FILE stackbeat-config.cmake
         DESTINATION ${package_folder})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/stackbeat-config-version.cmake

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "capture/agent_link.h"
 #include "capture/heap_link.h"
+#include "capture/lock_link.h"
 #include "capture/module_table.h"
 #include "capture/safety.h"
 #include "capture/vdso_clock.h"
@@ -97,29 +98,33 @@ void sb_agent_settle(bool execs)
     }
 }
 
-static void connect_heap(void)
+static void connect_objects(void)
 {
+    struct sb_capture *capture = &sb_agent.capture;
+
     if (sb_agent.preload.leading_paths[SB_FAMILY_HEAP] && sb_heap_link())
-        sb_heap_link()->connect(SB_OUTLET_AGENT, sb_event_outlet_open(&sb_agent.capture));
+        sb_heap_link()->connect(SB_OUTLET_AGENT, sb_event_outlet_open(capture));
+    if (sb_agent.preload.leading_paths[SB_FAMILY_LOCKS] && sb_lock_link())
+        sb_lock_link()->connect(SB_OUTLET_AGENT, sb_event_outlet_open(capture),
+                                sb_ring_annex(&capture->ring), capture->image.id);
 }
 
 /* A program that goes without the object, as a sanitized one does, still passes it on. */
-static void find_heap_object(void)
+static void find_object(enum sb_event_family family, const void *link, const char *file)
 {
-    static char path[PATH_MAX];
-    const char *slash = strrchr(sb_agent.preload.agent_path, '/');
+    static char paths[SB_EVENT_FAMILIES][PATH_MAX];
+    const char *agent_path = sb_agent.preload.agent_path, *slash = strrchr(agent_path, '/');
+    char *path = paths[family];
     Dl_info object;
 
-    if (sb_agent_settings()->events[SB_FAMILY_HEAP].interval == 0)
+    if (sb_agent_settings()->events[family].interval == 0)
         return;
-    if (sb_heap_link() && dladdr(sb_heap_link(), &object)) {
-        sb_agent.preload.leading_paths[SB_FAMILY_HEAP] = object.dli_fname;
-    } else if (slash && strlen(sb_agent.preload.agent_path) + sizeof SB_HEAP_FILE < sizeof path) {
-        stpcpy(mempcpy(path, sb_agent.preload.agent_path,
-                       (size_t)(slash + 1 - sb_agent.preload.agent_path)),
-               SB_HEAP_FILE);
+    if (link && dladdr(link, &object)) {
+        sb_agent.preload.leading_paths[family] = object.dli_fname;
+    } else if (slash && strlen(agent_path) + strlen(file) < PATH_MAX) {
+        stpcpy(mempcpy(path, agent_path, (size_t)(slash + 1 - agent_path)), file);
         if (SB_SYSCALL(SYS_faccessat, AT_FDCWD, path, R_OK) == 0)
-            sb_agent.preload.leading_paths[SB_FAMILY_HEAP] = path;
+            sb_agent.preload.leading_paths[family] = path;
     }
 }
 
@@ -137,7 +142,7 @@ void sb_agent_follow_child(void)
         sb_capture_send_image(&sb_agent.capture);
     if (sb_capture_start(&sb_agent.capture))
         sb_captures_begin_thread((uint32_t)sb_host.pid, 0);
-    connect_heap();
+    connect_objects();
 }
 
 static void hand_over(enum sb_obstacle obstacle)
@@ -214,7 +219,8 @@ void sb_agent_begin(char *const environment[])
         !attach_ring(sb_environment_ring(environment)))
         return;
     sb_agent.preload.agent_path = self.dli_fname;
-    find_heap_object();
+    find_object(SB_FAMILY_HEAP, sb_heap_link(), SB_HEAP_FILE);
+    find_object(SB_FAMILY_LOCKS, sb_lock_link(), SB_LOCKS_FILE);
     sb_host.signal = SB_AGENT_SIGNAL;
     SB_SYSCALL(SYS_prctl, PR_GET_NAME, capture->image.name);
     begin_image();
@@ -236,6 +242,6 @@ void sb_agent_begin(char *const environment[])
         /* It may have been inherited blocked. */
         sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(SB_AGENT_SIGNAL));
         sb_wrappers_start(true);
-        connect_heap();
+        connect_objects();
     }
 }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "capture/cpu.h"
 #include "capture/host.h"
+#include "capture/messages.h"
 #include "capture/snapshot_write.h"
 #include "capture/vdso_clock.h"
 
@@ -100,7 +101,8 @@ static bool write_event(enum sb_event_family family, struct sb_event_thread *thr
                         const uint64_t registers[SB_REG_COUNT],
                         const struct sb_event_subject *subject, uint64_t value)
 {
-    static const struct sb_event_type types[] = { [SB_FAMILY_HEAP] = { "alloc_space", "bytes" } };
+    static const struct sb_event_type types[] = { [SB_FAMILY_HEAP] = { "alloc_space", "bytes" },
+                                                  [SB_FAMILY_LOCKS] = { "contentions", "count" } };
     struct sb_capture *capture = enter();
 
     if (!capture)
@@ -190,10 +192,29 @@ static bool wait_for_reader(void)
     }
 }
 
+static bool send_message(enum sb_event_family family, enum sb_message message, const void *bytes,
+                         size_t size_bytes)
+{
+    struct sb_capture *capture = enter();
+
+    if (!capture)
+        return false;
+    bool is_sent = sb_ring_settings(&capture->ring)->events[family].interval &&
+                   sb_capture_send(capture, message, bytes, size_bytes);
+
+    leave();
+    return is_sent;
+}
+
+static uint64_t read_clock(void)
+{
+    return open_capture && !sb_host.is_retired ? sb_vdso_clock_ns(CLOCK_MONOTONIC) : 0;
+}
+
 const struct sb_event_outlet *sb_event_outlet_open(struct sb_capture *capture)
 {
-    static const struct sb_event_outlet outlet = { read_pace, write_event, release,
-                                                   wait_for_reader };
+    static const struct sb_event_outlet outlet = { read_pace,       write_event,  release,
+                                                   wait_for_reader, send_message, read_clock };
 
     open_capture = capture;
     return &outlet;

@@ -40,6 +40,13 @@ struct sb_event_outlet {
     /* Waits until the ring is not crowded. Returns false if the reader has stalled, and then waits
      * no more until that is back. */
     bool (*wait)(void);
+
+    /* As sb_capture_send(). */
+    bool (*send)(enum sb_event_family family, enum sb_message message, const void *bytes,
+                 size_t size_bytes);
+
+    /* Cheaper than pace(). Returns 0 if the outlet is closed. */
+    uint64_t (*now_ns)(void);
 };
 
 enum sb_outlet_slot { SB_OUTLET_AGENT, SB_OUTLET_LIBRARY, SB_OUTLET_SLOTS };

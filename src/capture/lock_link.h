@@ -1,7 +1,8 @@
 /* What libstackbeat-locks.so offers to the agent and the library, and what it tells their readers.
  *
  * Time and stacks travel apart. A stack is an event whose subject has an id, and any number of
- * charges then name that id. So each wait is measured, though few stacks are copied. */
+ * charges then name that id. So each wait is measured, though few stacks are copied. The subject of
+ * a waiter's stack also has its lock's address, and the lock's kind in the high half of the id. */
 #ifndef SB_CAPTURE_LOCK_LINK_H
 #define SB_CAPTURE_LOCK_LINK_H
 
@@ -44,7 +45,7 @@ enum { SB_BOARD_CELLS = 1024, SB_BOARD_HOLDERS = 2048 };
 /* The waits under way, where the reader can see them even after the process has died. */
 struct sb_wait_board {
     struct sb_board_cell {
-        _Atomic uint64_t owner; /* the image and the thread; 0 if it is free */
+        _Atomic uint64_t owner;    /* the image and the thread; 0 if it is free */
         _Atomic uint64_t since_ns; /* set last and cleared first */
         _Atomic uint64_t lock;
         _Atomic uint32_t stack;

@@ -15,10 +15,9 @@ static inline void *sb_process_memory(void *earlier, size_t size_bytes)
 
     /* Before Linux 4.14 the advice is unknown, and the pages are still the parent's. */
     if (!owner || (*owner != 0 && *owner != pid)) {
-        long pages = SB_SYSCALL(SYS_mmap, earlier, size_bytes, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
-                                    (earlier ? MAP_FIXED : 0),
-                                -1, 0);
+        long pages = SB_SYSCALL(
+            SYS_mmap, earlier, size_bytes, PROT_READ | PROT_WRITE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (earlier ? MAP_FIXED : 0), -1, 0);
 
         if (pages < 0)
             return NULL;

@@ -15,7 +15,7 @@
 enum { SB_KNOWN_PROGRAMS = 64, SB_RECENT_EXECS = 128, SB_ARGUMENTS_MAX_BYTES = 16 << 10 };
 
 /* Each is sampled by an optional object of wrappers; see event_outlet.h. */
-enum sb_event_family { SB_FAMILY_HEAP, SB_EVENT_FAMILIES };
+enum sb_event_family { SB_FAMILY_HEAP, SB_FAMILY_LOCKS, SB_EVENT_FAMILIES };
 
 struct sb_event_settings {
     _Atomic uint64_t interval; /* the mean, in the family's unit; 0 if no events are wanted */
@@ -138,8 +138,9 @@ struct sb_request_record {
 };
 
 enum sb_message {
-    SB_MESSAGE_ITEM,   /* a struct sb_item_request */
-    SB_MESSAGE_WALKED, /* a sample that the process has walked itself; see engine/relay.h */
+    SB_MESSAGE_ITEM,         /* a struct sb_item_request */
+    SB_MESSAGE_WALKED,       /* a sample that the process has walked itself; see engine/relay.h */
+    SB_MESSAGE_LOCK_CHARGES, /* see lock_link.h */
 };
 
 enum { SB_RELEASES_PER_RECORD = 1024 };

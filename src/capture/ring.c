@@ -18,7 +18,7 @@ enum {
 };
 
 _Static_assert(sizeof(struct sb_ring_shared) + SB_RING_MAX_LANES * sizeof(struct sb_lane) <=
-                   HEADER_BYTES,
+                   HEADER_BYTES - SB_RING_ANNEX_BYTES,
                "the header holds every lane");
 
 size_t sb_ring_usual_size_bytes(void)

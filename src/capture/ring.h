@@ -24,6 +24,7 @@ enum {
     SB_RING_THREADS_PER_SPARE_LANE = 8,
     SB_RING_MAX_LANES = 1024,
     SB_RING_SETTINGS_BYTES = 2048,
+    SB_RING_ANNEX_BYTES = 48 << 10,
 };
 
 struct sb_record {
@@ -75,6 +76,12 @@ void sb_ring_deinit(struct sb_ring *ring);
  * call sends writers there; the second, once none can be in another lane, unmaps the rest. */
 void sb_ring_narrow(struct sb_ring *ring);
 void sb_ring_unmap_unusable(struct sb_ring *ring);
+
+/* Shared memory for the creator to define, which is not touched unless it is used. */
+static inline void *sb_ring_annex(const struct sb_ring *ring)
+{
+    return ring->data - SB_RING_ANNEX_BYTES;
+}
 
 static inline bool sb_ring_is_wide(const struct sb_ring *ring, uint32_t lane)
 {

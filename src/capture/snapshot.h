@@ -48,13 +48,17 @@ enum sb_subject_kind {
     SB_SUBJECT_BLOCK,
     SB_SUBJECT_MAPPING,
     SB_SUBJECT_ARENA_BLOCK, /* one that the program reports itself */
+    SB_SUBJECT_LOCK_STACK,  /* see lock_link.h */
 };
 
 /* What an event happened to. For memory, the snapshot's value is the mean interval in bytes at
  * which it was picked. */
 struct sb_event_subject {
     uint64_t id; /* unique in its image; no address, which would be a secret */
-    uint64_t size_bytes;
+    union {
+        uint64_t size_bytes;
+        uint64_t lock; /* of a waiter's stack: see lock_link.h */
+    };
     uint64_t kind; /* an enum sb_subject_kind */
 };
 

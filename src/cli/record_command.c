@@ -30,6 +30,7 @@ enum {
 
     OPTION_HEAP,
     OPTION_HEAP_INTERVAL,
+    OPTION_LOCKS,
     OPTION_WAIT,
     OPTION_SOURCE,
     OPTION_COMMANDS,
@@ -48,6 +49,7 @@ static const struct option long_options[] = {
     { "clock", required_argument, NULL, OPTION_CLOCK },
     { "heap", no_argument, NULL, OPTION_HEAP },
     { "heap-interval", required_argument, NULL, OPTION_HEAP_INTERVAL },
+    { "locks", no_argument, NULL, OPTION_LOCKS },
     { "wait", no_argument, NULL, OPTION_WAIT },
     { "source", no_argument, NULL, OPTION_SOURCE },
     { "command-lines", no_argument, NULL, OPTION_COMMANDS },
@@ -95,6 +97,7 @@ static void print_help(void)
         "      --heap-interval SIZE\n"
         "                      the same, once per SIZE bytes on average; 1 takes every allocation\n"
         "                      (default 512K, and less while little has been allocated)\n"
+        "      --locks         also measure waits for locks: who waits, and who makes them wait\n"
         "  -p, --pid PIDS      record running processes and their descendants, until they end\n"
         "                      or Ctrl-C; a list may have commas or spaces\n"
         "      --delay TIME    start after TIME, such as 10s or 2m\n"
@@ -232,6 +235,9 @@ static int apply_option(int option, int long_index, const char *word,
         options->heap = true;
         return option == OPTION_HEAP ? 0
                                      : parse_heap_interval(optarg, &options->heap_interval_bytes);
+    case OPTION_LOCKS:
+        options->locks = true;
+        return 0;
     case OPTION_WAIT:
         options->wait_for_all = true;
         return 0;
@@ -281,10 +287,10 @@ static int complete_options(struct sb_record_options *options)
         return sb_fail(EINVAL, "give either --pid or a command, not both");
     if (pids->count > 0 && (options->wait_for_all || options->clock != SB_CLOCK_AUTO))
         return sb_fail(EINVAL, "--wait and --clock go with a command; with --pid, see --via");
-    if (pids->count > 0 && options->heap)
+    if (pids->count > 0 && (options->heap || options->locks))
         return sb_fail(
-            EINVAL,
-            "--heap goes with a command, as its wrappers cannot be put into a running process");
+            EINVAL, "%s goes with a command, as its wrappers cannot be put into a running process",
+            options->heap ? "--heap" : "--locks");
     if (pids->count == 0 && !options->command[0])
         return sb_fail(EINVAL, "no command to record; try `stackbeat record -- ./my-program`");
     if (options->delay_ns > MAX_TIME_NS || options->duration_ns > MAX_TIME_NS)

@@ -5,11 +5,13 @@
 #include "cli/debug_options.h"
 #include "cli/view_options.h"
 #include "model/heap.h"
+#include "model/locks.h"
 #include "report/assembly/view.h"
 #include "report/breakdown.h"
 #include "report/callers.h"
 #include "report/heap_overview.h"
 #include "report/lines.h"
+#include "report/lock_overview.h"
 #include "report/overview.h"
 #include "report/tree.h"
 
@@ -128,6 +130,9 @@ static int print_summary(const struct sb_printer *printer, bool has_rows)
     if (printer->json)
         sb_json_open_object(printer->json, "summary");
     error = sb_overview_print(&brief);
+    if (!printer->json && sb_profile_has_locks(printer->profile))
+        fputc('\n', printer->stream);
+    error = error ?: sb_lock_overview_print(&brief);
     if (printer->json) {
         sb_json_close_object(printer->json);
     } else if (!error && sb_heap_find_types(printer->profile, (size_t[SB_HEAP_TYPES]){ 0 })) {
@@ -210,6 +215,15 @@ static int print_views(const struct report *report, const struct sb_profile *pro
     return sb_view_flush() ?: error;
 }
 
+/* Only the samples of locks have that label. */
+static void weigh_by_delay_for_locks(const struct report *report, struct sb_profile *profile)
+{
+    for (size_t i = 0; !report->view.load.type && i < report->breakdowns.count; i++)
+        if (strcmp(report->breakdowns.items[i], SB_LABEL_LOCK) == 0 &&
+            sb_profile_has_locks(profile))
+            profile->weight_type = (size_t)sb_profile_find_type(profile, SB_TYPE_DELAY);
+}
+
 static int run(struct report *report, char **paths, size_t count)
 {
     static char *default_paths[] = { DEFAULT_PROFILE };
@@ -222,8 +236,11 @@ static int run(struct report *report, char **paths, size_t count)
     }
     if (!report->view.output.title && count == 1)
         report->view.output.title = *basename(paths[0]) ? basename(paths[0]) : NULL;
-    if (sb_view_load(&report->view, paths, count, &profile) ||
-        sb_view_check_not_emptied(&report->view, profile->samples.count) ||
+    int error = sb_view_load(&report->view, paths, count, &profile);
+
+    if (!error)
+        weigh_by_delay_for_locks(report, profile);
+    if (error || sb_view_check_not_emptied(&report->view, profile->samples.count) ||
         print_views(report, profile))
         sb_complain("%s", sb_last_error());
     else if (sb_view_write_outputs(&report->view, profile))

@@ -26,6 +26,10 @@ struct sb_gap_cause sb_gap_cause(enum sb_gap gap)
                                                               "unless a hypervisor took the CPU" },
         [SB_GAP_UNREADABLE] = { "[blocked thread not readable]",
                                 "the process is another user's, or is not dumpable" },
+        [SB_GAP_WAITER_UNSEEN] = { "[waiter not seen]", "the profiler fell behind" },
+        [SB_GAP_HOLDER_UNSEEN] = { "[holder not seen]", "the lock was released by another process, "
+                                                        "or as the wait began" },
+        [SB_GAP_STILL_HELD] = { "[lock still held]", "wall mode shows what its holder does" },
         [SB_GAP_OBSTACLES + SB_OBSTACLE_NONE] = { "[not sampled]", FROM_OUTSIDE },
         [SB_GAP_OBSTACLES + SB_OBSTACLE_STATIC] = { "[static program]", FROM_OUTSIDE },
         [SB_GAP_OBSTACLES +

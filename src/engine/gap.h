@@ -15,6 +15,9 @@ enum sb_gap {
     SB_GAP_PROFILER,
     SB_GAP_BRIEF_WAITS,
     SB_GAP_UNREADABLE,
+    SB_GAP_WAITER_UNSEEN,
+    SB_GAP_HOLDER_UNSEEN,
+    SB_GAP_STILL_HELD,
     SB_GAP_OBSTACLES, /* plus an sb_obstacle, for a process that nothing could sample */
     SB_GAP_COUNT = SB_GAP_OBSTACLES + SB_OBSTACLE_UNKNOWN + 1,
 };

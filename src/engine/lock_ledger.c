@@ -17,7 +17,8 @@ enum { MAX_ENTRIES = 1 << 17 };
 struct stack {
     uint32_t id, tid;
     uint64_t used_ns;
-    uint64_t paid_until_ns; /* a wait that was open then has been charged so far */
+    uint64_t paid_until_ns;   /* a wait that was open then has been charged so far */
+    uint64_t blamed_until_ns; /* and its holder so far */
     bool has_use;
     enum sb_futex_use use;
     struct sb_kept_stack kept;
@@ -99,9 +100,9 @@ static struct sb_known_lock *find_lock(const struct sb_job *job, uint64_t addres
     }
     if (kind > SB_LOCK_FUTEX || (kind == SB_LOCK_FUTEX && (!user || user->use == SB_FUTEX_IDLE)))
         return NULL;
-    return sb_lock_names_find(names, job->process->space,
-                              kind == SB_LOCK_FUTEX && user->use == SB_FUTEX_IS_THREAD ? 0 : address,
-                              kind, &walk);
+    return sb_lock_names_find(
+        names, job->process->space,
+        kind == SB_LOCK_FUTEX && user->use == SB_FUTEX_IS_THREAD ? 0 : address, kind, &walk);
 }
 
 /* A sample's stack and labels. */
@@ -122,7 +123,7 @@ static int pay(const struct sb_job *job, const struct payee *payee,
         stack && stack->kept.frames.count ? SB_JOB_REPEAT : SB_JOB_GAP,
         job->pipeline,
         job->process,
-        { payee->time_ns, value, type, stack ? stack->tid : payee->tid },
+        { payee->time_ns, value, type, .tid = stack ? stack->tid : payee->tid },
         .kept = stack ? &stack->kept : NULL,
         .items = payee->items,
         .item_count = payee->item_count,
@@ -158,7 +159,7 @@ static int pay_charge(const struct sb_job *job, const struct early_charge *timed
     const struct payee payee = { charge->is_caused ? holder : waiter,
                                  charge->is_caused ? SB_GAP_HOLDER_UNSEEN : SB_GAP_WAITER_UNSEEN,
                                  .time_ns = timed->time_ns,
-                                 .items = { { SB_LABEL_LOCK, lock->name } },
+                                 .items = { { SB_LABEL_LOCK, .text = lock->name } },
                                  .item_count = 1 };
 
     if (!charge->is_caused)
@@ -225,7 +226,13 @@ struct sb_kept_stack *sb_lock_ledger_make_room(const struct sb_job *job)
 
 int sb_lock_ledger_note_stack(const struct sb_job *job)
 {
-    return pay_early(job, (uint32_t)job->snapshot.subject.id, 0);
+    const struct sb_event_subject *subject = &job->snapshot.subject;
+
+    /* Its holder's charge comes sooner than its own, and would give the lock another name. */
+    if (subject->lock)
+        find_lock(job, subject->lock, (uint16_t)(subject->id >> 32),
+                  find_stack(job->process->locks, (uint32_t)subject->id));
+    return pay_early(job, (uint32_t)subject->id, 0);
 }
 
 static int drop_old_stacks(struct sb_lock_ledger *ledger, uint64_t now_ns)
@@ -292,10 +299,10 @@ static int pay_open_wait(const struct sb_job *job, const struct sb_found_wait *w
                            SB_GAP_WAITER_UNSEEN,
                            wait->tid,
                            now_ns,
-                           { { SB_LABEL_LOCK, lock->name },
+                           { { SB_LABEL_LOCK, .text = lock->name },
                              { SB_LABEL_LOCK_WAIT,
-                               is_deadlock ? SB_WAIT_DEADLOCK : SB_WAIT_UNFINISHED },
-                             { SB_LABEL_LOCK_HOLDER, NULL, wait->holder } },
+                               .text = is_deadlock ? SB_WAIT_DEADLOCK : SB_WAIT_UNFINISHED },
+                             { SB_LABEL_LOCK_HOLDER, .number = wait->holder } },
                            2 + (wait->holder != 0) };
     uint64_t blamed_ns = SB_MAX(SB_MAX(since_ns, lock->blamed_ns), stack->blamed_until_ns);
     int error = pay_waiter(job, &payee, now_ns - since_ns, 1);
@@ -317,9 +324,10 @@ static int note_open_waits(const struct sb_job *job)
     const struct sb_found_wait *waits = job->data;
     const enum sb_board_occasion occasion = job->open_waits.occasion;
     const uint64_t now_ns = job->snapshot.time_ns;
-    int error = occasion == SB_IN_PASSING
-                    ? 0
-                    : pay_early(job, 0, occasion == SB_AT_END ? UINT64_MAX : now_ns - STACK_KEPT_NS);
+    int error =
+        occasion == SB_IN_PASSING
+            ? 0
+            : pay_early(job, 0, occasion == SB_AT_END ? UINT64_MAX : now_ns - STACK_KEPT_NS);
 
     for (size_t i = 0; !error && i < job->data_bytes / sizeof *waits; i++) {
         /* In passing, a stack that is missing may be on its way. */
@@ -346,16 +354,6 @@ int sb_lock_ledger_run(const struct sb_job *job)
     return job->kind == SB_JOB_LOCK_CHARGES ? add_charges(job) : note_open_waits(job);
 }
 
-static bool is_mapped(const struct sb_address_space *space, const struct sb_module *module)
-{
-    const struct sb_mapping *mapping;
-
-    for (size_t i = 0; module && (mapping = sb_address_space_at(space, i)); i++)
-        if (mapping->module == module)
-            return true;
-    return !module || sb_module_kind(module) != SB_MODULE_FILE;
-}
-
 /* A module that has left the space may be freed at any time. */
 void sb_lock_ledger_follow_modules(struct sb_lock_ledger *ledger,
                                    const struct sb_address_space *space)
@@ -371,7 +369,8 @@ void sb_lock_ledger_follow_modules(struct sb_lock_ledger *ledger,
         for (size_t depth = 0; depth < kept->frames.count; depth++) {
             const struct sb_module *module = kept->frames.items[depth].module;
 
-            if (module == checked || sb_address_space_has(space, module))
+            if (!module || module == checked || sb_module_kind(module) > SB_MODULE_VDSO ||
+                sb_address_space_has(space, module))
                 checked = module;
             else
                 kept->frames.count = 0;

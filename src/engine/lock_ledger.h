@@ -13,8 +13,8 @@ struct sb_found_wait {
     uint32_t holder; /* a thread, or 0 */
 };
 
-/* Returns the place for the stack of a job whose subject is SB_SUBJECT_LOCK_STACK, or NULL if memory
- * is short. Call the second function once the stack is there. */
+/* Returns the place for the stack of a job whose subject is SB_SUBJECT_LOCK_STACK, or NULL if
+ * memory is short. Call the second function once the stack is there. */
 struct sb_kept_stack *sb_lock_ledger_make_room(const struct sb_job *job);
 int sb_lock_ledger_note_stack(const struct sb_job *job);
 

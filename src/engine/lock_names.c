@@ -1,6 +1,7 @@
 #include "engine/lock_names.h"
 
 #include "model/inspect.h"
+#include "model/locks.h"
 #include "symbols/demangle.h"
 
 #include <inttypes.h>
@@ -11,7 +12,7 @@
 
 enum {
     NEAREST_FRAMES = 12,
-    NUMBERED_LOCKS = 16,    /* for each function; the rest share a name */
+    NUMBERED_LOCKS = 16,       /* for each function; the rest share a name */
     NAMED_OFFSET_BYTES = 4096, /* beyond it a variable is an array of locks, which share a name */
     MAX_LOCKS = 1 << 18,
     NAME_BYTES = STACKBEAT_MAX_TEXT_BYTES + 1,
@@ -25,23 +26,22 @@ struct sb_module_symbols {
     struct sb_sized_symbols symbols;
 };
 
-void sb_lock_names_forget_modules(struct sb_lock_names *names)
+void sb_lock_names_follow_modules(struct sb_lock_names *names, const struct sb_address_space *space)
 {
-    while (names->modules.count > 0)
-        sb_sized_symbols_deinit(&names->modules.items[--names->modules.count].symbols);
-}
-
-static void forget_locks(struct sb_lock_names *names)
-{
-    while (names->locks.count > 0)
-        free(names->locks.items[--names->locks.count].name);
-    sb_hash_index_deinit(&names->index);
+    for (size_t i = names->modules.count; i-- > 0;) {
+        if (!space || !sb_address_space_has(space, names->modules.items[i].module)) {
+            sb_sized_symbols_deinit(&names->modules.items[i].symbols);
+            names->modules.items[i] = names->modules.items[--names->modules.count];
+        }
+    }
 }
 
 void sb_lock_names_deinit(struct sb_lock_names *names)
 {
-    sb_lock_names_forget_modules(names);
-    forget_locks(names);
+    sb_lock_names_follow_modules(names, NULL);
+    for (size_t i = 0; i < names->locks.count; i++)
+        free(names->locks.items[i].name);
+    sb_hash_index_deinit(&names->index);
     free(names->modules.items);
     free(names->locks.items);
 }
@@ -89,9 +89,8 @@ enum sb_futex_use sb_lock_names_futex_use(struct sb_lock_names *names, const str
     for (size_t i = 0; i < SB_MIN(waiter->frame_count, (size_t)NEAREST_FRAMES); i++) {
         const char *symbol = symbol_of(names, &waiter->frames[i]) ?: "";
 
-        /* A function that the standard library runs under a lock of its own may be idle. */
-        if (i < 4 && HAS_ANY(symbol, "5Mutex14lock_contended", "6RwLock14read_contended",
-                             "6RwLock15write_contended", "6RwLock14lock_contended"))
+        if (HAS_ANY(symbol, "5Mutex14lock_contended", "6RwLock14read_contended",
+                    "6RwLock15write_contended", "6RwLock14lock_contended"))
             return SB_FUTEX_IS_LOCK;
         if (strstr(symbol, "11parking_lot") && HAS_ANY(symbol, "8RawMutex", "9RawRwLock"))
             return SB_FUTEX_IS_THREAD;
@@ -141,20 +140,6 @@ static bool name_global(struct sb_lock_names *names, const struct sb_address_spa
     return true;
 }
 
-/* Whether a function only passes its caller's wish for a lock on. */
-static bool is_locking_code(const char *function)
-{
-    static const char *const libraries[] = { "std::",       "core::",   "__gthread", "absl::",
-                                             "parking_lot", "lock_api", "boost::",   NULL };
-    const char *last = strrchr(function, ':');
-
-    function += *function == '<';
-    for (int i = 0; libraries[i]; i++)
-        if (strncmp(function, libraries[i], strlen(libraries[i])) == 0)
-            return true;
-    return last && HAS_ANY(function, "Mutex::", "MutexLock::", "RWLock::", "RwLock::");
-}
-
 static void name_user(struct sb_lock_names *names, const struct sb_walk *user,
                       char out[SB_NAME_BYTES])
 {
@@ -170,7 +155,7 @@ static void name_user(struct sb_lock_names *names, const struct sb_walk *user,
             sb_module_function_bounds(frame->module, frame->address, &start, &limit);
             snprintf(out, SB_NAME_BYTES, "%s+0x%" PRIx64, file_name_of(frame->module), start);
         }
-        if (!is_locking_code(out) &&
+        if (!sb_is_locking_code(out) &&
             !(frame->module && HAS_ANY(file_name_of(frame->module), "libabsl_", "libstd-")))
             return;
     }
@@ -218,28 +203,32 @@ static uint64_t name_after_user(struct sb_lock_names *names, uint64_t address,
     return address;
 }
 
+/* A program can go through locks without end. Those that share a name will get it again. */
+static void thin_out(struct sb_lock_names *names)
+{
+    size_t kept = 0;
+
+    sb_hash_index_deinit(&names->index);
+    for (size_t i = 0; i < names->locks.count; i++) {
+        struct sb_known_lock lock = names->locks.items[i];
+
+        if (kept < MAX_LOCKS / 2 && !(lock.name && HAS_ANY(lock.name, "any other ", "+...")) &&
+            sb_hash_index_add(&names->index, sb_hash_pair(lock.key, 0), kept) == 0)
+            names->locks.items[kept++] = lock;
+        else
+            free(lock.name);
+    }
+    names->locks.count = kept;
+}
+
 struct sb_known_lock *sb_lock_names_find(struct sb_lock_names *names,
                                          const struct sb_address_space *space, uint64_t address,
                                          enum sb_lock_kind kind, const struct sb_walk *user)
 {
     char name[NAME_BYTES];
 
-    /* A program can go through locks without end. Those that share a name get it again. */
-    if (names->locks.count >= MAX_LOCKS) {
-        size_t kept = 0;
-
-        sb_hash_index_deinit(&names->index);
-        for (size_t i = 0; i < names->locks.count; i++) {
-            struct sb_known_lock lock = names->locks.items[i];
-
-            if (kept < MAX_LOCKS / 2 && !(lock.name && HAS_ANY(lock.name, "any other ", "+...")) &&
-                sb_hash_index_add(&names->index, sb_hash_pair(lock.key, 0), kept) == 0)
-                names->locks.items[kept++] = lock;
-            else
-                free(lock.name);
-        }
-        names->locks.count = kept;
-    }
+    if (names->locks.count >= MAX_LOCKS)
+        thin_out(names);
     struct sb_known_lock *lock = address ? find_entry(names, address) : NULL;
 
     if (lock && lock->name)

@@ -1,5 +1,5 @@
-/* Names the locks of one process, and tells which futex waits are for locks. No name holds a runtime
- * address. A zeroed table is empty. */
+/* Names the locks of one process, and tells which futex waits are for locks. No name holds a
+ * runtime address. A zeroed table is empty. */
 #ifndef SB_ENGINE_LOCK_NAMES_H
 #define SB_ENGINE_LOCK_NAMES_H
 
@@ -28,10 +28,12 @@ struct sb_lock_names {
 
 void sb_lock_names_deinit(struct sb_lock_names *names);
 
-/* Call when modules have left the process. */
-void sb_lock_names_forget_modules(struct sb_lock_names *names);
+/* Lets go of the modules that are not in the space, which may be NULL. */
+void sb_lock_names_follow_modules(struct sb_lock_names *names,
+                                  const struct sb_address_space *space);
 
-enum sb_futex_use sb_lock_names_futex_use(struct sb_lock_names *names, const struct sb_walk *waiter);
+enum sb_futex_use sb_lock_names_futex_use(struct sb_lock_names *names,
+                                          const struct sb_walk *waiter);
 
 /* `address` is 0 if it is not known. The first `user` of a lock without a symbol gives it its name.
  * The result is valid until the next call; NULL if memory is short. */

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "capture/heap_link.h"
 #include "capture/hooks.h"
+#include "engine/lock_ledger.h"
 #include "labels/format.h"
 
 #include <errno.h>
@@ -142,7 +143,8 @@ static bool has_file_name(const struct sb_module *module, const char *name)
 
 static bool is_hidden(const struct sb_process *process, const struct sb_module *module)
 {
-    return module && (module == process->hidden_module || module == process->heap_module);
+    return module && (module == process->hidden_module || module == process->heap_module ||
+                      module == process->locks_module);
 }
 
 /* The first frame of an event is that of our own function, which took the snapshot. Where a wrapper
@@ -280,6 +282,13 @@ static int label_and_add(const struct sb_job *job, struct sb_walked_sample *samp
         latest->tid = snapshot->tid;
         latest->work_id = metadata->header.work_id;
     }
+    if (job->item_count > 0) {
+        size_t count = SB_MIN(sample->item_count, SB_METADATA_MAX_ITEMS - job->item_count);
+
+        memcpy(metadata->items + count, job->items, job->item_count * sizeof *job->items);
+        sample->items = metadata->items;
+        sample->item_count = count + job->item_count;
+    }
     if (job->process) {
         sample->pid = (uint32_t)job->process->pid;
         sample->process_name = job->process->name;
@@ -305,6 +314,15 @@ static int run_walk(const struct sb_job *job)
     if (result == 0 && job->kept)
         result = keep(job->kept, &sample);
     return (job->snapshot.value ? label_and_add(job, &sample) : 0) ?: result;
+}
+
+/* It is no sample yet, but a stack for the ledger to make samples of. */
+static int run_lock_walk(const struct sb_job *job)
+{
+    struct sb_walked_sample sample = { .snapshot = &job->snapshot };
+    struct sb_kept_stack *kept = sb_lock_ledger_make_room(job);
+
+    return kept ? walk_snapshot(job, &sample) ?: keep(kept, &sample) ?: sb_lock_ledger_note_stack(job) : 0;
 }
 
 static int run_repeat(const struct sb_job *job)
@@ -339,7 +357,7 @@ static int load_modules(const struct sb_job *job)
 
     process->has_unloaded = job->modules.has_unloaded;
     process->next_maps_read_ns = 0;
-    process->hidden_module = process->heap_module = NULL;
+    process->hidden_module = process->heap_module = process->locks_module = NULL;
     /* The loader lists the executable first. */
     mapping = result > 0
                   ? sb_address_space_find(process->space,
@@ -352,6 +370,9 @@ static int load_modules(const struct sb_job *job)
             process->hidden_module = mapping->module;
         else if (has_file_name(mapping->module, SB_HEAP_FILE))
             process->heap_module = mapping->module;
+        else if (has_file_name(mapping->module, SB_LOCKS_FILE))
+            process->locks_module = mapping->module;
+    sb_lock_ledger_follow_modules(process->locks, process->space);
     return SB_MIN(result, 0);
 }
 
@@ -371,7 +392,8 @@ int sb_job_run(const struct sb_job *job)
 {
     switch (job->kind) {
     case SB_JOB_WALK:
-        return run_walk(job);
+        return job->snapshot.subject.kind == SB_SUBJECT_LOCK_STACK ? run_lock_walk(job)
+                                                                   : run_walk(job);
     case SB_JOB_REPEAT:
         return run_repeat(job);
     case SB_JOB_GAP:
@@ -382,6 +404,9 @@ int sb_job_run(const struct sb_job *job)
                                          job->data);
     case SB_JOB_RELEASE:
         return run_releases(job);
+    case SB_JOB_LOCK_CHARGES:
+    case SB_JOB_OPEN_WAITS:
+        return sb_lock_ledger_run(job);
     case SB_JOB_MODULES:
         return load_modules(job);
     case SB_JOB_CALL:

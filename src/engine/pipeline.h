@@ -30,9 +30,15 @@ enum sb_job_kind {
     SB_JOB_GAP,     /* time that no sample covers; `process` may be NULL */
     SB_JOB_ITEM,    /* `data` is an sb_item_request */
     SB_JOB_RELEASE, /* `data` has an sb_release or more, of the snapshot's time */
-    SB_JOB_MODULES, /* `data` has the process's module entries */
-    SB_JOB_CALL,    /* calls `call`, once the jobs before it are done */
+    SB_JOB_LOCK_CHARGES, /* `data` has an sb_lock_charge or more, of the snapshot's time */
+    SB_JOB_OPEN_WAITS,   /* `data` has each sb_found_wait of the process at the snapshot's time */
+    SB_JOB_MODULES,      /* `data` has the process's module entries */
+    SB_JOB_CALL,         /* calls `call`, once the jobs before it are done */
 };
+
+enum sb_board_occasion { SB_IN_PASSING, SB_AT_CUT, SB_AT_END };
+
+enum { SB_JOB_MAX_ITEMS = 3 };
 
 struct sb_job {
     enum sb_job_kind kind;
@@ -43,6 +49,8 @@ struct sb_job {
     struct sb_kept_stack *kept;
     const void *data;
     size_t data_bytes;
+    const struct stackbeat_item *items; /* more labels; such a job is never queued */
+    size_t item_count;
     union {
         enum sb_gap gap;
         struct {
@@ -54,6 +62,10 @@ struct sb_job {
             uint32_t max_count;
             bool has_unloaded;
         } modules;
+        struct {
+            enum sb_board_occasion occasion;
+            uint64_t start_ns; /* what they waited before does not count */
+        } open_waits;
         struct {
             void (*function)(void *argument);
             void *argument;

@@ -27,8 +27,9 @@ struct sb_process {
     /* The pipeline's. */
     struct sb_address_space *space;
     struct sb_module *executable; /* NULL unless the process has sent its modules */
-    /* The agent and the heap's wrappers, whose frames are not shown. */
-    const struct sb_module *hidden_module, *heap_module;
+    /* The agent and the other wrappers, whose frames are not shown. */
+    const struct sb_module *hidden_module, *heap_module, *locks_module;
+    struct sb_lock_ledger *locks; /* NULL until a thread has waited */
     /* Code in no known module is looked up in /proc, unless the process has unloaded modules: then
      * what is mapped now says nothing of what was mapped when the sample was taken. */
     bool has_unloaded;
@@ -39,6 +40,17 @@ struct sb_process {
 static inline int sb_process_proc_id(const struct sb_process *process)
 {
     return process->is_own ? 0 : process->pid;
+}
+
+/* Why an object of wrappers, which is `module` or NULL, does not see the process's calls. NULL if
+ * it does, or if that is not known. */
+static inline const char *sb_process_why_unwrapped(const struct sb_process *process,
+                                                   const struct sb_module *module)
+{
+    if (process->image)
+        return module || !process->hidden_module ? NULL : "it uses a sanitizer";
+    /* Until its exec, a child that is about to be sampled from outside has its parent's name. */
+    return process->is_replaced ? NULL : "the agent cannot work in that process";
 }
 
 /* Whether there is such a process, if only as a zombie. Much cheaper than the next. */

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "engine/command_line.h"
+#include "engine/lock_ledger.h"
 #include "engine/recording.h"
 
 #include <stdio.h>
@@ -171,6 +172,7 @@ void sb_process_remove(struct sb_recording *recording, struct sb_process *proces
         index--;
     memmove(processes + index, processes + index + 1,
             (--recording->processes.count - index) * sizeof(void *));
+    sb_lock_ledger_destroy(process->locks);
     sb_address_space_destroy(process->space);
     free(process->shortfall.items);
     free(process->command);

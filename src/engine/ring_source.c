@@ -67,6 +67,14 @@ static int read_sample(struct sb_ring_source *source, const struct sb_record *he
     return sb_recording_add_snapshot(recording, &job);
 }
 
+/* A process in a time namespace has another clock. */
+static uint64_t time_of(const struct sb_ring_source *source, const struct sb_record *header)
+{
+    uint64_t now_ns = sb_now_ns();
+
+    return header->time_ns < source->start_ns ? now_ns : SB_MIN(header->time_ns, now_ns);
+}
+
 static int read_message(struct sb_ring_source *source, const struct sb_record *header,
                         const void *bytes)
 {
@@ -87,6 +95,9 @@ static int read_message(struct sb_ring_source *source, const struct sb_record *h
     if (image && record->message == SB_MESSAGE_WALKED && !source->recording->paused)
         return sb_relay_add(source->recording, image->process, record + 1, size_bytes,
                             max_weight_ns(source, sb_now_ns()));
+    if (image && record->message == SB_MESSAGE_LOCK_CHARGES)
+        return sb_board_reader_add_charges(&source->locks, source->recording, image->process,
+                                           time_of(source, header), record + 1, size_bytes);
     if (!image || record->message != SB_MESSAGE_ITEM || size_bytes != sizeof *request)
         return 0;
     request->item.name[STACKBEAT_MAX_NAME_BYTES] = request->item.text[STACKBEAT_MAX_TEXT_BYTES] =
@@ -109,10 +120,8 @@ static int read_releases(struct sb_ring_source *source, const struct sb_record *
     struct sb_job job = { SB_JOB_RELEASE, .process = image->process, .data = releases,
                           .data_bytes =
                               SB_MIN(header->size_bytes - sizeof *record, sizeof releases) };
-    uint64_t now_ns = sb_now_ns();
 
-    job.snapshot.time_ns =
-        header->time_ns < source->start_ns ? now_ns : SB_MIN(header->time_ns, now_ns);
+    job.snapshot.time_ns = time_of(source, header);
     memcpy(releases, record + 1, job.data_bytes);
     return sb_recording_submit(source->recording, &job);
 }
@@ -234,6 +243,14 @@ static uint64_t longest_drain_interval_ns(const struct sb_recording *recording)
     return SB_MIN(64 * SB_MAX(recording->options.period_ns, SB_NS_PER_MS), SWEEP_INTERVAL_NS);
 }
 
+static void look_at_waits(struct sb_ring_source *source, enum sb_board_occasion occasion)
+{
+    for (size_t i = 0; source->locks.board && i < source->images.list.count; i++)
+        source->failure = sb_board_reader_look(&source->locks, source->recording,
+                                               &source->images.list.items[i], occasion, sb_now_ns())
+                              ?: source->failure;
+}
+
 int sb_ring_source_serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
 {
     struct sb_ring_source *source = (struct sb_ring_source *)task;
@@ -246,6 +263,8 @@ int sb_ring_source_serve(struct sb_task *task, struct sb_recording *recording, u
     size_t read_bytes = drain(source);
     if (sweeps) {
         sb_images_remove_ended(&source->images, recording);
+        source->locks.alive_ns = now_ns;
+        look_at_waits(source, SB_IN_PASSING);
         sb_perf_clocks_sweep(&source->perf_clocks);
         sb_tick_locks_sweep(&source->tick_locks, now_ns);
         source->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
@@ -275,6 +294,7 @@ static int flush(struct sb_source *base, struct sb_recording *recording)
     int64_t carried_ns = settings->carried_ns;
     int result = catch_up(base, recording);
 
+    look_at_waits((struct sb_ring_source *)base, recording->ended ? SB_AT_END : SB_AT_CUT);
     /* The window is about to be squared with the kernel's total, which settles what was carried. */
     settings->carried_ns -= carried_ns;
     if (carried_ns < 0)
@@ -288,6 +308,7 @@ static void pause_sampling(struct sb_source *base, struct sb_recording *recordin
     struct sb_ring_source *source = (struct sb_ring_source *)base;
 
     sb_ring_settings(source->ring)->paused = recording->paused;
+    source->locks.start_ns = sb_now_ns();
     sb_perf_clocks_pause(&source->perf_clocks, recording->paused);
     sb_tick_locks_resume(&source->tick_locks);
 }
@@ -297,9 +318,11 @@ static void forget(struct sb_source *base, struct sb_recording *recording,
 {
     struct sb_ring_source *source = (struct sb_ring_source *)base;
 
-    (void)recording;
     if (process->owner != base)
         return;
+    for (size_t i = 0; source->locks.board && i < source->images.list.count; i++)
+        if (source->images.list.items[i].process == process)
+            sb_board_reader_forget(&source->locks, recording, &source->images.list.items[i]);
     sb_perf_clocks_remove(&source->perf_clocks, process);
     sb_images_forget(&source->images, process);
 }
@@ -323,6 +346,8 @@ void sb_ring_source_init(struct sb_ring_source *source, struct sb_recording *rec
         .start_ns = sb_now_ns(),
         .drain_interval_ns = MIN_DRAIN_INTERVAL_NS,
     };
+    if (sb_ring_settings(ring)->events[SB_FAMILY_LOCKS].interval)
+        source->locks.board = sb_ring_annex(ring);
     pause_sampling(&source->source, recording);
 }
 

@@ -4,6 +4,7 @@
 #define SB_ENGINE_RING_SOURCE_H
 
 #include "engine/tick_locks.h"
+#include "engine/wait_board.h"
 
 /* The first member of its user's struct. */
 struct sb_ring_source {
@@ -17,6 +18,7 @@ struct sb_ring_source {
                           const struct sb_image *image);
 
     struct sb_images images;
+    struct sb_board_reader locks;
     struct sb_perf_clocks perf_clocks;
     struct sb_tick_locks tick_locks;
     uint64_t perf_sampled_ns;

@@ -30,10 +30,10 @@ int sb_board_reader_add_charges(const struct sb_board_reader *reader,
             most_ns = SB_EVENT_MAX_VALUE;
         charge->amount_ns = SB_MIN(charge->amount_ns, most_ns);
     }
-    return sb_recording_submit(recording, &(struct sb_job){ SB_JOB_LOCK_CHARGES, .process = process,
-                                                            .snapshot.time_ns = time_ns,
-                                                            .data = charges,
-                                                            .data_bytes = count * sizeof *charges });
+    return sb_recording_submit(recording,
+                               &(struct sb_job){ SB_JOB_LOCK_CHARGES, .process = process,
+                                                 .snapshot.time_ns = time_ns, .data = charges,
+                                                 .data_bytes = count * sizeof *charges });
 }
 
 static bool read_cell(const struct sb_wait_board *board, const struct sb_board_cell *cell,

@@ -2,9 +2,10 @@
  * sampling. A sample's id is a serial number, and in its low bits the readers that took it. */
 #include "base/array.h"
 #include "capture/cpu.h"
+#include "capture/process_memory.h"
 #include "heap/heap.h"
 
-enum { ADVICE_WIPE_ON_FORK = 18, RELEASE_ATTEMPTS = 4 };
+enum { RELEASE_ATTEMPTS = 4 };
 
 struct sb_heap_process *_Atomic sb_heap_process;
 
@@ -12,18 +13,11 @@ static _Atomic uint64_t next_id = 1 << SB_OUTLET_SLOTS;
 
 bool sb_heap_connect(enum sb_outlet_slot slot, const struct sb_event_outlet *outlet)
 {
-    struct sb_heap_process *process = sb_heap_process;
-    int pid = (int)SB_SYSCALL(SYS_getpid);
-
     sb_heap_prepare();
-    if (!process) {
-        if (!(process = sb_heap_map(sizeof *process)))
-            return false;
-        SB_SYSCALL(SYS_madvise, process, sizeof *process, ADVICE_WIPE_ON_FORK);
-    }
-    /* Before Linux 4.14 the advice is unknown. */
-    if (process->pid != pid)
-        *process = (struct sb_heap_process){ .pid = pid };
+    struct sb_heap_process *process = sb_process_memory(sb_heap_process, sizeof *process);
+
+    if (!process)
+        return false;
     sb_heap_process = process;
     process->readers[slot].first_id = next_id;
     process->readers[slot].outlet = outlet;
@@ -89,7 +83,7 @@ __attribute__((noinline)) uint64_t sb_heap_write(enum sb_subject_kind kind, size
                                                  uint64_t interval_bytes)
 {
     const struct sb_event_subject subject = {
-        atomic_fetch_add_explicit(&next_id, 1 << SB_OUTLET_SLOTS, memory_order_relaxed), size_bytes,
+        atomic_fetch_add_explicit(&next_id, 1 << SB_OUTLET_SLOTS, memory_order_relaxed), { size_bytes },
         kind
     };
     static const uint64_t no_registers[SB_REG_COUNT];

@@ -31,7 +31,7 @@ __attribute__((noinline)) static long wake(long word, long operation, long count
     sb_release_begin(&release, (const void *)word, SB_LOCK_FUTEX, true, SB_CALL_SITE);
     long result = sb_next.syscall(SYS_futex, word, operation, count, 0, 0, 0);
 
-    sb_stack_copy_if_new(&release.stack);
+    sb_stack_copy_if_new(&release.stack, NULL);
     return result;
 }
 

@@ -44,8 +44,9 @@ struct sb_call_site {
     uintptr_t return_address, stack_pointer;
 };
 
-#define SB_CALL_SITE \
-    ((struct sb_call_site){ (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa() })
+#define SB_CALL_SITE                                                \
+    ((struct sb_call_site){ (uintptr_t)__builtin_return_address(0), \
+                            (uintptr_t)__builtin_dwarf_cfa() })
 
 /* ---- slots.c: how long the waiters of each lock have waited since it was last blamed ---- */
 
@@ -131,8 +132,8 @@ extern SB_HIDDEN __thread struct sb_locks_thread sb_locks_thread
 /* Returns 0 if nobody reads. */
 uint64_t sb_locks_now_ns(void);
 
-/* Copies the caller's stack. Returns false if a reader has not got it. */
-bool sb_locks_write_stack(uint32_t stack);
+/* Copies the caller's stack. Returns false if no reader has got it. `wait` is NULL for a holder. */
+bool sb_locks_write_stack(uint32_t stack, const struct sb_open_wait *wait);
 
 bool sb_locks_send(const struct sb_lock_charge *charges, size_t count);
 
@@ -161,7 +162,7 @@ enum sb_copy_wish { SB_COPY_IF_UNKNOWN, SB_COPY_IF_AFFORDABLE, SB_COPY_ALWAYS };
 
 struct sb_chosen_stack sb_stack_choose(struct sb_call_site site, enum sb_lock_kind kind,
                                        enum sb_copy_wish wish, uint64_t now_ns);
-void sb_stack_copy_if_new(const struct sb_chosen_stack *stack);
+void sb_stack_copy_if_new(const struct sb_chosen_stack *stack, const struct sb_open_wait *wait);
 
 /* Returns whether the charge is to be sent, with what earlier ones have left. Otherwise it is left
  * for a later one. */

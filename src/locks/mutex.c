@@ -1,5 +1,6 @@
 /* A free mutex that has never been waited for goes on by a jump. Another thread may take it between
- * the look and the jump, and that wait is missed; so one that has been waited for is tried first. */
+ * the look and the jump, and that wait is missed; so one that has been waited for is tried first.
+ */
 #include "capture/cpu.h"
 #include "locks/layout.h"
 #include "locks/locks.h"

@@ -31,7 +31,9 @@ static bool is_reached(void)
 {
     Dl_info first, own;
 
-    return dladdr(dlsym(RTLD_DEFAULT, "pthread_rwlock_clockwrlock") ?: dlsym(RTLD_DEFAULT, "pthread_rwlock_timedwrlock"), &first) &&
+    return dladdr(dlsym(RTLD_DEFAULT, "pthread_rwlock_clockwrlock")
+                      ?: dlsym(RTLD_DEFAULT, "pthread_rwlock_timedwrlock"),
+                  &first) &&
            dladdr((void *)is_reached, &own) && first.dli_fbase == own.dli_fbase;
 }
 
@@ -50,9 +52,9 @@ uint64_t sb_locks_now_ns(void)
 }
 
 /* The reader knows the wrappers' frames by the module of the first one, which is this. */
-__attribute__((noinline)) bool sb_locks_write_stack(uint32_t stack)
+__attribute__((noinline)) bool sb_locks_write_stack(uint32_t stack, const struct sb_open_wait *wait)
 {
-    const struct sb_event_subject subject = { stack, 0, SB_SUBJECT_LOCK_STACK };
+    const struct sb_event_subject subject = { (wait ? (uint64_t)wait->kind << 32 : 0) | stack, { .lock = wait ? wait->lock : 0 }, SB_SUBJECT_LOCK_STACK };
     uint64_t registers[SB_REG_COUNT] = { 0 };
     bool is_taken = false;
 

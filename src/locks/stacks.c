@@ -78,9 +78,9 @@ struct sb_chosen_stack sb_stack_choose(struct sb_call_site site, enum sb_lock_ki
     return (struct sb_chosen_stack){ known, id, true };
 }
 
-void sb_stack_copy_if_new(const struct sb_chosen_stack *stack)
+void sb_stack_copy_if_new(const struct sb_chosen_stack *stack, const struct sb_open_wait *wait)
 {
-    if (stack->is_new && !sb_locks_write_stack(stack->id))
+    if (stack->is_new && !sb_locks_write_stack(stack->id, wait))
         stack->site->copied_ns = 0;
 }
 

@@ -92,7 +92,7 @@ void sb_wait_begin(struct sb_wait *wait, const void *lock, enum sb_lock_kind kin
     wait->stack = sb_stack_choose(
         site, kind, keeps_others_waiting() ? SB_COPY_IF_UNKNOWN : SB_COPY_IF_AFFORDABLE, now_ns);
     wait->open.stack = wait->stack.id;
-    sb_stack_copy_if_new(&wait->stack);
+    sb_stack_copy_if_new(&wait->stack, &wait->open);
     /* Their waiters may have come while another thread held them. */
     for (int i = 0; i < SB_HELD_LOCKS; i++)
         if (sb_locks_thread.held[i])
@@ -130,8 +130,9 @@ static struct sb_lock_charge take_blame(struct sb_lock_slot *slot, const void *l
     const struct sb_blame blame = sb_slot_take(slot, now_ns);
 
     sb_board_name_holder(lock, 0);
-    return (struct sb_lock_charge){ (uintptr_t)lock, blame.amount_ns, 0,   stack,
-                                    blame.waiters,   kind,            true };
+    return (struct sb_lock_charge){
+        (uintptr_t)lock, blame.amount_ns, 0, stack, blame.waiters, kind, true
+    };
 }
 
 void sb_release_begin(struct sb_release_blame *release, const void *lock, enum sb_lock_kind kind,
@@ -161,13 +162,13 @@ void sb_release_end(struct sb_release_blame *release)
 {
     uint32_t owed_stack = sb_locks_thread.owed_stack;
 
-    sb_stack_copy_if_new(&release->stack);
+    sb_stack_copy_if_new(&release->stack, NULL);
     if (release->charge.amount_ns &&
         sb_stack_gather(&release->stack, release->charge.count, &release->charge))
         sb_locks_send(&release->charge, 1);
     if (owed_stack) {
         sb_locks_thread.owed_stack = 0;
-        sb_locks_write_stack(owed_stack);
+        sb_locks_write_stack(owed_stack, NULL);
     }
 }
 

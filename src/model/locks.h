@@ -2,6 +2,8 @@
 #ifndef SB_MODEL_LOCKS_H
 #define SB_MODEL_LOCKS_H
 
+#include "model/profile.h"
+
 /* The first two are Go's, and go to the waiter. The last goes to the holder. */
 #define SB_TYPE_CONTENTIONS "contentions"
 #define SB_TYPE_DELAY "delay"
@@ -16,5 +18,13 @@
 
 /* A comment that begins with this says why the samples of locks are incomplete. */
 #define SB_LOCKS_NOTE_PREFIX "locks: "
+
+bool sb_profile_has_locks(const struct sb_profile *profile);
+
+/* A profile of locks has the types even if nobody has waited. */
+int sb_profile_add_lock_types(struct sb_profile *profile);
+
+/* Whether a function only passes its caller's wish for a lock on. */
+bool sb_is_locking_code(const char *function);
 
 #endif

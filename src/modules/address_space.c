@@ -318,6 +318,16 @@ const struct sb_mapping *sb_address_space_at(const struct sb_address_space *spac
     return index < space->non_native.count ? &space->non_native.items[index] : NULL;
 }
 
+bool sb_address_space_has(const struct sb_address_space *space, const struct sb_module *module)
+{
+    const struct sb_mapping *mapping;
+
+    for (size_t i = 0; (mapping = sb_address_space_at(space, i)); i++)
+        if (mapping->module == module)
+            return true;
+    return false;
+}
+
 bool sb_address_space_has_non_native(const struct sb_address_space *space)
 {
     return space->non_native.count > 0;

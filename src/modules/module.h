@@ -172,6 +172,8 @@ int sb_address_space_retire(struct sb_address_space *space, const struct sb_modu
 const struct sb_mapping *sb_address_space_find(const struct sb_address_space *space,
                                                uint64_t runtime_address);
 
+bool sb_address_space_has(const struct sb_address_space *space, const struct sb_module *module);
+
 /* Lists the native mappings by address, then the non-native ones; NULL past the last. */
 const struct sb_mapping *sb_address_space_at(const struct sb_address_space *space, size_t index);
 

@@ -34,22 +34,18 @@ static bool is_new_executable(struct sb_heap_watch *watch, const struct sb_modul
 static void note_unseen_blocks(struct sb_heap_watch *watch, const struct sb_process *process)
 {
     struct sb_profile *profile = sb_heap_ledger_profile(watch->ledger);
-    bool has_wrappers = process->heap_module || !process->hidden_module;
+    const char *reason = sb_process_why_unwrapped(process, process->heap_module);
     char note[256];
 
     if (profile->comments.count >= MAX_NOTES)
         return;
-    if (process->image && has_wrappers) {
-        if (process->executable && is_new_executable(watch, process->executable))
+    if (!reason) {
+        if (process->image && process->executable && is_new_executable(watch, process->executable))
             sb_note_own_allocator(process->executable, profile);
         return;
     }
-    /* Until its exec, a child that is about to be sampled from outside has its parent's name. */
-    if (!process->image && process->is_replaced)
-        return;
     snprintf(note, sizeof note, SB_HEAP_NOTE_PREFIX "the allocations of %s are not seen, as %s",
-             process->name,
-             process->image ? "it uses a sanitizer" : "the agent cannot work in that process");
+             process->name, reason);
     sb_profile_add_comment(profile, note);
 }
 

@@ -9,6 +9,7 @@
 #include "record/heap_watch.h"
 #include "record/launch/supervisor.h"
 #include "record/launch/unannounced.h"
+#include "record/lock_watch.h"
 #include "record/naming.h"
 #include "record/rotation.h"
 #include "record/span.h"
@@ -104,6 +105,11 @@ static int start_program(struct session *session)
                                                 options->heap_interval_bytes)
                      : sb_fail(ENOTSUP,
                                "--heap needs the agent, whose timers are not safe on this kernel");
+    if (result == 0 && options->locks)
+        result = uses_agent
+                     ? sb_agent_source_sample_locks(session->agent) ?: sb_lock_watch_add(recorder)
+                     : sb_fail(ENOTSUP,
+                               "--locks needs the agent, whose timers are not safe on this kernel");
     if (result == 0)
         result = sb_supervisor_add(&session->supervisor, recorder, program, options->wait_for_all)
                      ?: add_wall_source(session)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "model/profile.h"
 #include "record/heap_watch.h"
+#include "record/lock_watch.h"
 #include "symbols/table_names.h"
 
 #include <poll.h>
@@ -134,6 +135,8 @@ int sb_recorder_close_window(struct sb_recorder *recorder, struct sb_builder **o
     /* The samples are worth having without these. */
     if (recorder->heap && sb_heap_watch_close_window(recorder->heap, recorder->builder, now_ns) < 0)
         sb_recording_note(recording, "some heap samples are missing: %s", sb_last_error());
+    if (recorder->has_locks && sb_lock_watch_close_window(recorder) < 0)
+        sb_recording_note(recording, "%s", sb_last_error());
     if (sb_profile_set_clock(profile, clocks) | sb_builder_finish(recorder->builder, now_ns) |
         sb_builder_inherit_items(next, recorder->builder))
         sb_recording_note(recording, "memory ran out, so some labels are missing");

@@ -16,6 +16,7 @@ struct sb_recorder {
     struct sb_walker *walker;
     struct sb_pipeline *pipeline;
     struct sb_heap_watch *heap; /* NULL without --heap */
+    bool has_locks;
 };
 
 /* Call sb_recorder_deinit() even if this fails. The recorder must not move. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "engine/gap.h"
 #include "report/heap_overview.h"
+#include "report/lock_overview.h"
 #include "report/overview.h"
 #include "report/top.h"
 #include "symbols/client/advice.h"
@@ -71,6 +72,7 @@ void sb_summary_print(const struct sb_profile *profile, const char *const *writt
         fputc('\n', stderr);
     }
     sb_heap_overview_print(profile, stderr);
+    sb_lock_overview_print(&(struct sb_printer){ profile, .stream = stderr });
     sb_health_print(profile, stderr);
     print_causes(profile);
     sb_print_naming_advice(profile, stderr);

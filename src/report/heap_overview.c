@@ -93,14 +93,7 @@ static int print_type(const struct sb_profile *profile, const struct sb_frames *
 
 void sb_heap_notes_print(const struct sb_profile *profile, FILE *stream)
 {
-    for (size_t i = 0; i < profile->comments.count; i++) {
-        const char *comment = sb_profile_text(profile, profile->comments.items[i]);
-
-        if (strncmp(comment, SB_HEAP_NOTE_PREFIX, strlen(SB_HEAP_NOTE_PREFIX)) == 0) {
-            sb_text_print(comment, stream);
-            fputc('\n', stream);
-        }
-    }
+    sb_print_notes(profile, SB_HEAP_NOTE_PREFIX, stream);
 }
 
 int sb_heap_overview_print(const struct sb_profile *profile, FILE *stream)

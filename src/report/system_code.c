@@ -28,6 +28,7 @@ static const char *const modules[] = {
     "[kernel*",
     "libstackbeat-agent*",
     "libstackbeat-heap*",
+    "libstackbeat-locks*",
     NULL,
 };
 

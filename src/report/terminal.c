@@ -127,3 +127,15 @@ void sb_print_frame_line(const struct sb_named_frame *frame, size_t used_columns
     fputc('\n', stream);
     free(shortened);
 }
+
+void sb_print_notes(const struct sb_profile *profile, const char *prefix, FILE *stream)
+{
+    for (size_t i = 0; i < profile->comments.count; i++) {
+        const char *comment = sb_profile_text(profile, profile->comments.items[i]);
+
+        if (strncmp(comment, prefix, strlen(prefix)) == 0) {
+            sb_text_print(comment, stream);
+            fputc('\n', stream);
+        }
+    }
+}

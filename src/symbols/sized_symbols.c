@@ -44,9 +44,9 @@ static int read_table(struct sb_sized_symbols *symbols, Elf *elf)
 
         if ((type == STT_OBJECT || type == STT_FUNC) && symbol.st_shndx != SHN_UNDEF &&
             symbol.st_size > 0 && symbol.st_name < names->d_size)
-            error = SB_ARRAY_PUSH(&symbols->list, ((struct sb_sized_symbol){
-                                                      symbol.st_value, symbol.st_size,
-                                                      symbol.st_name }));
+            error = SB_ARRAY_PUSH(
+                &symbols->list,
+                ((struct sb_sized_symbol){ symbol.st_value, symbol.st_size, symbol.st_name }));
     }
     if (symbols->list.count > 0)
         qsort(symbols->list.items, symbols->list.count, sizeof *symbols->list.items,

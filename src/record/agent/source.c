@@ -7,6 +7,7 @@
 #include "capture/agent_link.h"
 #include "capture/heap_link.h"
 #include "capture/host.h"
+#include "capture/lock_link.h"
 #include "capture/signal_action.h"
 #include "engine/ring_source.h"
 #include "record/agent/off_tick.h"
@@ -34,7 +35,7 @@ struct sb_agent_source {
     int joined_id; /* of a ring that a process made for itself, or -1 */
     bool asked_for_priority;
     struct sb_preload preload;
-    char agent_path[PATH_MAX], heap_path[PATH_MAX], ring_entry[80];
+    char agent_path[PATH_MAX], heap_path[PATH_MAX], locks_path[PATH_MAX], ring_entry[80];
 };
 
 static void destroy(struct sb_task *task)
@@ -232,6 +233,14 @@ int sb_agent_source_sample_heap(struct sb_agent_source *agent, uint64_t interval
     settings->is_default = interval_bytes == 0;
     agent->preload.leading_paths[SB_FAMILY_HEAP] = agent->heap_path;
     return find_preload(SB_HEAP_FILE, agent->heap_path);
+}
+
+int sb_agent_source_sample_locks(struct sb_agent_source *agent)
+{
+    sb_ring_settings(&agent->ring)->events[SB_FAMILY_LOCKS].interval = 1;
+    agent->reader.locks.board = sb_ring_annex(&agent->ring);
+    agent->preload.leading_paths[SB_FAMILY_LOCKS] = agent->locks_path;
+    return find_preload(SB_LOCKS_FILE, agent->locks_path);
 }
 
 const struct sb_preload *sb_agent_source_preload(const struct sb_agent_source *agent)

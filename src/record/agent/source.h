@@ -17,6 +17,7 @@ int sb_agent_source_add(struct sb_recorder *recorder, struct sb_attach_source *o
 /* What a program's environment needs, to be sampled by this source. */
 /* Call before the command starts. An interval of 0 is the default. */
 int sb_agent_source_sample_heap(struct sb_agent_source *agent, uint64_t interval_bytes);
+int sb_agent_source_sample_locks(struct sb_agent_source *agent);
 
 const struct sb_preload *sb_agent_source_preload(const struct sb_agent_source *agent);
 
