@@ -3,6 +3,7 @@
 
 import { byId, fill, make } from "./dom.js";
 import { countChoices } from "./facets.js";
+import { hasLocks, lockSheet } from "./locks.js";
 import { longName } from "./names.js";
 import { searchForModule } from "./pattern.js";
 import { ROOT } from "./profile.js";
@@ -121,6 +122,7 @@ export function breakdownSheet(model, split) {
   };
 
   const facet = model.facets.get(split) ?? model.facets.get(split.slice(LABEL_PREFIX.length));
+  if (facet && split === "lock" && hasLocks(model.recorded)) return lockSheet(model, facet);
   if (facet && !CODE_SPLITS.includes(split)) return labelSheet(model, facet);
   if (split === "file") return codeSheet(model, split, pathOf, showHottestFunction);
   return codeSheet(model, split, moduleOf, listFunctions);

@@ -103,9 +103,9 @@ static void connect_objects(void)
     struct sb_capture *capture = &sb_agent.capture;
 
     if (sb_agent.preload.leading_paths[SB_FAMILY_HEAP] && sb_heap_link())
-        sb_heap_link()->connect(SB_OUTLET_AGENT, sb_event_outlet_open(capture));
+        sb_heap_link()->connect(SB_OUTLET_AGENT, sb_event_outlet_open(SB_FAMILY_HEAP, capture));
     if (sb_agent.preload.leading_paths[SB_FAMILY_LOCKS] && sb_lock_link())
-        sb_lock_link()->connect(SB_OUTLET_AGENT, sb_event_outlet_open(capture),
+        sb_lock_link()->connect(SB_OUTLET_AGENT, sb_event_outlet_open(SB_FAMILY_LOCKS, capture),
                                 sb_ring_annex(&capture->ring), capture->image.id);
 }
 

@@ -15,7 +15,7 @@
 #define PAUSE_NS (100 * SB_NS_PER_US)
 #define STALL_NS (2 * SB_NS_PER_S)
 
-static struct sb_capture *_Atomic open_capture;
+static struct sb_capture *_Atomic open_captures[SB_EVENT_FAMILIES];
 static _Atomic int users;
 
 static void leave(void)
@@ -23,10 +23,10 @@ static void leave(void)
     atomic_fetch_sub_explicit(&users, 1, memory_order_release);
 }
 
-static struct sb_capture *enter(void)
+static struct sb_capture *enter(enum sb_event_family family)
 {
     users++;
-    struct sb_capture *capture = sb_host.is_retired ? NULL : open_capture;
+    struct sb_capture *capture = sb_host.is_retired ? NULL : open_captures[family];
 
     if (!capture)
         leave();
@@ -69,7 +69,7 @@ static unsigned crowding_of(const struct sb_ring *ring)
 
 static struct sb_event_pace read_pace(enum sb_event_family family)
 {
-    const struct sb_capture *capture = enter();
+    const struct sb_capture *capture = enter(family);
     struct sb_event_pace pace = { 0 };
 
     if (!capture)
@@ -103,7 +103,7 @@ static bool write_event(enum sb_event_family family, struct sb_event_thread *thr
 {
     static const struct sb_event_type types[] = { [SB_FAMILY_HEAP] = { "alloc_space", "bytes" },
                                                   [SB_FAMILY_LOCKS] = { "contentions", "count" } };
-    struct sb_capture *capture = enter();
+    struct sb_capture *capture = enter(family);
 
     if (!capture)
         return false;
@@ -140,7 +140,7 @@ static bool has_reader(const struct sb_capture *capture)
 
 static bool release(const struct sb_release *releases, size_t count)
 {
-    const struct sb_capture *capture = enter();
+    const struct sb_capture *capture = enter(SB_FAMILY_HEAP);
     const size_t size_bytes = sizeof(struct sb_release_record) + count * sizeof *releases;
     struct sb_ring_slot slot;
 
@@ -172,7 +172,7 @@ static bool release(const struct sb_release *releases, size_t count)
 static bool wait_for_reader(void)
 {
     for (uint64_t start_ns = 0;; pause_briefly()) {
-        const struct sb_capture *capture = enter();
+        const struct sb_capture *capture = enter(SB_FAMILY_HEAP);
 
         if (!capture)
             return false;
@@ -195,7 +195,7 @@ static bool wait_for_reader(void)
 static bool send_message(enum sb_event_family family, enum sb_message message, const void *bytes,
                          size_t size_bytes)
 {
-    struct sb_capture *capture = enter();
+    struct sb_capture *capture = enter(family);
 
     if (!capture)
         return false;
@@ -206,30 +206,32 @@ static bool send_message(enum sb_event_family family, enum sb_message message, c
     return is_sent;
 }
 
-static uint64_t read_clock(void)
+static uint64_t read_clock(enum sb_event_family family)
 {
-    return open_capture && !sb_host.is_retired ? sb_vdso_clock_ns(CLOCK_MONOTONIC) : 0;
+    return open_captures[family] && !sb_host.is_retired ? sb_vdso_clock_ns(CLOCK_MONOTONIC) : 0;
 }
 
-const struct sb_event_outlet *sb_event_outlet_open(struct sb_capture *capture)
+const struct sb_event_outlet *sb_event_outlet_open(enum sb_event_family family,
+                                                   struct sb_capture *capture)
 {
     static const struct sb_event_outlet outlet = { read_pace,       write_event,  release,
                                                    wait_for_reader, send_message, read_clock };
 
-    open_capture = capture;
+    open_captures[family] = capture;
     return &outlet;
 }
 
-void sb_event_outlet_close(void)
+void sb_event_outlet_close(enum sb_event_family family)
 {
-    open_capture = NULL;
+    open_captures[family] = NULL;
     while (users > 0)
         pause_briefly();
 }
 
 void sb_event_outlet_forget(void)
 {
-    open_capture = NULL;
+    for (int i = 0; i < SB_EVENT_FAMILIES; i++)
+        open_captures[i] = NULL;
     users = 0;
 }
 

@@ -46,17 +46,18 @@ struct sb_event_outlet {
                  size_t size_bytes);
 
     /* Cheaper than pace(). Returns 0 if the outlet is closed. */
-    uint64_t (*now_ns)(void);
+    uint64_t (*now_ns)(enum sb_event_family family);
 };
 
 enum sb_outlet_slot { SB_OUTLET_AGENT, SB_OUTLET_LIBRARY, SB_OUTLET_SLOTS };
 
-/* Returns the outlet of this copy of the code, which now leads to `capture`. It has to be opened
- * again in a forked child. */
-const struct sb_event_outlet *sb_event_outlet_open(struct sb_capture *capture);
+/* Returns the outlet of this copy of the code, which now leads the family's events to `capture`. It
+ * has to be opened again in a forked child. */
+const struct sb_event_outlet *sb_event_outlet_open(enum sb_event_family family,
+                                                   struct sb_capture *capture);
 
 /* Once it returns, no thread uses the capture through the outlet. */
-void sb_event_outlet_close(void);
+void sb_event_outlet_close(enum sb_event_family family);
 
 /* In a forked child, which has none of the threads that were using it. */
 void sb_event_outlet_forget(void);

@@ -243,7 +243,7 @@ static uint64_t longest_drain_interval_ns(const struct sb_recording *recording)
     return SB_MIN(64 * SB_MAX(recording->options.period_ns, SB_NS_PER_MS), SWEEP_INTERVAL_NS);
 }
 
-static void look_at_waits(struct sb_ring_source *source, enum sb_board_occasion occasion)
+void sb_ring_source_look_at_waits(struct sb_ring_source *source, enum sb_board_occasion occasion)
 {
     for (size_t i = 0; source->locks.board && i < source->images.list.count; i++)
         source->failure = sb_board_reader_look(&source->locks, source->recording,
@@ -264,7 +264,7 @@ int sb_ring_source_serve(struct sb_task *task, struct sb_recording *recording, u
     if (sweeps) {
         sb_images_remove_ended(&source->images, recording);
         source->locks.alive_ns = now_ns;
-        look_at_waits(source, SB_IN_PASSING);
+        sb_ring_source_look_at_waits(source, SB_IN_PASSING);
         sb_perf_clocks_sweep(&source->perf_clocks);
         sb_tick_locks_sweep(&source->tick_locks, now_ns);
         source->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
@@ -294,7 +294,8 @@ static int flush(struct sb_source *base, struct sb_recording *recording)
     int64_t carried_ns = settings->carried_ns;
     int result = catch_up(base, recording);
 
-    look_at_waits((struct sb_ring_source *)base, recording->ended ? SB_AT_END : SB_AT_CUT);
+    sb_ring_source_look_at_waits((struct sb_ring_source *)base,
+                                 recording->ended ? SB_AT_END : SB_AT_CUT);
     /* The window is about to be squared with the kernel's total, which settles what was carried. */
     settings->carried_ns -= carried_ns;
     if (carried_ns < 0)

@@ -37,6 +37,9 @@ void sb_ring_source_init(struct sb_ring_source *source, struct sb_recording *rec
 /* Has the writers stop, and wait for no answer. */
 void sb_ring_source_deinit(struct sb_ring_source *source);
 
+/* Passes on the waits for locks that are under way. Drain the ring first. */
+void sb_ring_source_look_at_waits(struct sb_ring_source *source, enum sb_board_occasion occasion);
+
 /* The task's `serve`, for a user that adds to it. */
 int sb_ring_source_serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns);
 

@@ -92,7 +92,7 @@ static int deliver(struct sb_delivery *delivery, const struct sb_slice *slice)
     if (result == 0 && sb_fleet_delivers(delivery->options))
         result = sb_pprof_encode(profile, &pprof, NULL);
     if (result == 0 && delivery->history)
-        result = sb_history_add_heap(delivery->history, profile);
+        result = sb_history_add_to_totals(delivery->history, profile);
     if (result == 0 && delivery->history)
         sb_history_add(delivery->history, slice->start_ns, slice->end_ns, &pprof);
     if (result == 0 && slice->window && has_outbox(delivery))

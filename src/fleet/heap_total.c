@@ -32,24 +32,6 @@ static bool is_bounded(void *context, const struct sb_profile *from, const struc
            (((const struct choice *)context)->keeps_sizes && !strcmp(name, SB_LABEL_BYTES));
 }
 
-static void keep_go_types(struct sb_profile *profile, const size_t types[SB_HEAP_TYPES])
-{
-    struct sb_value_type kept_types[GO_TYPES];
-    int64_t values[GO_TYPES];
-
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        for (int type = 0; type < GO_TYPES; type++)
-            values[type] = sb_profile_values(profile, i)[types[type]];
-        memcpy(&profile->values.items[i * GO_TYPES], values, sizeof values);
-    }
-    for (int type = 0; type < GO_TYPES; type++)
-        kept_types[type] = profile->types.items[types[type]];
-    memcpy(profile->types.items, kept_types, sizeof kept_types);
-    profile->types.count = GO_TYPES;
-    profile->values.count = profile->samples.count * GO_TYPES;
-    profile->weight_type = SB_INUSE_SPACE;
-}
-
 static int reduce(const struct sb_profile *slice, struct choice *choice, struct sb_profile *out)
 {
     int error =
@@ -57,7 +39,7 @@ static int reduce(const struct sb_profile *slice, struct choice *choice, struct 
 
     if (error)
         return error;
-    keep_go_types(out, choice->types);
+    sb_profile_keep_types(out, choice->types, GO_TYPES);
     out->period = sb_heap_interval_bytes(slice) ?: SB_HEAP_DEFAULT_INTERVAL_BYTES;
     out->clock = 0;
     out->lost_samples = 0;

@@ -39,6 +39,7 @@ struct sb_history {
     uint64_t last_lost_ns; /* the start of the newest slice that is missing */
     bool closed;
     struct sb_profile *heap; /* NULL unless it is recorded */
+    struct sb_profile *locks[SB_LOCK_SIDES];
 };
 
 int sb_history_create(struct sb_history **out)
@@ -68,6 +69,8 @@ void sb_history_destroy(struct sb_history *history)
         free(history->slices.items[i].pprof);
     free(history->slices.items);
     sb_profile_destroy(history->heap);
+    for (int side = 0; side < SB_LOCK_SIDES; side++)
+        sb_profile_destroy(history->locks[side]);
     close(history->cut_event);
     close(history->close_event);
     pthread_cond_destroy(&history->added);
@@ -133,10 +136,10 @@ void sb_history_add(struct sb_history *history, uint64_t start_ns, uint64_t end_
     pthread_mutex_unlock(&history->mutex);
 }
 
-int sb_history_add_heap(struct sb_history *history, const struct sb_profile *slice)
+int sb_history_add_to_totals(struct sb_history *history, const struct sb_profile *slice)
 {
     pthread_mutex_lock(&history->mutex);
-    int result = sb_heap_total_add(&history->heap, slice);
+    int result = sb_heap_total_add(&history->heap, slice) ?: sb_lock_side_add(&history->locks[SB_WAITERS], slice, SB_WAITERS) ?: sb_lock_side_add(&history->locks[SB_HOLDERS], slice, SB_HOLDERS);
     pthread_mutex_unlock(&history->mutex);
     return result;
 }
@@ -314,5 +317,29 @@ int sb_history_heap(struct sb_history *history, enum sb_heap_type shown, uint64_
         sb_profile_destroy(heap);
     else
         *out = heap;
+    return result;
+}
+
+int sb_history_locks(struct sb_history *history, enum sb_lock_side side, uint64_t duration_ns,
+                     int socket, struct sb_profile **out)
+{
+    struct sb_profile *captured = NULL, *locks = NULL;
+    int result = catch_up(history, sb_now_ns());
+
+    pthread_mutex_lock(&history->mutex);
+    if (result == 0 && !history->locks[side])
+        result = sb_fail(ENOENT, "locks are not recorded; give stackbeat record --locks");
+    if (result == 0 && !duration_ns)
+        result = sb_profile_create(&locks) ?: sb_profile_merge(locks, history->locks[side], NULL);
+    pthread_mutex_unlock(&history->mutex);
+    if (result == 0 && duration_ns)
+        result = sb_history_capture(history, duration_ns, socket, &captured)
+                     ?: sb_lock_side_add(&locks, captured, side)
+                     ?: (locks ? 0 : sb_fail(ENODATA, "the recording has ended"));
+    sb_profile_destroy(captured);
+    if (result < 0)
+        sb_profile_destroy(locks);
+    else
+        *out = locks;
     return result;
 }

@@ -6,6 +6,7 @@
 #define SB_FLEET_HISTORY_H
 
 #include "base/clock.h"
+#include "fleet/lock_sides.h"
 #include "model/heap.h"
 #include "model/pprof.h"
 
@@ -31,8 +32,8 @@ bool sb_history_is_capturing(const struct sb_history *history);
 void sb_history_add(struct sb_history *history, uint64_t start_ns, uint64_t end_ns,
                     const struct sb_bytes *pprof);
 
-/* Takes the heap samples of the slice that is about to be added. */
-int sb_history_add_heap(struct sb_history *history, const struct sb_profile *slice);
+/* Takes the samples of the heap and of locks from the slice that is about to be added. */
+int sb_history_add_to_totals(struct sb_history *history, const struct sb_profile *slice);
 
 /* No more slices come; readers get what there is. */
 void sb_history_close(struct sb_history *history);
@@ -51,5 +52,10 @@ int sb_history_recent(struct sb_history *history, struct sb_profile **out);
  * Failure: -ENOENT if the heap is not recorded, or as for sb_history_capture(). */
 int sb_history_heap(struct sb_history *history, enum sb_heap_type shown, uint64_t duration_ns,
                     int socket, struct sb_profile **out);
+
+/* One side of the locks' contention: all so far or, given a duration, that of the next so long.
+ * Failure: -ENOENT if locks are not recorded, or as for sb_history_capture(). */
+int sb_history_locks(struct sb_history *history, enum sb_lock_side side, uint64_t duration_ns,
+                     int socket, struct sb_profile **out);
 
 #endif

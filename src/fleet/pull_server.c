@@ -17,6 +17,8 @@
 #define PROFILE_PATH "/debug/pprof/profile"
 #define HEAP_PATH "/debug/pprof/heap"
 #define ALLOCS_PATH "/debug/pprof/allocs"
+#define BLOCK_PATH "/debug/pprof/block"
+#define MUTEX_PATH "/debug/pprof/mutex"
 #define COMMON_HEADERS "Cache-Control", "no-store", "X-Content-Type-Options", "nosniff"
 
 enum {
@@ -68,14 +70,24 @@ static bool asks_for_heap(const struct sb_http_query *query)
     return strcmp(query->path, HEAP_PATH) == 0 || strcmp(query->path, ALLOCS_PATH) == 0;
 }
 
+static bool asks_for_locks(const struct sb_http_query *query)
+{
+    return strcmp(query->path, BLOCK_PATH) == 0 || strcmp(query->path, MUTEX_PATH) == 0;
+}
+
 static int capture(struct sb_history *history, const struct sb_http_query *query,
                    uint64_t duration_ns, struct sb_profile **out)
 {
+    uint64_t given_ns = query->seconds && *query->seconds ? duration_ns : 0;
+
+    if (asks_for_locks(query))
+        return sb_history_locks(history, strcmp(query->path, BLOCK_PATH) ? SB_HOLDERS : SB_WAITERS,
+                                given_ns, query->socket, out);
     if (!asks_for_heap(query))
         return sb_history_capture(history, duration_ns, query->socket, out);
     return sb_history_heap(history,
                            strcmp(query->path, HEAP_PATH) ? SB_ALLOC_SPACE : SB_INUSE_SPACE,
-                           query->seconds && *query->seconds ? duration_ns : 0, query->socket, out);
+                           given_ns, query->socket, out);
 }
 
 static struct sb_http_reply serve_profile(struct sb_pull_server *server,
@@ -150,9 +162,10 @@ static struct sb_http_reply handle(void *context, const struct sb_http_query *qu
                            "--allow-host NAME\n");
     if (strcmp(query->method, "GET") != 0 && strcmp(query->method, "HEAD") != 0)
         return refuse(405, "only GET is served\n");
-    if (!wants_page && !asks_for_heap(query) && strcmp(query->path, PROFILE_PATH) != 0)
-        return refuse(404, "only /, " PROFILE_PATH "?seconds=N, " HEAP_PATH " and " ALLOCS_PATH
-                           " are served\n");
+    if (!wants_page && !asks_for_heap(query) && !asks_for_locks(query) &&
+        strcmp(query->path, PROFILE_PATH) != 0)
+        return refuse(404, "only /, " PROFILE_PATH "?seconds=N, " HEAP_PATH ", " ALLOCS_PATH
+                           ", " BLOCK_PATH " and " MUTEX_PATH " are served\n");
     if (++server->clients > MAX_CLIENTS)
         reply = refuse(503, "%d clients are being served already; try again later\n", MAX_CLIENTS);
     else

@@ -5,6 +5,7 @@
 #include "fleet/push_request.h"
 #include "model/heap.h"
 #include "model/inspect.h"
+#include "model/locks.h"
 #include "model/merge.h"
 
 #include <errno.h>
@@ -24,7 +25,7 @@ enum {
 struct kind {
     size_t type;
     int count_type; /* goes with it; -1 if none does */
-    bool is_time;
+    bool is_time, is_of_locks;
     enum sb_heap_type heap_type; /* SB_HEAP_TYPES if it is not of the heap */
     char name[MAX_NAME_BYTES];
 };
@@ -81,6 +82,8 @@ static int keep_types(struct sb_profile *profile, const struct kind *kind)
         profile->period = 1;
     int result = intern_identifier(profile, &type.name) ?: intern_identifier(profile, &type.unit);
     profile->period_type = types[profile->weight_type] = type;
+    if (result == 0 && kind->is_of_locks)
+        return sb_locks_name_as_go(profile);
     if (result || kind->heap_type == SB_HEAP_TYPES)
         return result;
     return sb_profile_intern_string(profile, "space", &profile->period_type.name)
@@ -232,6 +235,13 @@ static struct kind kind_of(const struct sb_profile *profile, size_t type)
     kind.heap_type = sb_heap_find_types(profile, (size_t[SB_HEAP_TYPES]){ 0 })
                          ? sb_heap_type_named(name)
                          : SB_HEAP_TYPES;
+    bool is_caused = !strcmp(name, SB_TYPE_CAUSED_DELAY);
+
+    kind.is_of_locks =
+        sb_profile_has_locks(profile) &&
+        (is_caused || !strcmp(name, SB_TYPE_DELAY) || !strcmp(name, SB_TYPE_CONTENTIONS));
+    if (kind.is_of_locks)
+        name = is_caused ? "mutex" : "block";
     make_identifier(is_cpu                           ? "process_cpu"
                     : kind.heap_type < SB_HEAP_TYPES ? "memory"
                                                      : name,

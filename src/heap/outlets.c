@@ -83,7 +83,8 @@ __attribute__((noinline)) uint64_t sb_heap_write(enum sb_subject_kind kind, size
                                                  uint64_t interval_bytes)
 {
     const struct sb_event_subject subject = {
-        atomic_fetch_add_explicit(&next_id, 1 << SB_OUTLET_SLOTS, memory_order_relaxed), { size_bytes },
+        atomic_fetch_add_explicit(&next_id, 1 << SB_OUTLET_SLOTS, memory_order_relaxed),
+        { size_bytes },
         kind
     };
     static const uint64_t no_registers[SB_REG_COUNT];

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/worker.h"
 #include "capture/host.h"
-#include "library/heap.h"
+#include "library/families.h"
 #include "library/options.h"
 #include "library/sampling_thread.h"
 #include "spool/spool.h"
@@ -132,7 +132,7 @@ static int start_profiler(struct client *client, const char *process_type)
     };
 
     if (client->keeper.forked)
-        sb_heap_resume_in_child();
+        sb_families_resume_in_child();
     for (size_t i = 0; i < client->tags.count; i++)
         items[i] = (struct stackbeat_item){ .name = client->tags.items[i].name,
                                             .text = client->tags.items[i].value };

@@ -209,7 +209,7 @@ static void begin(struct sb_collection *collection)
     collection->failure = sb_recording_create(&recording, &collection->recording)
                               ?: add_sources(collection)
                               ?: (sb_capture_start(&collection->capture) ? 0 : -EBUSY);
-    sb_heap_collection_begins(collection);
+    sb_families_collection_begins(collection);
     post_call(collection, deliver_start);
     set_capturing(collection, collection->failure == 0);
     if (collection->failure)
@@ -410,7 +410,7 @@ void sb_collection_finish(struct sb_collection *collection)
         post_call(collection, deliver_start);
     }
     set_capturing(collection, false);
-    sb_heap_collection_ends(collection);
+    sb_families_collection_ends(collection);
     sb_relay_withdraw(&collection->capture);
     sb_capture_stop(&collection->capture);
     if (was_capturing)

@@ -98,8 +98,8 @@ static int add_sample(void *context, const struct sb_walked_sample *walked)
 
     if (walked->info.flags & SB_SAMPLE_RELAYED)
         return relay(delivery, walked);
-    if (delivery->profiler->samples_heap)
-        return snapshot->subject.kind ? sb_heap_add_sample(walked) : 0;
+    if (delivery->profiler->family)
+        return delivery->profiler->family->add_sample(walked);
     int result = SB_ARRAY_RESERVE(&delivery->frames, walked->walk.frame_count);
     size_t frame_count = result == 0 ? walked->walk.frame_count : 0;
     bool is_gap =
@@ -156,7 +156,7 @@ void sb_delivery_start(struct sb_delivery *delivery, struct sb_process *process,
                                   add_sample,
                                   add_item,
                                   before_walk,
-                                  .wants_places = !delivery->profiler->samples_heap,
+                                  .wants_places = !delivery->profiler->family,
                                   .release = sb_heap_add_release };
 
     shared.users++;

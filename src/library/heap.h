@@ -1,5 +1,4 @@
-/* The heap is sampled by a profiler of no threads, whose ring takes the events of them all. Its
- * ledger outlasts the profiles that come and go meanwhile, and gives each its part. */
+/* The heap's family of events, and the profiles that get the samples of any family. */
 #ifndef SB_LIBRARY_HEAP_H
 #define SB_LIBRARY_HEAP_H
 
@@ -7,24 +6,10 @@
 
 #include <stackbeat/profiler.h>
 
-struct sb_collection;
-
 /* ---- heap.c ---- */
 
 /* While it is set, what the calling thread allocates is the library's own. */
 void sb_heap_ignore_thread(bool is_ignored);
-
-/* Call after starting a profile, so that it has what the caller allocates next. */
-void sb_heap_wait_for_new_profiles(void);
-
-/* In a forked child, samples the heap if the parent did. */
-void sb_heap_resume_in_child(void);
-
-/* Call as any collection begins or ends. Context: the sampling thread. */
-void sb_heap_collection_begins(struct sb_collection *collection);
-void sb_heap_collection_ends(struct sb_collection *collection);
-
-void sb_heap_after_fork(void);
 
 /* ---- heap_delivery.c. Context: delivery. ---- */
 
@@ -46,6 +31,8 @@ struct sb_heap_subscriber {
 /* Does nothing unless a profiler of all threads is calling. */
 void sb_heap_subscribe(struct sb_heap_subscriber *subscriber, struct sb_builder *builder,
                        uint64_t start_ns);
+
+struct sb_heap_subscriber *sb_heap_subscribers(void);
 
 /* Adds the last of its samples, and returns the first failure. Accepts a zeroed one. */
 int sb_heap_unsubscribe(struct sb_heap_subscriber *subscriber);

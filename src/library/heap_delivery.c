@@ -115,6 +115,11 @@ void sb_heap_subscribe(struct sb_heap_subscriber *subscriber, struct sb_builder 
     books.subscribers = subscriber;
 }
 
+struct sb_heap_subscriber *sb_heap_subscribers(void)
+{
+    return books.subscribers;
+}
+
 int sb_heap_unsubscribe(struct sb_heap_subscriber *subscriber)
 {
     if (!subscriber->builder)

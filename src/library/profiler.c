@@ -6,7 +6,7 @@
 #include "capture/host.h"
 #include "capture/safety.h"
 #include "labels/labels.h"
-#include "library/heap.h"
+#include "library/families.h"
 #include "library/signal_stacks.h"
 
 #include <errno.h>
@@ -148,7 +148,7 @@ int stackbeat_profiler_start(struct stackbeat_profiler *profiler)
         return sb_fail_null("the profiler");
     int result = sb_profiler_start_at(profiler, sb_now_ns() + profiler->options.initial_delay_ns);
 
-    sb_heap_wait_for_new_profiles();
+    sb_families_wait_for_new_profiles();
     return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "library/collection.h"
 #include "library/delivery.h"
+#include "library/families.h"
 #include "library/options.h"
 #include "library/sampling_thread.h"
 
@@ -18,7 +19,7 @@ struct stackbeat_profiler {
     struct stackbeat_profiler_options options; /* `thread` is never STACKBEAT_THIS_THREAD */
     struct stackbeat_builder builder;
     struct sb_unwinders unwinders;
-    bool samples_heap; /* see heap.h */
+    const struct sb_family *family; /* NULL unless it samples one */
 
     /* Under sb_lock(). */
     struct stackbeat_profiler *next;

@@ -72,7 +72,8 @@ static void after_fork_in_child(void)
     sb_relay_withdraw(NULL);
     sb_job_queue_after_fork();
     sb_delivery_after_fork();
-    sb_heap_after_fork();
+    sb_families_after_fork();
+    sb_heap_delivery_after_fork();
     sb_signal_stacks_after_fork();
 }
 

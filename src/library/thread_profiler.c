@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/schedule.h"
-#include "library/heap.h"
+#include "library/families.h"
 #include "library/profiler.h"
 
 #include <errno.h>
@@ -332,7 +332,7 @@ static int begin(struct stackbeat_thread_profiler *self)
     if (result == 0 && has_startup)
         result = start_window(self, "startup", now_ns);
     pthread_mutex_unlock(&self->lock);
-    sb_heap_wait_for_new_profiles();
+    sb_families_wait_for_new_profiles();
     return result;
 }
 

@@ -47,14 +47,16 @@ uint64_t sb_locks_now_ns(void)
 
     for (int slot = 0; process && !now_ns && slot < SB_OUTLET_SLOTS; slot++)
         if (process->readers[slot].outlet)
-            now_ns = process->readers[slot].outlet->now_ns();
+            now_ns = process->readers[slot].outlet->now_ns(SB_FAMILY_LOCKS);
     return now_ns;
 }
 
 /* The reader knows the wrappers' frames by the module of the first one, which is this. */
 __attribute__((noinline)) bool sb_locks_write_stack(uint32_t stack, const struct sb_open_wait *wait)
 {
-    const struct sb_event_subject subject = { (wait ? (uint64_t)wait->kind << 32 : 0) | stack, { .lock = wait ? wait->lock : 0 }, SB_SUBJECT_LOCK_STACK };
+    const struct sb_event_subject subject = { (wait ? (uint64_t)wait->kind << 32 : 0) | stack,
+                                              { .lock = wait ? wait->lock : 0 },
+                                              SB_SUBJECT_LOCK_STACK };
     uint64_t registers[SB_REG_COUNT] = { 0 };
     bool is_taken = false;
 

@@ -20,6 +20,16 @@ int sb_profile_add_lock_types(struct sb_profile *profile)
                ?: sb_profile_intern_type(profile, SB_TYPE_CAUSED_DELAY, "nanoseconds", &unused);
 }
 
+int sb_locks_name_as_go(struct sb_profile *profile)
+{
+    int caused = sb_profile_find_type(profile, SB_TYPE_CAUSED_DELAY);
+
+    profile->period = 1;
+    return sb_profile_intern_string(profile, SB_TYPE_CONTENTIONS, &profile->period_type.name)
+               ?: sb_profile_intern_string(profile, "count", &profile->period_type.unit)
+               ?: (caused < 0 ? 0 : sb_profile_intern_string(profile, SB_TYPE_DELAY, &profile->types.items[caused].name));
+}
+
 bool sb_is_locking_code(const char *function)
 {
     static const char *const libraries[] = { "std::",       "core::",   "__gthread", "__glibcxx",

@@ -24,6 +24,9 @@ bool sb_profile_has_locks(const struct sb_profile *profile);
 /* A profile of locks has the types even if nobody has waited. */
 int sb_profile_add_lock_types(struct sb_profile *profile);
 
+/* Gives a profile of one side Go's period, and has it call the holders' time delay too. */
+int sb_locks_name_as_go(struct sb_profile *profile);
+
 /* Whether a function only passes its caller's wish for a lock on. */
 bool sb_is_locking_code(const char *function);
 

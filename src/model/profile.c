@@ -224,6 +224,24 @@ int sb_profile_intern_type(struct sb_profile *profile, const char *name, const c
     return 0;
 }
 
+void sb_profile_keep_types(struct sb_profile *profile, const size_t *types, size_t count)
+{
+    struct sb_value_type kept_types[SB_MAX_TYPES];
+    int64_t values[SB_MAX_TYPES];
+
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        for (size_t type = 0; type < count; type++)
+            values[type] = sb_profile_values(profile, i)[types[type]];
+        memcpy(&profile->values.items[i * count], values, count * sizeof *values);
+    }
+    for (size_t type = 0; type < count; type++)
+        kept_types[type] = profile->types.items[types[type]];
+    memcpy(profile->types.items, kept_types, count * sizeof *kept_types);
+    profile->types.count = count;
+    profile->values.count = profile->samples.count * count;
+    profile->weight_type = count - 1;
+}
+
 int sb_profile_add_sample(struct sb_profile *profile, const struct sb_sample *sample,
                           const int64_t *values)
 {

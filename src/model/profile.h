@@ -182,6 +182,8 @@ int sb_profile_add_type(struct sb_profile *profile, const char *name, const char
  * and the weight stays. Failure: -E2BIG if it would be added to SB_MAX_TYPES others. */
 int sb_profile_intern_type(struct sb_profile *profile, const char *name, const char *unit,
                            size_t *out);
+/* Drops all types but these, which it puts in this order. The last becomes the weight. */
+void sb_profile_keep_types(struct sb_profile *profile, const size_t *types, size_t count);
 /* `values` holds one value of each type. Failure: -EOVERFLOW keeps every sum of a profile's values
  * within int64_t. */
 int sb_profile_add_sample(struct sb_profile *profile, const struct sb_sample *sample,

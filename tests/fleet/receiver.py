@@ -46,7 +46,8 @@ def _broken_rule(push: Push) -> str | None:
     rules = {
         "no service name": labels.get("service_name"),
         "wrong type": set(profile.types) - {"samples"} == {kind} == {profile.period_type}
-        or (kind, profile.period_type, len(profile.types)) == ("memory", "space", 1),
+        or (kind, profile.period_type, len(profile.types)) == ("memory", "space", 1)
+        or (kind in ("block", "mutex") and profile.period_type == "contentions"),
         "invalid metric name": re.fullmatch(r"[A-Za-z_:][\w:]*", name, re.A),
         "sample type contains -": "-" not in "".join(profile.types),
         "no query can name the type": ":" not in "".join([name, *profile.types, *profile.units]),
@@ -166,3 +167,15 @@ class Receiver:
                 pass
 
         return Handler
+
+
+def address_of(recorder):
+    """Where a recorder that was given `--listen 0` serves its profiles."""
+
+    def ports():
+        links = {path.readlink().name for path in Path(f"/proc/{recorder.pid}/fd").iterdir() if path.exists()}
+        rows = [line.split() for line in Path(f"/proc/{recorder.pid}/net/tcp").open()]
+        return [int(row[1].split(":")[1], 16) for row in rows if f"socket:[{row[9]}]" in links]
+
+    wait_until(ports)
+    return f"http://127.0.0.1:{ports()[0]}/debug/pprof"

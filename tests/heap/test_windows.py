@@ -4,12 +4,11 @@ import json
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from fleet import parca
-from fleet.receiver import Receiver, wait_until
+from fleet.receiver import Receiver, address_of
 from heaps import EVERY, GO_TYPES, MIB, Heap, record_heap, scene
 from support import Process, pprof, run, stackbeat
 
@@ -70,16 +69,6 @@ def test_push_uses_pyroscopes_memory_types():
     assert sum(map(len, series.values())) == len(pushes)
     assert sum(series["alloc_space"]) == series["inuse_space"][-1] == 20 * MIB
     assert sum(series["alloc_objects"]) == series["inuse_objects"][-1] == 20
-
-
-def address_of(recorder):
-    def ports():
-        links = {path.readlink().name for path in Path(f"/proc/{recorder.pid}/fd").iterdir() if path.exists()}
-        rows = [line.split() for line in Path(f"/proc/{recorder.pid}/net/tcp").open()]
-        return [int(row[1].split(":")[1], 16) for row in rows if f"socket:[{row[9]}]" in links]
-
-    wait_until(ports)
-    return f"http://127.0.0.1:{ports()[0]}/debug/pprof"
 
 
 def fetch(url):

@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SHOW(call)                                            \
-    do {                                                      \
-        errno = 77;                                           \
+#define SHOW(call)                                           \
+    do {                                                     \
+        errno = 77;                                          \
         long shown = (call);                                 \
         printf("%s = %ld, errno %d\n", #call, shown, errno); \
     } while (0)

@@ -123,7 +123,7 @@ def test_locks_behave_as_before(preload):
     command = ["env", f"LD_PRELOAD={preload}", compile_program(HERE / "behaviour.c")]
     outcome, locks = record_locks(command, setting=Setting.USER)
     assert outcome.stdout == run(command).stdout
-    assert locks.total("contentions", "try_mutex") > 0
+    assert locks.total("contentions", "main") > 0
     # Waits that were cancelled, or left by a jump, are over.
     assert not [sample for sample in locks.samples if "lock_wait" in sample.labels]
 

@@ -67,7 +67,7 @@ def _judge_difference(alone: list[Trial], profiled: list[Trial]) -> Verdict:
 
 
 def _judge_profile(program: Program, mode: str, trial: Trial) -> Verdict:
-    if mode in ("cpu", "heap") and trial.sampled < program.least_sampled:
+    if mode in ("cpu", "heap", "locks") and trial.sampled < program.least_sampled:
         return Verdict("BLIND", trial, [f"less than {program.least_sampled:.0%} was sampled"])
     if program.hot and not mode.startswith("library"):
         if not trial.profile.under(program.hot) or trial.profile.share("[truncated]") >= 0.02:

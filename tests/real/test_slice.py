@@ -10,7 +10,7 @@ from support import run
 
 SLICE = {
     "node": ["cpu/user", "library/no-perf"],
-    "python": ["wall/user", "library/user", "heap/user"],
+    "python": ["wall/user", "library/user", "heap/user", "locks/user"],
     "go-static": ["cpu/no-perf"],
     "go-pie": ["cpu/user"],
     "bash": ["cpu/container", "library-cpu/container"],

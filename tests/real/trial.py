@@ -30,6 +30,7 @@ RIGHTS_BY_MODE = {
     "cpu": "user no-perf container perfmon",
     "wall": "user no-perf",
     "heap": "user container",
+    "locks": "user container",
     "library": "user no-perf",
     "library-cpu": "user container perfmon",
     "library-wall": "user",
@@ -85,7 +86,7 @@ def _profiler(program: Program, mode: str, options: Sequence[str], folder: Path)
             f"EMBED_IN={program.embed_in}",
             *clock.get(mode, []),
         ]
-    kind = ["--heap"] if mode == "heap" else ["--mode", mode]
+    kind = [f"--{mode}"] if mode in ("heap", "locks") else ["--mode", mode]
     usual = [*kind, "-F", "1000", "-q", "-o", f"{folder}/profile.folded"]
     return [str(stackbeat()), "record", *usual, *options, "--"]
 

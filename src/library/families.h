@@ -1,0 +1,42 @@
+/* Each family of events is sampled by a profiler of no threads, whose ring takes the events of them
+ * all. It outlasts the profiles that come and go meanwhile, and gives each its part. */
+#ifndef SB_LIBRARY_FAMILIES_H
+#define SB_LIBRARY_FAMILIES_H
+
+#include "capture/event_outlet.h"
+#include "engine/sample.h"
+
+#include <stackbeat/profiler.h>
+
+struct sb_collection;
+
+struct sb_family {
+    enum sb_event_family id;
+    const char *name; /* as in "stackbeat_NAME_start" */
+    struct stackbeat_builder (*builder)(void);
+    /* Sets the ring up, and connects the wrappers. Returns false if memory is short. */
+    bool (*connect)(struct sb_event_settings *settings, uint64_t interval,
+                    const struct sb_event_outlet *outlet, uint32_t image);
+    /* Its own collection has begun; this may be NULL. Context: the sampling thread. */
+    void (*begin)(struct sb_collection *own);
+    /* A profile of all threads begins or ends. Context: the sampling thread. */
+    void (*catch_up)(struct sb_collection *own, bool is_last);
+    int (*add_sample)(const struct sb_walked_sample *sample); /* Context: delivery. */
+};
+
+int sb_family_start(const struct sb_family *family, uint64_t interval);
+int sb_family_stop(const struct sb_family *family);
+
+/* Call after starting a profile, so that it has what the caller does next. */
+void sb_families_wait_for_new_profiles(void);
+
+/* In a forked child, samples what the parent did. */
+void sb_families_resume_in_child(void);
+
+/* Call as any collection begins or ends. Context: the sampling thread. */
+void sb_families_collection_begins(struct sb_collection *collection);
+void sb_families_collection_ends(struct sb_collection *collection);
+
+void sb_families_after_fork(void);
+
+#endif
