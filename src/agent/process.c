@@ -202,11 +202,13 @@ static enum sb_obstacle find_obstacle(void)
     sb_agent_fit_address_limit(limit_bytes);
     unsigned own_calls = sb_program_own_calls(sb_agent_settings()->known_programs);
 
+    if ((own_calls & SB_CALLS_IO_URING) || (sb_agent_settings()->has_tracers && sb_is_traced()))
+        sb_captures_time_user_only();
     if (own_calls & SB_CALLS_SECCOMP)
         return SB_OBSTACLE_SANDBOX;
     if (sb_is_much_of_address_limit(sb_agent.capture.ring.size_bytes, limit_bytes))
         return SB_OBSTACLE_ADDRESS_LIMIT;
-    return own_calls ? SB_OBSTACLE_OWN_SIGNAL_CALLS : SB_OBSTACLE_NONE;
+    return own_calls & SB_CALLS_ABOUT_SIGNALS ? SB_OBSTACLE_OWN_SIGNAL_CALLS : SB_OBSTACLE_NONE;
 }
 
 void sb_agent_begin(char *const environment[])

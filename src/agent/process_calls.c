@@ -34,7 +34,9 @@ void sb_agent_prepare_process_calls(void)
 
 SB_EXPORT void _exit(int status)
 {
-    sb_agent_settle(false);
+    /* A tracer that tests the kernel with a child expects that child's calls and no others. */
+    if (!sb_host.has_asked_for_tracing)
+        sb_agent_settle(false);
     SB_NEXT(_exit)(status);
     __builtin_unreachable();
 }
@@ -137,7 +139,10 @@ bool sb_agent_system_call(long number, const long arguments[5], long *out)
         *out = execve((const char *)a, (char *const *)b, (char *const *)c);
         return true;
     }
-    if (number == SYS_clone)
+    /* A tracer has its program before that is exec'd, and the agent in it then takes care. */
+    if (number == SYS_ptrace && sb_agent.preload.ring_entry)
+        sb_agent_settings()->has_tracers = true;
+    else if (number == SYS_clone)
         note_clone(a);
     else if (number == SYS_setrlimit)
         check_limit(0, a, (const void *)b);

@@ -85,19 +85,29 @@ static void stop_timer(struct sb_target *target, void *unused)
     }
 }
 
+static long create_timer(struct sb_target *target, clockid_t clock, int *out)
+{
+    const struct thread_event event = {
+        target, sb_host.signal, SIGEV_THREAD_ID, (int)target->tid, { 0 }
+    };
+
+    if (sb_host.times_user_only)
+        clock = sb_thread_clock(target->tid, SB_CPU_TIME_USER_TICKS);
+    return SB_SYSCALL(SYS_timer_create, clock, &event, out);
+}
+
 static int start_timer(struct sb_target *target)
 {
     const struct sb_capture *capture = target->capture;
     const uint32_t tid = target->tid;
     const bool is_slow = sb_capture_is_slow(capture);
     const clockid_t clock = sb_thread_clock(tid, is_slow ? SB_CPU_TIME_TICKS : SB_CPU_TIME_EXACT);
-    const struct thread_event event = { target, sb_host.signal, SIGEV_THREAD_ID, (int)tid, { 0 } };
     struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
     int timer = -1;
 
     SB_SYSCALL(SYS_prlimit64, 0, RLIMIT_SIGPENDING, NULL, &limit);
     long result = timer_count < limit.rlim_cur / TIMER_LIMIT_SHARE
-                      ? SB_SYSCALL(SYS_timer_create, clock, &event, &timer)
+                      ? create_timer(target, clock, &timer)
                       : -EAGAIN;
     if (result != 0)
         return (int)result;
@@ -242,6 +252,35 @@ void sb_captures_forget(void)
     sb_event_outlet_forget();
 }
 
+static void replace_timer(struct sb_target *target, void *unused)
+{
+    struct itimerspec schedule = { 0 };
+    int timer = -1;
+
+    if (SB_SYSCALL(SYS_timer_gettime, target->timer, &schedule) != 0)
+        return;
+    stop_timer(target, unused);
+    if (create_timer(target, 0, &timer) != 0)
+        return;
+    target->timer = timer;
+    timer_count++;
+    schedule.it_value = schedule.it_interval;
+    SB_SYSCALL(SYS_timer_settime, timer, 0, &schedule, NULL);
+}
+
+void sb_captures_time_user_only(void)
+{
+    if (sb_host.times_user_only || !sb_host_is_own_process())
+        return;
+    lock();
+    if (!atomic_exchange(&sb_host.times_user_only, true))
+        sb_targets_visit(replace_timer, NULL);
+    for (struct sb_capture *capture = captures; capture; capture = capture->next)
+        if (capture->sends_modules)
+            sb_capture_send_image(capture);
+    unlock();
+}
+
 bool sb_captures_use_perf(void)
 {
     bool found = false;
@@ -307,6 +346,18 @@ void sb_captures_give_up_trap(uint32_t tid)
     }
     for (struct sb_target *target = sb_targets_near(tid); tid && target; target = target->next)
         change_perf_signal(target, &change);
+}
+
+void sb_captures_silence_thread(uint32_t tid)
+{
+    struct perf_change change = { 0, SB_REQUEST_NO_PERF, tid };
+    uint64_t mask = sb_signal_mask(SIG_SETMASK, UINT64_MAX);
+
+    for (struct sb_target *target = sb_targets_near(tid); target; target = target->next)
+        if (target->perf_signal)
+            change_perf_signal(target, &change);
+    sb_captures_end_thread(tid);
+    sb_signal_mask(SIG_SETMASK, mask);
 }
 
 static void wait_until_idle(struct sb_target *target, void *own_tid)

@@ -24,11 +24,19 @@ void sb_captures_begin_thread(uint32_t tid, uintptr_t thread_pointer);
 /* The calling thread ends, or is not to be sampled. */
 void sb_captures_end_thread(uint32_t tid);
 
+/* The same, for a thread that lives on and must get no signal of ours. */
+void sb_captures_silence_thread(uint32_t tid);
+
 /* In a forked child, where no capture runs until it is started again. */
 void sb_captures_forget(void);
 
 /* Whether some running capture has perf clocks, as only one may. */
 bool sb_captures_use_perf(void);
+
+/* The kernel sends a timer's signal as the thread leaves a call, with two exceptions: in the middle
+ * of io_uring_enter(), and at a tracer's stop before a call. A wait then ends early. So for good,
+ * timers count user time only, and no tick in the kernel makes one expire. */
+void sb_captures_time_user_only(void);
 
 /* The rest is async-signal-safe. */
 

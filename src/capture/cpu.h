@@ -58,7 +58,13 @@ void sb_cpu_enter_on_copy(siginfo_t *info, ucontext_t *context, uintptr_t frame_
 /* A shadow stack would refuse a frame that has moved. */
 bool sb_cpu_has_shadow_stack(void);
 
-enum sb_own_call { SB_CALLS_SIGACTION = 1, SB_CALLS_SIGALTSTACK = 2, SB_CALLS_SECCOMP = 4 };
+enum sb_own_call {
+    SB_CALLS_SIGACTION = 1,
+    SB_CALLS_SIGALTSTACK = 2,
+    SB_CALLS_SECCOMP = 4,
+    SB_CALLS_IO_URING = 8,
+    SB_CALLS_ABOUT_SIGNALS = SB_CALLS_SIGACTION | SB_CALLS_SIGALTSTACK,
+};
 
 /* The sb_own_call bits of what this machine code seems to do with instructions of its own. */
 unsigned sb_cpu_find_own_calls(const unsigned char *code, size_t size_bytes);

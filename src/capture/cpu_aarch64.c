@@ -192,6 +192,7 @@ static unsigned identify_call(const uint32_t *start, const uint32_t *call)
 
     return (moves_to(start, call, NUMBER_REGISTER, SYS_rt_sigaction) ? SB_CALLS_SIGACTION : 0U) |
            (moves_to(start, call, NUMBER_REGISTER, SYS_sigaltstack) ? SB_CALLS_SIGALTSTACK : 0U) |
+           (moves_to(start, call, NUMBER_REGISTER, SYS_io_uring_enter) ? SB_CALLS_IO_URING : 0U) |
            (sets_filter ? SB_CALLS_SECCOMP : 0U);
 }
 

@@ -226,6 +226,7 @@ static unsigned identify_call(const unsigned char *start, const unsigned char *c
 
     return (sets_up_sigaction(start, call) ? SB_CALLS_SIGACTION : 0U) |
            (moves_to_register(start, call, SYS_sigaltstack) ? SB_CALLS_SIGALTSTACK : 0U) |
+           (moves_to_register(start, call, SYS_io_uring_enter) ? SB_CALLS_IO_URING : 0U) |
            (sets_filter ? SB_CALLS_SECCOMP : 0U);
 }
 

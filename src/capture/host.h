@@ -22,8 +22,10 @@ struct sb_host {
     _Atomic uint8_t kernel_copy;
     /* The wrappers stand between the program and libc, and no other copy of them does the work. */
     bool is_wrapped;
-    bool sees_loader;         /* they also keep the module table up to date */
-    atomic_bool forbids_perf; /* a filter has come that does */
+    bool sees_loader;                  /* they also keep the module table up to date */
+    atomic_bool forbids_perf;          /* a filter has come that does */
+    atomic_bool has_asked_for_tracing; /* with PTRACE_TRACEME */
+    atomic_bool times_user_only;       /* see sb_captures_time_user_only() */
     /* New threads get our signal stacks, and SA_ONSTACK handlers are kept off them. */
     atomic_bool has_signal_stacks;
     atomic_bool has_threads; /* or may have: memory can change while a handler runs */

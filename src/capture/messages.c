@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/cpu.h"
+#include "capture/host.h"
 #include "capture/module_table.h"
 #include "capture/vdso_clock.h"
 
@@ -31,6 +32,7 @@ uint32_t sb_capture_send_image(struct sb_capture *capture)
         return 0;
     struct sb_image_record *record = (struct sb_image_record *)slot.record;
     sb_cpu_copy(&record->image, &capture->image, sizeof record->image);
+    record->image.times_user_only = sb_host.times_user_only;
     record->epoch = epoch;
     record->arguments_bytes = (uint32_t)arguments_bytes;
     sb_cpu_copy(record + 1, capture->arguments, arguments_bytes);

@@ -110,6 +110,7 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *context)
     if (module.load_bias == getauxval(AT_BASE) || update->count == 1)
         update->permanent_count = update->count;
     sb_module_table.has_go |= module.is_go;
+    sb_module_table.has_liburing |= strstr(name, "liburing") != NULL;
     if (old)
         memcpy(entry, old, old->size_bytes);
     else

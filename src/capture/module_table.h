@@ -17,7 +17,7 @@ struct sb_module_table {
     _Atomic uint32_t permanent_count; /* of the first entries, which are never unloaded */
     _Atomic uint32_t unload_epoch;    /* the latest that began with an unloading, or 0 */
     _Atomic uint32_t load_epoch;      /* and with a loading */
-    bool has_go;
+    bool has_go, has_liburing;
 };
 
 extern struct sb_module_table sb_module_table;

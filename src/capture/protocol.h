@@ -46,6 +46,7 @@ struct sb_ring_settings {
     uint8_t perf_signals;         /* the sb_perf_signal bits that threads may ask for */
     uint8_t eager_modules;        /* threads are also read from outside, so send changes at once */
     uint8_t wants_arguments;
+    _Atomic uint8_t has_tracers;         /* so that a new program must see whether it is traced */
     uint32_t filter_count;               /* of the recorder's own seccomp filters */
     _Atomic uint8_t events_have_stalled; /* a wait for room timed out since the last drain */
     _Alignas(64) struct sb_event_settings events[SB_EVENT_FAMILIES];
@@ -81,6 +82,7 @@ struct sb_image_info {
     int32_t pid;
     uint32_t in_other_pid_namespace;
     uint32_t reserved_signal; /* an agent's, which depends on its C library; otherwise 0 */
+    uint32_t times_user_only; /* no clock of its sees system time */
     /* Where the process keeps the ring's cookie plus `id`, which proves that it is this image. */
     uint64_t proof_address;
     uint64_t start_up_ns;    /* CPU time in exec and the loader, before it could be sampled */

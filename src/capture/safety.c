@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/procfs.h"
 #include "capture/cpu.h"
 #include "capture/signal_action.h"
 #include "capture/vdso_clock.h"
@@ -144,6 +145,14 @@ bool sb_is_emulated(char *const environment[])
     return SB_SYSCALL(SYS_get_robust_list, 0, &list, &list_bytes) == -ENOSYS;
 }
 
+bool sb_is_traced(void)
+{
+    char status[512];
+
+    return sb_procfs_read(0, 0, "status", status, sizeof status) >= 0 &&
+           strstr(status, "\nTracerPid:") && !strstr(status, "\nTracerPid:\t0\n");
+}
+
 /* Returns false for a static executable, which has libc's own instructions. */
 static bool find_executable(struct dl_phdr_info *out)
 {
@@ -177,7 +186,7 @@ bool sb_program_needs_no_library(void)
     return true;
 }
 
-unsigned sb_program_own_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
+static unsigned search_executable(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
 {
     struct dl_phdr_info program;
     struct sb_loaded_module module;
@@ -202,6 +211,15 @@ unsigned sb_program_own_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
     if (known && !calls)
         known[hash % SB_KNOWN_PROGRAMS] = hash;
     return calls;
+}
+
+unsigned sb_program_own_calls(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
+{
+    static _Atomic int calls = -1;
+
+    if (calls < 0)
+        calls = (int)search_executable(known);
+    return (unsigned)calls;
 }
 
 bool sb_is_much_of_address_limit(size_t size_bytes, uint64_t limit_bytes)

@@ -20,6 +20,9 @@ uint8_t sb_kernel_perf_signals(void);
 /* An emulator, such as qemu-user or Valgrind, stands between the program and the kernel. */
 bool sb_is_emulated(char *const environment[]);
 
+/* Whether a debugger or another tracer has this process. */
+bool sb_is_traced(void);
+
 /* It has a loader, and so gets what is preloaded, but its threads are not libc's. Position-
  * independent Go programs are such. */
 bool sb_program_needs_no_library(void);

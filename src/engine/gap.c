@@ -17,8 +17,9 @@ struct sb_gap_cause sb_gap_cause(enum sb_gap gap)
                              "the timer would give such work wrong shares; permit perf, or use "
                              "`stackbeat record` with ptrace" },
         [SB_GAP_LOST] = { "[lost samples]", "the profiler fell behind; lower the rate" },
-        [SB_GAP_SYSTEM_TIME] = { "[system time]",
-                                 "the perf ring may not sample the kernel; use --via ptrace" },
+        [SB_GAP_SYSTEM_TIME] = { "[system time]", "the perf ring may not sample the kernel (use "
+                                                  "--via ptrace), or the process is traced or uses "
+                                                  "io_uring, where a signal could end a wait" },
         [SB_GAP_PTRACE] = { "[missed by ptrace]", "its helper had to wait for a CPU, or the work "
                                                   "was too brief to stop; permit perf" },
         [SB_GAP_PROFILER] = { "[profiler's thread]", "a lower rate costs less" },

@@ -110,6 +110,13 @@ int sb_images_add_own(struct sb_images *images, struct sb_recording *recording, 
     return 0;
 }
 
+void sb_image_note_user_only(struct sb_image *image)
+{
+    if (!image->times_user_only)
+        image->process->gap = SB_GAP_SYSTEM_TIME;
+    image->times_user_only = true;
+}
+
 static size_t count_entries(const unsigned char *entries, size_t size_bytes)
 {
     size_t count = 0;
@@ -145,6 +152,8 @@ int sb_images_read_record(struct sb_images *images, struct sb_recording *recordi
     if (result != 0)
         return result;
     image->process->labels_address = record->image.labels_address;
+    if (record->image.times_user_only)
+        sb_image_note_user_only(image);
     if (record->epoch <= image->epoch)
         return 0;
 

@@ -11,6 +11,7 @@ struct sb_image {
     uint64_t proof_address, proof;
     bool in_other_pid_namespace;
     int reserved_signal; /* or 0 for the reader's own */
+    bool times_user_only;
     bool takes_no_perf, takes_no_trap;
     uint64_t silence_ns, silence_allowed_ns; /* see find_silent_threads() */
     uint64_t unseen_ns;                      /* see sb_tick_locks_find_unseen() */
@@ -38,6 +39,9 @@ int sb_images_read_record(struct sb_images *images, struct sb_recording *recordi
 /* Adds this process, which then need send no image. */
 int sb_images_add_own(struct sb_images *images, struct sb_recording *recording, uint32_t id,
                       struct sb_process **out);
+
+/* From now on, the time that its samples lack is system time. */
+void sb_image_note_user_only(struct sb_image *image);
 
 /* Drop the images of ended processes in two steps, with a drain of the ring between them. */
 void sb_images_mark_ended(struct sb_images *images);

@@ -287,7 +287,8 @@ void sb_tick_locks_find_unseen(struct sb_tick_locks *locks, struct sb_image *ima
     sb_id_list tids = { 0 };
 
     image->unseen_ns = SB_MIN(image->unseen_ns, missing_ns);
-    if (!has_proc_folder(image) || image->relays_samples || locks->recording->window.lost_samples ||
+    if (!has_proc_folder(image) || image->relays_samples || image->times_user_only ||
+        locks->recording->window.lost_samples ||
         missing_ns - image->unseen_ns < SB_MAX(2 * locks->stride_ns, image->unseen_ns / 8))
         return;
     image->unseen_ns = missing_ns;

@@ -8,6 +8,7 @@
 #include "capture/host.h"
 #include "capture/messages.h"
 #include "capture/module_table.h"
+#include "capture/safety.h"
 #include "engine/builder.h"
 #include "library/heap.h"
 #include "library/job_queue.h"
@@ -205,6 +206,8 @@ static void begin(struct sb_collection *collection)
         collection->start_ns;
     collection->own_cpu_ns = sb_sampling_thread_cpu_ns();
     collection->start_cpu_ns = collection->start_cpu_ns ?: read_start_cpu_ns(options->thread);
+    if (sb_is_traced())
+        sb_captures_time_user_only();
     set_up_capture(collection);
     collection->failure = sb_recording_create(&recording, &collection->recording)
                               ?: add_sources(collection)
@@ -334,6 +337,10 @@ static void follow_owner(struct sb_collection *collection)
     collection->hook_count = hook_count;
     if (hook_count > SB_PART_FIRST_UNWINDER)
         sb_relay_offer(&collection->capture, sb_agent_link());
+    if (sb_module_table.has_liburing)
+        sb_captures_time_user_only();
+    if (sb_host.times_user_only)
+        sb_image_note_user_only(sb_images_find(&collection->reader.images, IMAGE_ID));
     if (sb_host.forbids_perf)
         collection->reader.perf_clocks.signals = 0;
     sb_timers_follow_owner(&collection->timers);

@@ -88,16 +88,6 @@ static bool is_inherited(const struct stackbeat_profiler *profiler)
            !sb_is_this_process(profiler->started_in);
 }
 
-/* The wrappers own the signals only in a program that has been searched already. */
-static unsigned find_own_calls(void)
-{
-    static _Atomic int calls = -1;
-
-    if (calls < 0)
-        calls = sb_host.is_wrapped ? 0 : (int)sb_program_own_calls(NULL);
-    return (unsigned)calls;
-}
-
 int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
 {
     const struct stackbeat_profiler_options *options = &profiler->options;
@@ -113,11 +103,14 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
     if (!sb_host.is_wrapped && sb_is_emulated(environ))
         return sb_fail(ENOTSUP,
                        "the program runs under an emulator, such as Valgrind or qemu-user");
-    if (find_own_calls() & (SB_CALLS_SIGACTION | SB_CALLS_SECCOMP))
+    unsigned own_calls = sb_program_own_calls(NULL);
+    if (own_calls & (SB_CALLS_SIGACTION | SB_CALLS_SECCOMP))
         return sb_fail(ENOTSUP,
                        "the program sets %s without libc, so a sample could kill it; `stackbeat "
                        "record` can sample it from outside",
-                       find_own_calls() & SB_CALLS_SECCOMP ? "a seccomp filter" : "signal actions");
+                       own_calls & SB_CALLS_SECCOMP ? "a seccomp filter" : "signal actions");
+    if (own_calls & SB_CALLS_IO_URING)
+        sb_captures_time_user_only();
     /* This may take the loader's lock, which the sampling thread must not wait for. */
     sb_agent_link();
     if (!sb_is_in_callback() && (options->thread < 0 || options->thread == gettid()))

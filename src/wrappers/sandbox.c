@@ -134,6 +134,7 @@ static bool tolerates_capture(const struct filter *filter)
         { SYS_timer_create, 0, 0, true },
         { SYS_timer_settime, 0, 0, true },
         { SYS_getrusage, RUSAGE_THREAD, 0, true },
+        { SYS_timer_gettime, 0, 0, true },
         { SYS_timer_delete, 0, 0, true },
         { SYS_mmap, 0, 0, true },
         { SYS_mprotect, 0, 0, true },

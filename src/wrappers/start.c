@@ -19,6 +19,8 @@ void sb_wrappers_start(bool owns_signals)
     sb_host.has_signal_stacks =
         owns_signals && !sb_module_table.has_go && !sb_cpu_has_shadow_stack();
     sb_host.has_threads = false;
+    if (sb_module_table.has_liburing)
+        sb_captures_time_user_only();
     is_started = true;
     for (int number = 1; number < _NSIG; number++)
         sb_program_action_adopt(number);
@@ -33,6 +35,9 @@ static void update_modules(void)
     /* Go takes a thread's signal stack for its own, and must find its handlers there. */
     if (sb_module_table.has_go)
         sb_host.has_signal_stacks = false;
+    /* It makes its calls with its own instructions. */
+    if (sb_module_table.has_liburing)
+        sb_captures_time_user_only();
     if (sb_embedder.modules_changed)
         sb_embedder.modules_changed();
 }

@@ -1,4 +1,5 @@
-/* Programs also reach the kernel through syscall() and prctl(), past the other wrappers. */
+/* Programs also reach the kernel through syscall(), prctl() and ptrace(), past the other wrappers.
+ */
 #include "capture/program_signals.h"
 #include "capture/vdso_clock.h"
 #include "wrappers/wrappers.h"
@@ -11,20 +12,24 @@ enum {
     PRCTL_STRICT = 1,
     PRCTL_FILTER = 2,
     SET_USER_DISPATCH = 59,
+    TRACE_ME = 0,
 };
 
 /* Declared with all their arguments, which on both CPUs travel as a variadic function's do. */
 SB_EXPORT long sb_wrap_syscall(long number, long a, long b, long c, long d, long e,
                                long f) __asm__("syscall");
 SB_EXPORT int sb_wrap_prctl(int option, long a, long b, long c, long d) __asm__("prctl");
+SB_EXPORT long sb_wrap_ptrace(int request, long a, long b, long c) __asm__("ptrace");
 
 static long (*_Atomic next_syscall)(long, long, long, long, long, long, long);
 static int (*_Atomic next_prctl)(int, long, long, long, long);
+static long (*_Atomic next_ptrace)(int, long, long, long);
 
 void sb_prepare_system_calls(void)
 {
     next_syscall = dlsym(RTLD_NEXT, "syscall");
     next_prctl = dlsym(RTLD_NEXT, "prctl");
+    next_ptrace = dlsym(RTLD_NEXT, "ptrace");
 }
 
 long sb_next_syscall(long number, long a, long b, long c, long d, long e, long f)
@@ -64,6 +69,16 @@ __attribute__((noinline)) static bool intercept(long number, long a, long b, lon
         check_prctl(PR_SET_SECCOMP, a == SECCOMP_FILTER ? PRCTL_FILTER : PRCTL_STRICT, c);
     } else if (number == SYS_prctl) {
         check_prctl(a, b, c);
+    } else if (number == SYS_ptrace) {
+        /* Any signal now stops the thread, and its parent may not mean to be its debugger. */
+        if (a == TRACE_ME && sb_host_is_own_process()) {
+            sb_host.has_asked_for_tracing = true;
+            sb_captures_silence_thread((uint32_t)SB_SYSCALL(SYS_gettid));
+        }
+    } else if (number == SYS_io_uring_enter) {
+        /* Its third argument is the number of completions to wait for. */
+        if ((uint32_t)c > 0)
+            sb_captures_time_user_only();
     } else if (number == SYS_rt_sigprocmask) {
         if (sb_program_signal_is_held(SIGTRAP) && whole_set && a != SIG_UNBLOCK &&
             sb_is_readable((uintptr_t)b))
@@ -99,4 +114,15 @@ int sb_wrap_prctl(int option, long a, long b, long c, long d)
     if (!next_prctl)
         sb_prepare_system_calls();
     return next_prctl(option, a, b, c, d);
+}
+
+long sb_wrap_ptrace(int request, long a, long b, long c)
+{
+    long unused;
+
+    if (sb_host.pid && !sb_host.is_retired)
+        intercept(SYS_ptrace, request, a, b, c, 0, &unused);
+    if (!next_ptrace)
+        sb_prepare_system_calls();
+    return next_ptrace(request, a, b, c);
 }

@@ -35,3 +35,12 @@ def test_filter_of_a_static_sandbox_kills_no_dynamic_child(through_shell):
     recording = record(command, env={"INMATE": build("forbidden_calls.c")})
     assert recording.stdout == "done\n"
     assert recording.folded.under("hot") > 0
+
+
+def test_no_sleep_fails_under_a_tracer():
+    """With its filter, strace stops a call twice before it begins, and so widens the risk."""
+    strace = "strace", "-f", "--seccomp-bpf", "-e", "trace=clock_nanosleep", "-o", "/dev/null"
+    recording = record([*strace, build("interrupted_waits.c"), "brief_sleeps"])
+    assert recording.folded.under("hot") > 0
+    assert "strace:" not in recording.stderr
+    assert recording.folded.under("[system time]") > 0

@@ -95,6 +95,8 @@ CASES = [
         "user_time",
         no_library="its thread uses CPU time too, and must leave the signal to another",
     ),
+    *cases("interrupted_waits.c", "ring_by_syscall", "traced_by_parent"),
+    Case("interrupted_waits.c", "ring_without_libc", WITHOUT_LIBC, also=(LATE,)),
     *cases("libc_signals.c", "timer_callbacks", "broadcasts"),
 ]
 

@@ -15,7 +15,7 @@ HEADERS = sorted((ROOT / "include/stackbeat").glob("*.h"))
 WRAPPED = set(
     """__gmon_start__ __longjmp_chk __sysv_signal bsd_signal dlclose prctl pthread_create
     pthread_sigmask setcontext setns sigaction sigaltstack signal sigprocmask sigset swapcontext
-    syscall sysv_signal thrd_create unshare""".split()
+    syscall ptrace sysv_signal thrd_create unshare""".split()
 )
 
 

@@ -43,7 +43,8 @@ __attribute__((constructor)) static void start(void)
     sb_wrappers_prepare();
     if (sb_wrappers_are_reached() && sb_watch_forks() == 0) {
         bool owns_signals = comes_first() && sb_kernel_is_known() &&
-                            !sb_is_emulated(sb_host_environment()) && !sb_program_own_calls(NULL);
+                            !sb_is_emulated(sb_host_environment()) &&
+                            !(sb_program_own_calls(NULL) & SB_CALLS_ABOUT_SIGNALS);
 
         sb_host.sees_loader = owns_signals && has_loader_hook();
         sb_wrappers_start(owns_signals);

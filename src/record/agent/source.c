@@ -8,6 +8,7 @@
 #include "capture/heap_link.h"
 #include "capture/host.h"
 #include "capture/lock_link.h"
+#include "capture/safety.h"
 #include "capture/signal_action.h"
 #include "engine/ring_source.h"
 #include "record/agent/off_tick.h"
@@ -205,6 +206,7 @@ int sb_agent_source_add(struct sb_recorder *recorder, struct sb_attach_source *o
     settings->perf_signals = (uint8_t)perf_signals;
     settings->eager_modules = options->kind == SB_PROFILE_WALL;
     settings->wants_arguments = recorder->recording->keeps_commands;
+    settings->has_tracers = sb_is_traced();
     settings->filter_count = sb_count_filters(0);
     settings->kernel_copy =
         sb_probe(try_kernel_copy) == 0 ? SB_KERNEL_COPY_ALLOWED : SB_KERNEL_COPY_FORBIDDEN;
