@@ -79,6 +79,9 @@ uintptr_t sb_readable_end(uintptr_t start, uintptr_t end)
     if (end - start > MANY_PAGES_BYTES && heeds_advice() &&
         SB_SYSCALL(SYS_madvise, page, end - page, ADVICE_POPULATE_READ) == 0)
         return end;
+    /* A word that lies across a boundary tests two pages. */
+    while (page + PAGE_BYTES < end && sb_is_readable(page + PAGE_BYTES - 4))
+        page += 2 * (uintptr_t)PAGE_BYTES;
     while (page < end && sb_is_readable(page))
         page += PAGE_BYTES;
     return SB_MAX(start, SB_MIN(page, end));

@@ -11,6 +11,7 @@
 /* Bounds the demangling for one name. Larger families are the members of a class template, which
  * are told apart only where there is debug information. */
 enum { MAX_FAMILY = 256 };
+enum { NAMES_AHEAD = 8 };
 
 /* A function symbol. A family is those whose names may turn out equal, by a key that is quick to
  * work out; they are demangled only when one of them is asked about. */
@@ -117,6 +118,9 @@ static void fill(const struct sb_symbol_table *table, struct sb_namesakes *names
         const Elf64_Sym *symbol = &table->symbols[i];
         const int type = ELF64_ST_TYPE(symbol->st_info);
 
+        /* The names of dynamic symbols are in another order, so each is a miss of the cache. */
+        if (i + NAMES_AHEAD < table->symbol_count)
+            __builtin_prefetch(sb_symbol_name(table, symbol + NAMES_AHEAD));
         if (type != STT_FILE && type != STT_FUNC)
             continue;
 
