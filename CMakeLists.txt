@@ -23,7 +23,7 @@ find_package(Threads REQUIRED)
 include(cmake/parts.cmake)
 
 sb_add_directories(src/base src/capture src/modules src/unwind src/model src/spool src/symbols
-                   src/labels src/wrappers src/heap src/locks src/engine src/library)
+                   src/labels src/python src/wrappers src/heap src/locks src/engine src/library)
 if(STACKBEAT_COMMAND)
   sb_add_directories(src/agent/protocol src/agent src/report src/fleet src/record src/cli)
 endif()

@@ -60,7 +60,7 @@ fuzz: sanitized-programs
 
 stress: test-programs
 	@scripts/install-packages stress
-	cd tests && HOSTS_FULL=1 pytest-3 -s -p no:cacheprovider -k '$(ONLY)' hosts parity/test_known_shares_alone.py unwind/test_go_switches.py stress/stress_*.py
+	cd tests && HOSTS_FULL=1 pytest-3 -s -p no:cacheprovider -k '$(ONLY)' hosts parity/test_known_shares_alone.py unwind/test_go_switches.py python stress/stress_*.py
 
 lint: test-programs $(NODE_TOOLS)
 	@scripts/install-packages lint

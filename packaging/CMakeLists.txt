@@ -12,7 +12,7 @@ endfunction()
 # Debian ships only as archives, and has no global symbol but stackbeat_*. So a program can link
 # its own copy of any of those helpers.
 set(object ${CMAKE_CURRENT_BINARY_DIR}/stackbeat.o)
-set(parts sb_engine sb_labels sb_symbols sb_demangle sb_spool sb_model sb_unwind sb_modules sb_capture sb_base)
+set(parts sb_engine sb_python sb_labels sb_symbols sb_demangle sb_spool sb_model sb_unwind sb_modules sb_capture sb_base)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE part_files)
 add_custom_command(
   OUTPUT ${object}

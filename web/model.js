@@ -134,11 +134,12 @@ export class Model {
   }
 
   get profile() {
-    const { recursion, inlined, system } = this.state;
+    const { recursion, inlined, system, interpreter } = this.state;
     const hidden = this.#hiddenFrames(
       this.recorded,
       inlined !== "",
       system !== "",
+      interpreter === "",
       this.hiding.functions,
     );
     return this.#profile(this.typed, recursion !== "", hidden);

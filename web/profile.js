@@ -79,6 +79,7 @@ function readFrames(reader, lastFunction) {
     line: new Uint32Array(count),
     inlined: new Uint8Array(count),
     system: new Uint8Array(count),
+    interpreter: new Uint8Array(count),
   };
   frames.func[count - 1] = lastFunction;
   for (let frame = ROOT + 1; frame < count - 1; frame++) {
@@ -87,7 +88,8 @@ function readFrames(reader, lastFunction) {
     frames.line[frame] = reader.number();
     const flags = reader.number();
     frames.inlined[frame] = flags & 1;
-    frames.system[frame] = flags >> 1;
+    frames.system[frame] = (flags >> 1) & 1;
+    frames.interpreter[frame] = flags >> 2;
   }
   return frames;
 }

@@ -10,13 +10,18 @@ import { ROOT, isGap } from "./profile.js";
  * @param {Profile} profile
  * @param {boolean} inlined
  * @param {boolean} system
+ * @param {boolean} interpreter
  * @param {Uint8Array | null} named by function
  */
-export function framesToHide({ frames, functions }, inlined, system, named) {
-  if (!inlined && !system && !named) return null;
+export function framesToHide({ frames, functions }, inlined, system, interpreter, named) {
+  if (!inlined && !system && !named && !(interpreter && frames.interpreter.includes(1)))
+    return null;
   return Uint8Array.from(frames.func, (func, frame) => {
     const asked =
-      (inlined && frames.inlined[frame]) || (system && frames.system[frame]) || named?.[func];
+      (inlined && frames.inlined[frame]) ||
+      (system && frames.system[frame]) ||
+      (interpreter && frames.interpreter[frame]) ||
+      named?.[func];
     return Number(Boolean(asked) && !isGap(functions[func]));
   });
 }

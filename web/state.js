@@ -24,6 +24,7 @@ import { ROOT } from "./profile.js";
  * @property {string} recursion "folded" or ""
  * @property {string} inlined "hidden" or ""
  * @property {string} system "hidden" or ""
+ * @property {string} interpreter "shown" or ""
  * @property {string} panel "hidden" or ""
  * @property {string} timeline "hidden" or ""
  */
@@ -49,6 +50,7 @@ const TEXT_DEFAULTS = {
   recursion: "",
   inlined: "",
   system: "",
+  interpreter: "",
   theme: "",
   panel: "",
   timeline: "",

@@ -12,6 +12,7 @@ const SWITCHES = /** @type {const} */ ([
   ["fold", "recursion", "folded"],
   ["hide-inlined", "inlined", "hidden"],
   ["hide-system", "system", "hidden"],
+  ["show-interpreter", "interpreter", "shown"],
 ]);
 
 /** @param {import("./model.js").Model} model */
@@ -58,6 +59,7 @@ export class Toolbar {
     byId("hide-inlined").hidden = !frames.inlined.includes(1);
     // A comparison has no modules, by which most system frames are known.
     byId("hide-system").hidden = comparison !== null || !frames.system.includes(1);
+    byId("show-interpreter").hidden = !frames.interpreter.includes(1);
     for (const view of VIEWS) byId(`show-${view}`).hidden = !viewsOf(model.recorded).includes(view);
   }
 

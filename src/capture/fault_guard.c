@@ -13,20 +13,38 @@ struct sb_signal_stack *sb_fault_guard_prepare(void)
                                                                                       : NULL;
 }
 
-bool sb_fault_guard_copy(struct sb_signal_stack *stack, void *to, const void *from, size_t bytes)
+bool sb_fault_guard_run(struct sb_signal_stack *stack, void (*read)(void *context), void *context)
 {
     /* No handler of the program's may run while the flag is set. */
     uint64_t mask = sb_signal_mask(SIG_SETMASK, UINT64_MAX);
 
     stack->is_copying = true;
     sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(SIGSEGV) | SB_SIGNAL_BIT(SIGBUS));
-    sb_cpu_copy(to, from, bytes);
+    read(context);
     sb_signal_mask(SIG_SETMASK, UINT64_MAX);
 
-    bool is_copied = stack->is_copying;
+    bool is_done = stack->is_copying;
     stack->is_copying = false;
     sb_signal_mask(SIG_SETMASK, mask);
-    return is_copied;
+    return is_done;
+}
+
+struct copy {
+    void *to;
+    const void *from;
+    size_t bytes;
+};
+
+static void copy_bytes(void *context)
+{
+    const struct copy *copy = context;
+
+    sb_cpu_copy(copy->to, copy->from, copy->bytes);
+}
+
+bool sb_fault_guard_copy(struct sb_signal_stack *stack, void *to, const void *from, size_t bytes)
+{
+    return sb_fault_guard_run(stack, copy_bytes, &(struct copy){ to, from, bytes });
 }
 
 bool sb_fault_guard_catch(int number, siginfo_t *info, ucontext_t *context)

@@ -9,6 +9,10 @@
 /* Returns the calling thread's signal stack, or NULL if a fault would not be caught. */
 struct sb_signal_stack *sb_fault_guard_prepare(void);
 
+/* Calls `read`, which touches doubtful memory only by sb_cpu_copy(), and no more once `is_copying`
+ * has become false. Returns whether that has stayed true. */
+bool sb_fault_guard_run(struct sb_signal_stack *stack, void (*read)(void *context), void *context);
+
 /* Returns false if it met memory that cannot be read. */
 bool sb_fault_guard_copy(struct sb_signal_stack *stack, void *to, const void *from, size_t bytes);
 

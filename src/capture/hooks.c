@@ -37,6 +37,7 @@ size_t sb_hooks_run(const struct sb_hooks *hooks, uint32_t tid, uintptr_t thread
     if (count == 0)
         return 0;
     parts->count = (uint16_t)count;
+    parts->python_offset = 0;
     for (uint32_t part = 0; part < count; part++) {
         size_t room =
             SB_MIN(SB_EXTRA_MAX_BYTES - used_bytes,

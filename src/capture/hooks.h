@@ -26,11 +26,13 @@ struct sb_hook {
 struct sb_hooks {
     _Atomic uint32_t count;
     struct sb_hook items[SB_PART_COUNT]; /* by part; `write` may be NULL */
+    _Atomic uint64_t python_reader;      /* see capture/python/frames.h */
 };
 
 /* Extra bytes open with this. Each part is aligned to 8 bytes. */
 struct sb_parts {
     _Alignas(8) uint16_t count;
+    uint16_t python_offset; /* 0, or where the frames of a Python program fill the rest */
     struct {
         uint16_t offset, size_bytes;
     } items[SB_PART_COUNT];
@@ -63,6 +65,17 @@ static inline size_t sb_snapshot_part(const struct sb_snapshot *snapshot, size_t
         return 0;
     *out = (const char *)snapshot->extra + offset;
     return size_bytes;
+}
+
+static inline size_t sb_snapshot_python_part(const struct sb_snapshot *snapshot, const void **out)
+{
+    const volatile struct sb_parts *parts = snapshot->extra;
+    size_t offset = snapshot->extra_bytes < sizeof *parts ? 0 : parts->python_offset;
+
+    if (offset == 0 || offset > snapshot->extra_bytes)
+        return 0;
+    *out = (const char *)snapshot->extra + offset;
+    return snapshot->extra_bytes - offset;
 }
 
 #endif

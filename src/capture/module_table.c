@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "capture/cpu.h"
+#include "capture/python/interpreter.h"
 #include "capture/signal_action.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@ uint64_t sb_module_entries[2][SB_MODULE_TABLE_BYTES / sizeof(uint64_t)];
 struct table_update {
     const unsigned char *old, *old_end;
     unsigned char *start, *end;
-    bool nothing_unloaded;
+    bool nothing_unloaded, has_python;
     uint32_t count, kept_count, permanent_count;
 };
 
@@ -111,6 +112,7 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *context)
         update->permanent_count = update->count;
     sb_module_table.has_go |= module.is_go;
     sb_module_table.has_liburing |= strstr(name, "liburing") != NULL;
+    update->has_python = update->has_python || sb_python_adopt(info, update->count == 1);
     if (old)
         memcpy(entry, old, old->size_bytes);
     else
@@ -155,6 +157,9 @@ static int update_if_changed(struct dl_phdr_info *first, size_t size, void *chan
     dl_iterate_phdr(add_module, &update);
     table->size_bytes[new % 2] = (size_t)(update.end - update.start);
     table->certain_count[new % 2] = count_certain(&update, first->dlpi_adds - loads);
+    if (table->has_python && !update.has_python)
+        sb_python_own = NULL;
+    table->has_python = update.has_python;
     table->permanent_count = update.permanent_count;
     if (!update.nothing_unloaded)
         table->unload_epoch = new;

@@ -9,6 +9,7 @@ enum { SB_MODULE_TABLE_BYTES = 384 << 10 };
 /* Each change begins an epoch, whose entries are at index epoch % 2. */
 struct sb_module_table {
     _Atomic uint32_t epoch; /* 0 before the first update */
+    atomic_bool has_python; /* beside the epoch, which every sample reads anyway */
     _Atomic uint32_t epoch_being_written;
     _Atomic size_t size_bytes[2];
     /* How many of the first entries nothing else can have been in the place of, at any time since

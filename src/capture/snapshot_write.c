@@ -6,6 +6,7 @@
 #include "capture/host.h"
 #include "capture/messages.h"
 #include "capture/module_table.h"
+#include "capture/python/frames.h"
 #include "capture/vdso_clock.h"
 
 #include <sys/prctl.h>
@@ -170,7 +171,7 @@ static size_t copy_stack(const struct sb_target *target, const struct request *r
 
 /* Returns the record's size. */
 static size_t fill_record(const struct sb_target *target, const struct request *request,
-                          const struct sb_stack_span spans[SB_SNAPSHOT_STACKS],
+                          const struct sb_stack_span spans[SB_SNAPSHOT_STACKS], bool has_python,
                           struct sb_sample_record *record)
 {
     unsigned char *end = (unsigned char *)(record + 1);
@@ -190,6 +191,9 @@ static size_t fill_record(const struct sb_target *target, const struct request *
     }
     size_t extra_bytes =
         sb_hooks_run(&target->capture->hooks, target->tid, target->thread_pointer, end);
+    if (has_python)
+        extra_bytes = sb_python_capture_self(&target->capture->hooks.python_reader, target->tid,
+                                             target->thread_pointer, end, extra_bytes);
     record->extra_bytes = (uint32_t)extra_bytes;
     end += extra_bytes;
     if (request->event) {
@@ -218,8 +222,10 @@ static bool write_snapshot(struct sb_target *target, const struct request *reque
     if (is_deep && (value = weigh_deep_stack(target, stack_bytes, value)) == 0)
         return false;
 
+    bool has_python = sb_module_table.has_python;
     size_t max_bytes = sizeof(struct sb_sample_record) + stack_bytes + sizeof *request->event +
-                       sizeof *request->subject + (capture->hooks.count ? SB_EXTRA_MAX_BYTES : 0);
+                       sizeof *request->subject +
+                       (capture->hooks.count || has_python ? SB_EXTRA_MAX_BYTES : 0);
     if (!has_modules || !sb_ring_reserve(&capture->ring, max_bytes, time_ns, &slot)) {
         sb_ring_settings(&capture->ring)->lost_samples++;
         return false;
@@ -231,7 +237,7 @@ static bool write_snapshot(struct sb_target *target, const struct request *reque
     record->go.place = SB_GO_UNKNOWN;
     if (go.place != SB_GO_UNKNOWN)
         record->go = go;
-    size_t size_bytes = fill_record(target, request, spans, record);
+    size_t size_bytes = fill_record(target, request, spans, has_python, record);
 
     if (is_deep || capture->measures_pauses) {
         uint64_t pause_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC) - time_ns;

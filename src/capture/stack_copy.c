@@ -35,13 +35,13 @@ bool sb_is_readable(uintptr_t address)
     return address != 0 && SB_SYSCALL(SYS_rt_sigprocmask, -1, address, NULL, 8) == -EINVAL;
 }
 
-static bool is_alone(void)
+bool sb_is_alone(void)
 {
     return !sb_host.has_threads &&
            (sb_host.own_thread_routine || !&__libc_single_threaded || __libc_single_threaded);
 }
 
-static bool may_copy_by_kernel(void)
+bool sb_may_copy_by_kernel(void)
 {
     return sb_host.kernel_copy == SB_KERNEL_COPY_ALLOWED ||
            (sb_host.kernel_copy == SB_KERNEL_COPY_IF_UNFILTERED &&
@@ -98,7 +98,7 @@ static size_t copy_run(uintptr_t start, uintptr_t end, uint32_t by_kernel_for,
 
     if (copied >= 0 || copied == -EFAULT)
         return (size_t)SB_MAX(copied, 0);
-    if (by_kernel_for && !is_alone())
+    if (by_kernel_for && !sb_is_alone())
         guard = sb_fault_guard_prepare();
     end = sb_readable_end(start, end);
     if (!guard)
@@ -121,8 +121,8 @@ size_t sb_stack_span_copy(const struct sb_stack_span *span, uint32_t tid, void *
 {
     uintptr_t at = span->start, end = span->start + span->size_bytes;
     uintptr_t sp = span->start + SB_RED_ZONE_BYTES;
-    bool by_kernel = (span->is_foreign || !is_alone()) && may_copy_by_kernel();
-    bool may_fault = !is_alone() && !by_kernel;
+    bool by_kernel = (span->is_foreign || !sb_is_alone()) && sb_may_copy_by_kernel();
+    bool may_fault = !sb_is_alone() && !by_kernel;
     struct sb_signal_stack *guard = may_fault ? sb_fault_guard_prepare() : NULL;
 
     if (span->is_foreign && may_fault && !guard)

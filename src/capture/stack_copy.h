@@ -27,6 +27,12 @@ static inline bool sb_stack_bounds_hold(struct sb_stack_bounds bounds, uintptr_t
 /* Whether the eight bytes at `address` can be read now. Costs a system call. */
 bool sb_is_readable(uintptr_t address);
 
+/* Whether no other thread can take a page away between its test and a read. */
+bool sb_is_alone(void);
+
+/* Whether process_vm_readv() is known to be harmless. */
+bool sb_may_copy_by_kernel(void);
+
 /* The end of the readable memory that starts at `start`, or `end` if that comes first. */
 uintptr_t sb_readable_end(uintptr_t start, uintptr_t end);
 

@@ -79,6 +79,7 @@ static int parse(struct comparison *comparison, int argc, char **argv)
 static int load_run(struct sb_view_options *view, struct sb_runs *runs, size_t index)
 {
     struct sb_profile *profile = NULL;
+    view->hiding.interpreter = !view->output.shows_interpreter;
     int error = sb_view_load(view, &runs->files.items[index], 1, &profile);
 
     /* As in a spool, a file that cannot be read spoils only itself. */

@@ -33,6 +33,7 @@ enum {
     OPTION_LOCKS,
     OPTION_WAIT,
     OPTION_SOURCE,
+    OPTION_INTERPRETER,
     OPTION_COMMANDS,
     OPTION_NO_COMMANDS,
     OPTION_FLEET,
@@ -52,6 +53,7 @@ static const struct option long_options[] = {
     { "locks", no_argument, NULL, OPTION_LOCKS },
     { "wait", no_argument, NULL, OPTION_WAIT },
     { "source", no_argument, NULL, OPTION_SOURCE },
+    { "interpreter", no_argument, NULL, OPTION_INTERPRETER },
     { "command-lines", no_argument, NULL, OPTION_COMMANDS },
     { "no-command-lines", no_argument, NULL, OPTION_NO_COMMANDS },
     { "spool", required_argument, NULL, OPTION_FLEET },
@@ -90,6 +92,7 @@ static void print_help(void)
         "  -o, --output FILE   write FILE; may be repeated\n"
         "                      (default stackbeat.pb.gz and stackbeat.html)\n"
         "      --source        put the text of hot source lines in the HTML report\n"
+        "      --interpreter   show the Python interpreter's C frames as well as Python's\n"
         "      --mode MODE     cpu (default): where threads run; wall: where they wait too,\n"
         "                      at 100 Hz unless -F is given\n"
         "      --heap          also sample allocations: who allocates, who leaks, who made the "
@@ -240,6 +243,9 @@ static int apply_option(int option, int long_index, const char *word,
         return 0;
     case OPTION_WAIT:
         options->wait_for_all = true;
+        return 0;
+    case OPTION_INTERPRETER:
+        options->output.shows_interpreter = true;
         return 0;
     case OPTION_SOURCE:
         options->output.embed_source = true;

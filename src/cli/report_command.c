@@ -10,6 +10,7 @@
 #include "report/breakdown.h"
 #include "report/callers.h"
 #include "report/heap_overview.h"
+#include "report/interpreter.h"
 #include "report/lines.h"
 #include "report/lock_overview.h"
 #include "report/overview.h"
@@ -224,6 +225,18 @@ static void weigh_by_delay_for_locks(const struct report *report, struct sb_prof
             profile->weight_type = (size_t)sb_profile_find_type(profile, SB_TYPE_DELAY);
 }
 
+/* Machine code is asked for by a native function, which may well be the interpreter's. */
+static int print_folded_views(const struct report *report, const struct sb_profile *profile)
+{
+    struct sb_profile *folded = NULL;
+    bool folds = !report->view.output.shows_interpreter && !report->assembly_of;
+    int error = (folds ? sb_fold_interpreter(profile, &folded) : 0)
+                    ?: print_views(report, folded ?: profile);
+
+    sb_profile_destroy(folded);
+    return error;
+}
+
 static int run(struct report *report, char **paths, size_t count)
 {
     static char *default_paths[] = { DEFAULT_PROFILE };
@@ -241,7 +254,7 @@ static int run(struct report *report, char **paths, size_t count)
     if (!error)
         weigh_by_delay_for_locks(report, profile);
     if (error || sb_view_check_not_emptied(&report->view, profile->samples.count) ||
-        print_views(report, profile))
+        print_folded_views(report, profile))
         sb_complain("%s", sb_last_error());
     else if (sb_view_write_outputs(&report->view, profile))
         status = 0;

@@ -26,6 +26,7 @@ enum {
     HIDE,
     HIDE_INLINED,
     HIDE_SYSTEM,
+    INTERPRETER,
     JSON,
     TYPE,
     TOTAL,
@@ -53,6 +54,7 @@ static const struct option shared_options[] = {
     { "hide", required_argument, NULL, HIDE },
     { "hide-inlined", no_argument, NULL, HIDE_INLINED },
     { "hide-system", no_argument, NULL, HIDE_SYSTEM },
+    { "interpreter", no_argument, NULL, INTERPRETER },
     { "json", no_argument, NULL, JSON },
     { "type", required_argument, NULL, TYPE },
 };
@@ -82,7 +84,9 @@ void sb_view_options_print_help(FILE *stream)
         "Hiding frames (their weight goes to their callers):\n"
         "  --hide PATTERN       matching functions\n"
         "  --hide-inlined       inlined functions\n"
-        "  --hide-system        the C library, and the standard libraries of C++, Rust and Go\n",
+        "  --hide-system        the C library; the standard libraries of C++, Rust, Go and Python\n"
+        "  --interpreter        show the Python interpreter's C frames, which are otherwise "
+        "hidden\n",
         DEFAULT_ROWS);
 }
 
@@ -151,6 +155,9 @@ static int apply(struct sb_view_options *view, const struct sb_own_options *own,
         return 0;
     case HIDE_SYSTEM:
         view->hiding.system = true;
+        return 0;
+    case INTERPRETER:
+        view->output.shows_interpreter = true;
         return 0;
     case JSON:
         view->json = true;

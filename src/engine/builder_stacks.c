@@ -1,6 +1,9 @@
 /* Turns walked frames into mappings, locations and stacks. */
 #include "engine/builder_state.h"
 
+#include "model/inspect.h"
+#include "python/frame.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -55,6 +58,56 @@ static int intern_mapping(struct sb_builder *builder, struct sb_module *module, 
     return error;
 }
 
+/* As in "Parser.feed (parser.py)" and "<lambda> (json/__init__.py:12)". Names such as `run` and
+ * `<module>` are in many files, and a view tells functions apart by name. */
+static int intern_python_function(struct sb_profile *profile, const char *name,
+                                  struct sb_python_place place, uint32_t *out)
+{
+    static const char package[] = "__init__.py", script[] = "<module>";
+    const size_t name_bytes = strlen(name), function_bytes = place.function_bytes;
+    struct sb_function function = { .start_line = place.first_line };
+    char shown[1024], line[16] = "";
+
+    if (place.first_line + function_bytes == 0 || name_bytes < function_bytes + strlen(" ()"))
+        return sb_profile_intern_string(profile, name, &function.name)
+                   ?: sb_profile_intern_function(profile, &function, out);
+    int error =
+        sb_profile_intern_bytes(profile, name + function_bytes + strlen(" ("),
+                                name_bytes - function_bytes - strlen(" ()"), &function.file);
+    if (error)
+        return error;
+
+    const char *path = sb_profile_text(profile, function.file);
+    const char *file = path[0] == '<' ? path : sb_path_file_name(path);
+    if (file > path && !strcmp(file, package))
+        for (file--; file > path && file[-1] != '/';)
+            file--;
+    if (function_bytes > 0 && name[function_bytes - 1] == '>' &&
+        strncmp(name, script, sizeof script - 1) != 0)
+        snprintf(line, sizeof line, ":%u", place.first_line);
+    snprintf(shown, sizeof shown, "%.*s (%.400s%s)", (int)function_bytes, name, file, line);
+    return sb_profile_intern_string(profile, shown, &function.name)
+               ?: sb_profile_intern_function(profile, &function, out);
+}
+
+static int intern_python_location(struct sb_builder *builder, const struct sb_frame *frame,
+                                  uint32_t *out)
+{
+    struct sb_profile *profile = builder->profile;
+    const struct sb_python_place place = sb_python_unpack(frame->address);
+    struct sb_profile_mapping mapping = { .limit = UINT64_MAX,
+                                          .flags = SB_MAPPING_HAS_FUNCTIONS | SB_MAPPING_HAS_FILES |
+                                                   SB_MAPPING_HAS_LINES,
+                                          .file_addresses = true };
+    struct sb_line line = { .line = place.line };
+    uint32_t mapping_id;
+
+    return sb_profile_intern_string(profile, SB_PYTHON_PATH, &mapping.path)
+               ?: sb_profile_intern_mapping(profile, &mapping, &mapping_id)
+               ?: intern_python_function(profile, frame->name, place, &line.function)
+               ?: sb_profile_intern_location(profile, mapping_id, place.line, &line, 1, out);
+}
+
 static int intern_location(struct sb_builder *builder, const struct sb_frame *frame, uint32_t *out)
 {
     struct sb_profile *profile = builder->profile;
@@ -62,6 +115,8 @@ static int intern_location(struct sb_builder *builder, const struct sb_frame *fr
     uint32_t hash = sb_hash_pair((uintptr_t)frame->module, frame->address), mapping, id;
     int error;
 
+    if (sb_frame_is_python(frame))
+        return intern_python_location(builder, frame, out);
     if (frame->name) {
         error = frame->module ? intern_mapping(builder, frame->module, &mapping)
                               : intern_jit_mapping(profile, NULL, &mapping);

@@ -6,6 +6,7 @@
 #include "capture/hooks.h"
 #include "engine/lock_ledger.h"
 #include "labels/format.h"
+#include "python/unwinder.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -22,6 +23,7 @@ struct sb_pipeline {
     struct sb_sink sink;
     const char *hidden_file;
     struct sb_jit *jit;
+    struct sb_python_unwinder python;
     struct sb_unwinder_chain unwinders;
     SB_ARRAY(struct sb_frame_place) places; /* of the latest walk */
     SB_ARRAY(struct sb_frame) shown_frames;
@@ -59,7 +61,9 @@ int sb_pipeline_create(struct sb_walker *walker, const struct sb_sink *sink,
 
     /* These have the lowest priority, and are the oldest, so that all others go first. */
     const struct sb_unwinder last = { INT_MIN, pipeline, .end_walk = collect_places };
-    int result = sink->wants_places ? sb_pipeline_add_unwinder(pipeline, &last) : 0;
+    const struct sb_unwinder python = sb_python_unwinder(&pipeline->python);
+    int result = (sink->wants_places ? sb_pipeline_add_unwinder(pipeline, &last) : 0)
+                     ?: sb_pipeline_add_unwinder(pipeline, &python);
     if (result == 0)
         result = sb_jit_create(&pipeline->jit);
     if (result == 0) {
@@ -81,6 +85,7 @@ void sb_pipeline_destroy(struct sb_pipeline *pipeline)
         return;
     sb_unwinder_chain_deinit(&pipeline->unwinders);
     sb_jit_destroy(pipeline->jit);
+    sb_python_unwinder_deinit(&pipeline->python);
     free(pipeline->places.items);
     free(pipeline->shown_frames.items);
     free(pipeline);
@@ -409,6 +414,8 @@ int sb_job_run(const struct sb_job *job)
         return sb_lock_ledger_run(job);
     case SB_JOB_MODULES:
         return load_modules(job);
+    case SB_JOB_SITES:
+        return sb_python_sites_learn(&job->pipeline->python.sites, &job->snapshot);
     case SB_JOB_CALL:
         job->call.function(job->call.argument);
     }

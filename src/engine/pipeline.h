@@ -33,6 +33,7 @@ enum sb_job_kind {
     SB_JOB_LOCK_CHARGES, /* `data` has an sb_lock_charge or more, of the snapshot's time */
     SB_JOB_OPEN_WAITS,   /* `data` has each sb_found_wait of the process at the snapshot's time */
     SB_JOB_MODULES,      /* `data` has the process's module entries */
+    SB_JOB_SITES,        /* the snapshot defines sites of Python code; it has no process */
     SB_JOB_CALL,         /* calls `call`, once the jobs before it are done */
 };
 

@@ -131,6 +131,10 @@ int sb_recording_submit(struct sb_recording *recording, struct sb_job *job);
 /* Takes a job of kind SB_JOB_WALK for a running thread, or for an event. */
 int sb_recording_add_snapshot(struct sb_recording *recording, struct sb_job *job);
 
+/* Call it first for every snapshot that may have Python frames, even one that is then dropped:
+ * later ones refer to what it defines. */
+int sb_recording_learn_python(struct sb_recording *recording, const struct sb_snapshot *snapshot);
+
 /* Adds time that no sample covers. `process` may be NULL, and `tid` 0. */
 int sb_recording_add_gap(struct sb_recording *recording, struct sb_process *process, uint32_t tid,
                          enum sb_gap gap, uint64_t time_ns, uint64_t weight_ns);

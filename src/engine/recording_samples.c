@@ -5,6 +5,7 @@
 #include "engine/command_line.h"
 #include "engine/lock_ledger.h"
 #include "engine/recording.h"
+#include "python/words.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,6 +53,30 @@ int sb_recording_add_snapshot(struct sb_recording *recording, struct sb_job *job
         recording->window.samples += snapshot->value > 0;
     }
     return snapshot->value ? sb_recording_submit(recording, job) : 0;
+}
+
+int sb_recording_learn_python(struct sb_recording *recording, const struct sb_snapshot *snapshot)
+{
+    struct sb_python_head head;
+    struct sb_byte_reader words;
+    char version[32] = "3.8 or older";
+
+    if (!sb_python_words_open(snapshot, &head, &words))
+        return 0;
+    if (head.flags & SB_PYTHON_DEFINES)
+        return sb_recording_submit(
+            recording, &(struct sb_job){ SB_JOB_SITES,
+                                         .snapshot = { snapshot->time_ns, .extra = snapshot->extra,
+                                                       .extra_bytes = snapshot->extra_bytes } });
+    if (!(head.flags & SB_PYTHON_UNKNOWN_VERSION))
+        return 0;
+    if (head.version)
+        snprintf(version, sizeof version, "%u.%u%s", head.version >> 24, head.version >> 16 & 0xff,
+                 (head.version & 0xf0) == 0xf0 ? "" : " (a pre-release)");
+    return sb_recording_note(recording,
+                             "Python %s has native frames only; its own are read from releases "
+                             "3.%d to 3.%d",
+                             version, SB_PYTHON_FIRST_MINOR, SB_PYTHON_LAST_MINOR);
 }
 
 int sb_recording_add_gap(struct sb_recording *recording, struct sb_process *process, uint32_t tid,

@@ -3,11 +3,14 @@
 #include "base/byte_reader.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "python/frame.h"
 
 #include <stdlib.h>
 
 /* The snapshot's extra bytes follow. Then each frame is a runtime address and a NUL-terminated
- * name, which may be empty. */
+ * name, which may be empty. A Python frame has its own address instead, with this bit. */
+#define PYTHON_FRAME (UINT64_C(1) << 63)
+
 struct relay_head {
     uint64_t time_ns, weight_ns;
     uint32_t tid, end;
@@ -36,9 +39,11 @@ int sb_relay_encode(const struct sb_walked_sample *sample, sb_relay_bytes *out)
     int result = append(out, &head, sizeof head) ?: append(out, snapshot->extra, head.extra_bytes);
     for (size_t i = 0; result == 0 && i < sample->walk.frame_count; i++) {
         const char *name = sample->walk.frames[i].name ?: "";
+        uint64_t address = sb_frame_is_python(&sample->walk.frames[i])
+                               ? sample->walk.frames[i].address | PYTHON_FRAME
+                               : sample->places[i].runtime_address;
 
-        result = append(out, &sample->places[i].runtime_address, sizeof(uint64_t))
-                     ?: append(out, name, strlen(name) + 1);
+        result = append(out, &address, sizeof address) ?: append(out, name, strlen(name) + 1);
     }
     return result;
 }
@@ -51,6 +56,9 @@ static struct sb_frame read_frame(struct sb_byte_reader *reader, const struct sb
 
     if (!sb_read_bytes(reader, strnlen(name, sb_bytes_left(reader)) + 1) || !*name)
         name = NULL;
+    if (name && (address & PYTHON_FRAME))
+        return (struct sb_frame){ address & ~PYTHON_FRAME,
+                                  sb_python_module(sb_address_space_cache(process->space)), name };
     return mapping ? (struct sb_frame){ address - mapping->load_bias, mapping->module, name }
                    : (struct sb_frame){ 0, NULL, name };
 }

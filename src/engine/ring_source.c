@@ -32,8 +32,12 @@ static int read_sample(struct sb_ring_source *source, const struct sb_record *he
     struct sb_snapshot *snapshot = &sample.snapshot;
     struct sb_image *image = NULL;
     uint64_t now_ns = sb_now_ns();
+    bool is_valid = sb_sample_record_read(header, bytes, &sample);
 
-    if (sb_sample_record_read(header, bytes, &sample) &&
+    /* A process in a time namespace has another clock. */
+    if (is_valid && (snapshot->time_ns < source->start_ns || snapshot->time_ns > now_ns))
+        snapshot->time_ns = now_ns;
+    if (is_valid && sb_recording_learn_python(recording, snapshot) == 0 &&
         snapshot->value <= (snapshot->event ? SB_EVENT_MAX_VALUE : max_weight_ns(source, now_ns)))
         image = sb_images_find(&source->images, (uint32_t)(sample.info.tag >> 32));
     /* Against other modules than its own, a sample could get wrong names. */
@@ -41,9 +45,6 @@ static int read_sample(struct sb_ring_source *source, const struct sb_record *he
         sb_recording_count(recording, (struct sb_window_counts){ .lost_samples = 1 });
         return 0;
     }
-    /* A process in a time namespace has another clock. */
-    if (snapshot->time_ns < source->start_ns || snapshot->time_ns > now_ns)
-        snapshot->time_ns = now_ns;
     uint32_t flags = sample.info.flags, wanted = flags & source->perf_clocks.signals;
     if (wanted && !recording->ended)
         sb_perf_clocks_add(&source->perf_clocks, image, snapshot->tid,

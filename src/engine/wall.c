@@ -180,6 +180,7 @@ static struct wall_process *join(struct sb_wall *wall, struct sb_process *known)
 static void release(struct wall_process *process)
 {
     sb_roster_clear(&process->roster, &roster_callbacks, process);
+    sb_python_outside_deinit(&process->context.python);
     sb_stack_reader_deinit(&process->context.stacks);
     free(process);
 }
@@ -322,6 +323,7 @@ static void forget(struct sb_source *source, struct sb_recording *recording,
     for (size_t i = 0; i < process->roster.threads.count; i++)
         thread_at(process, i)->running.is_set = thread_at(process, i)->blocked.is_set = false;
     process->context.process = NULL;
+    sb_python_outside_deinit(&process->context.python);
     sb_stack_reader_deinit(&process->context.stacks);
     sb_stack_reader_init(&process->context.stacks, known->pid);
 }

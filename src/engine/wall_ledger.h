@@ -5,6 +5,7 @@
 #ifndef SB_ENGINE_WALL_LEDGER_H
 #define SB_ENGINE_WALL_LEDGER_H
 #include "engine/wall.h"
+#include "python/outside.h"
 
 /* What all ledgers share. */
 struct sb_wall_terms {
@@ -20,6 +21,7 @@ struct sb_wall_context {
     struct sb_wall_terms *terms;
     struct sb_process *process; /* NULL between an exec and the news of the next program */
     struct sb_stack_reader stacks;
+    struct sb_python_outside python;
 };
 
 struct sb_wall_stack {

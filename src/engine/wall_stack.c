@@ -16,17 +16,39 @@ static size_t read_remote_labels(void *wall_context, int32_t tid, void *buffer, 
                                     context->process->labels_address, (uint32_t)tid, buffer, room);
 }
 
+static size_t add_python_frames(struct sb_wall_context *context, const struct sb_snapshot *snapshot,
+                                size_t size_bytes)
+{
+    unsigned char *extra = context->terms->extra;
+    size_t module_count = 0;
+
+    if (!context->process->is_own) {
+        while (sb_address_space_at(context->process->space, module_count))
+            module_count++;
+        sb_python_outside_search(&context->python, context->stacks.pid, snapshot->tid,
+                                 module_count);
+    }
+    size_bytes = sb_python_outside_capture(&context->python, &context->stacks, snapshot->tid, true,
+                                           extra, size_bytes);
+    sb_recording_learn_python(
+        context->terms->recording,
+        &(struct sb_snapshot){ snapshot->time_ns, .extra = extra, .extra_bytes = size_bytes });
+    return size_bytes;
+}
+
 bool sb_wall_capture_extra(struct sb_wall_thread *thread, struct sb_wall_context *context,
                            struct sb_snapshot *snapshot)
 {
     struct sb_wall_terms *terms = context->terms;
     const struct sb_hooks remote = { context->process->labels_address ? SB_PART_LABELS + 1 : 0,
-                                     { [SB_PART_LABELS] = { read_remote_labels, context,
-                                                            false } } };
+                                     .items = { [SB_PART_LABELS] = { read_remote_labels, context,
+                                                                     false } } };
     size_t size_bytes =
         sb_hooks_run(terms->options.hooks ?: &remote, thread->watched.tid, 0, terms->extra);
     struct sb_thread_times after;
 
+    if (snapshot->stacks[0].size_bytes > 0)
+        size_bytes = add_python_frames(context, snapshot, size_bytes);
     if (size_bytes > sizeof(struct sb_parts) &&
         (sb_blocked_thread_read_times(&thread->watched, context->stacks.pid, &after) < 0 ||
          sb_thread_has_run(&thread->watched.times, &after)))

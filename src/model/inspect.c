@@ -24,7 +24,8 @@ static bool is_jit(const struct sb_profile *profile, uint32_t mapping)
 {
     const char *path = sb_profile_text(profile, profile->mappings.items[mapping].path);
 
-    return !strncmp(path, SB_JIT_PATH_PREFIX, strlen(SB_JIT_PATH_PREFIX));
+    return !strncmp(path, SB_JIT_PATH_PREFIX, strlen(SB_JIT_PATH_PREFIX)) ||
+           !strcmp(path, SB_PYTHON_PATH);
 }
 
 enum sb_frame_kind sb_profile_location_kind(const struct sb_profile *profile, uint32_t location)

@@ -33,6 +33,9 @@ struct sb_module;
 /* The path of the mapping of non-native code: "[jit]", or "[jit:NAME]" for a named module. */
 #define SB_JIT_PATH_PREFIX "[jit"
 
+/* The path of the mapping of Python code. Its addresses are line numbers. */
+#define SB_PYTHON_PATH "[python]"
+
 /* Every sample holds a value of each type, so each type that is added costs memory. */
 enum { SB_MAX_TYPES = 64 };
 

@@ -35,6 +35,7 @@ struct sb_module_cache {
     struct sb_address_space *spaces;
     uint64_t spare_descriptors; /* how many more files may be kept open */
     uint64_t next_trim_ns;
+    struct sb_module *python; /* see sb_python_module() */
 };
 
 static inline uint32_t sb_module_identity_hash(const struct sb_module_identity *identity)

@@ -15,6 +15,7 @@
 #include "record/span.h"
 #include "record/status_line.h"
 #include "record/summary.h"
+#include "report/interpreter.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -192,13 +193,18 @@ static void write_outputs(struct session *session, struct sb_profile *profile)
 {
     const struct sb_record_options *options = session->options;
     const char *written[options->outputs.count + 1];
+    struct sb_profile *folded = NULL;
     size_t written_count = 0;
 
     for (size_t i = 0; i < options->outputs.count; i++)
         if (check(session, sb_output_write(options->outputs.items[i], profile, &options->output)))
             written[written_count++] = options->outputs.items[i];
-    if (!options->quiet)
-        sb_summary_print(profile, written, written_count);
+    if (options->quiet)
+        return;
+    if (!options->output.shows_interpreter)
+        check(session, sb_fold_interpreter(profile, &folded));
+    sb_summary_print(folded ?: profile, written, written_count);
+    sb_profile_destroy(folded);
 }
 
 /* Takes over the builder of the last window, which may be NULL. */

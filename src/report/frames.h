@@ -19,6 +19,7 @@ struct sb_named_frame {
     const char *name, *module; /* the module is a file's name without its folder, or empty */
     enum sb_frame_kind kind;   /* a cause under [truncated] or [unsampled] is of that kind */
     bool is_system;            /* see sb_is_system_code() */
+    bool is_interpreter;       /* once sb_frames_mark_interpreter() has run */
 };
 
 struct sb_frames {

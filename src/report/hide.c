@@ -1,6 +1,7 @@
 #include "report/hide.h"
 
 #include "base/error.h"
+#include "report/interpreter.h"
 #include "report/pattern.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ static int mark_frames(const struct sb_hiding *hiding, const struct sb_frames *f
     for (size_t id = 0; id < frames->frames.count; id++) {
         const struct sb_named_frame *frame = &frames->frames.items[id];
 
-        is_hidden[id] |= hiding->system && frame->is_system;
+        is_hidden[id] |= (hiding->system && frame->is_system) || frame->is_interpreter;
         /* Without these two and their causes, the profile would look sounder than it is. */
         is_hidden[id] &= frame->kind != SB_FRAME_TRUNCATED && frame->kind != SB_FRAME_UNSAMPLED;
     }
@@ -92,6 +93,7 @@ int sb_hiding_apply(const struct sb_hiding *hiding, struct sb_profile *profile)
     if (!sb_hiding_is_set(hiding))
         return 0;
     error = sb_frames_init(&frames, profile, SB_SAME_NAME_AND_MODULE)
+                ?: (hiding->interpreter ? sb_frames_mark_interpreter(&frames, profile) : 0)
                 ?: hide_frames(hiding, profile, &frames);
     sb_frames_deinit(&frames);
     return error;

@@ -9,12 +9,12 @@
 
 struct sb_hiding {
     sb_texts patterns;
-    bool inlined, system;
+    bool inlined, system, interpreter;
 };
 
 static inline bool sb_hiding_is_set(const struct sb_hiding *hiding)
 {
-    return hiding->patterns.count || hiding->inlined || hiding->system;
+    return hiding->patterns.count || hiding->inlined || hiding->system || hiding->interpreter;
 }
 
 /* Works in place, so the tables keep entries that are unused or equal; sb_profile_merge() into a

@@ -37,6 +37,8 @@ static const char *origin_of(const struct sb_profile *profile, const struct sb_f
 {
     const struct sb_stack *stacks = profile->stacks.items;
 
+    if (!strcmp(frame->module, SB_PYTHON_PATH))
+        return ""; /* the name has the file */
     if (*frame->module || *frame->name != '[' || !strcmp(frame->name, SB_NAME_UNKNOWN))
         return frame->module;
     for (size_t id = 1; id < profile->stacks.count; id++) {

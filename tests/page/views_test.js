@@ -277,6 +277,24 @@ test("frames are hidden by pattern or as the system's, and their samples stay", 
   assert.equal(await text("#show-hiding"), "Hide: system, run|walk|parse");
 });
 
+test("the interpreter's frames are folded until they are asked for", async () => {
+  const stack = ["[python]!work (app.py)", "python3!_PyEval_EvalFrameDefault"];
+  await open(
+    pageOf([
+      { stack: [...stack, "python3!PyObject_Free"], ms: 60 },
+      { stack: [...stack, "python3!cfunction_call", "libz.so.1!deflate"], ms: 40 },
+    ]),
+  );
+  assert.deepEqual((await list("Functions by self")).slice(0, 2), [
+    "60.0% work (app.py) 60.0 ms",
+    "40.0% deflate 40.0 ms",
+  ]);
+  await page.click("#show-interpreter");
+  assert.equal((await list("Functions by self"))[0], "60.0% PyObject_Free 60.0 ms");
+  await open(report);
+  assert.equal(await page.isVisible("#show-interpreter"), false);
+});
+
 test("an empty view says why", async () => {
   const notice = () => text("#notice:visible");
   await open(report, "#range=955-990");

@@ -1,6 +1,5 @@
 """Generated code is walked through, and named as it was when it ran."""
 
-import os
 import shutil
 
 import pytest
@@ -13,16 +12,6 @@ FIB_JS = """
     function outer() { while (process.cpuUsage().user < 300e3) fib(25); }
     outer();
     console.log(`/tmp/perf-${process.pid}.map`);
-"""
-FIB_PY = """
-import os, time
-def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
-def outer():
-    child = os.fork()
-    while time.process_time() < 0.2: fib(18)
-    if child: os.wait()
-outer()
-print(f"/tmp/perf-{os.getpid()}.map")
 """
 
 
@@ -111,18 +100,3 @@ def test_node(work, flag):
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 def test_node_without_its_flag(work):
     assert "--perf-basic-prof" in record(["node", "-e", FIB_JS], cwd=work).stderr
-
-
-def test_python_without_its_flag():
-    assert "-X perf" in record(["/usr/bin/python3", "-c", "for _ in range(2000000): pass"]).stderr
-
-
-def test_python_and_its_forked_child(work):
-    python = os.environ.get("STACKBEAT_TEST_PYTHON", "/usr/bin/python3")
-    probe = "import sys; sys.activate_stack_trampoline"
-    if run([python, "-c", probe], status=None).status != 0:
-        pytest.skip("set STACKBEAT_TEST_PYTHON to a Python 3.12 or later")
-    (work / "fib.py").write_text(FIB_PY)
-    profile = record_and_tidy([python, "-X", "perf", work / "fib.py"], work).folded
-    chain = [f"py::{name}:{work}/fib.py" for name in ("<module>", "outer", "fib", "fib")]
-    assert profile.under("Py_RunMain", *chain) > 300, profile

@@ -249,6 +249,8 @@ static int apply(struct sb_followed_set *set, struct sb_feed_event *event)
         set->has_missed_events = true;
         return 0;
     }
+    if (event->kind == SB_FEED_SAMPLE)
+        sb_recording_learn_python(set->recording, &event->snapshot);
     /* A task that is being torn down, or is outside the recorder's namespace, has no id. */
     if (event->pid <= 0)
         return 0;

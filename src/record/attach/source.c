@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "python/outside.h"
 #include "record/attach/processes.h"
 #include "record/attach/refusal.h"
 #include "record/perf/ring.h"
@@ -244,6 +245,21 @@ bool sb_attach_source_may_trace(const struct sb_attach_source *source)
            (source->options.way == SB_ATTACH_AUTO && sb_ptrace_cpu_mends_calls);
 }
 
+/* The perf ring copies only the stack, and Python's frames lie elsewhere. */
+static bool adopt_python(struct sb_attach_source *self, int pid, bool has_idle_agent)
+{
+    if (!sb_process_runs_python(pid))
+        return false;
+    if (sb_attach_source_may_trace(self) &&
+        !(self->perf.source && is_followed_already(self->perf.source, pid)) &&
+        adopt_by(&self->ptrace, self, pid, has_idle_agent) == 0)
+        return true;
+    if (!self->options.quiet)
+        sb_recording_note(self->recorder->recording,
+                          "the perf ring cannot see Python's frames; --via ptrace can");
+    return false;
+}
+
 static int adopt_either_way(struct sb_attach_source *self, int pid, bool has_idle_agent)
 {
     enum sb_attach_way way = self->options.way;
@@ -251,6 +267,8 @@ static int adopt_either_way(struct sb_attach_source *self, int pid, bool has_idl
 
     if (way == SB_ATTACH_PTRACE)
         return adopt_by(&self->ptrace, self, pid, has_idle_agent);
+    if (adopt_python(self, pid, has_idle_agent))
+        return 0;
     int result = adopt_by(&self->perf, self, pid, has_idle_agent);
     if (result == 0 || result == -ESRCH || way == SB_ATTACH_PERF)
         return result;

@@ -56,8 +56,11 @@ static void visit_record(void *context, const struct sb_record *header, const vo
 
     (void)header;
     if (event.kind == SB_FEED_SAMPLE) {
-        event.snapshot.stacks[0].bytes = record->tail;
-        event.snapshot.stacks[1].bytes = record->tail + event.snapshot.stacks[0].size_bytes;
+        const unsigned char *stacks = record->tail + event.snapshot.extra_bytes;
+
+        event.snapshot.extra = record->tail;
+        event.snapshot.stacks[0].bytes = stacks;
+        event.snapshot.stacks[1].bytes = stacks + event.snapshot.stacks[0].size_bytes;
     } else if (event.kind == SB_FEED_MAPPING) {
         event.mapping.path = (const char *)record->tail;
     }

@@ -22,7 +22,8 @@ struct sb_helper_command {
 
 struct sb_helper_record {
     struct sb_record header;
-    struct sb_feed_event event; /* its pointer, to a stack or a path, stands for `tail` */
+    struct sb_feed_event
+        event; /* its pointers stand for `tail`: a path, or extra bytes and a stack */
     unsigned char tail[];
 };
 

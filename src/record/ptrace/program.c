@@ -11,19 +11,21 @@ enum { REST_PER_CHECK = 50 };
 bool sb_helper_tell(const struct sb_ring *ring, const struct sb_feed_event *event)
 {
     const void *tail = NULL;
-    size_t tail_bytes = 0;
+    size_t tail_bytes = 0, extra_bytes = 0;
     struct sb_ring_slot slot;
 
     if (event->kind == SB_FEED_SAMPLE) {
         tail = event->snapshot.stacks[0].bytes;
         tail_bytes = event->snapshot.stacks[0].size_bytes;
+        extra_bytes = event->snapshot.extra_bytes;
     } else if (event->kind == SB_FEED_MAPPING) {
         tail = event->mapping.path;
         tail_bytes = strlen(tail) + 1;
     }
     const struct sb_stack_copy other =
         event->kind == SB_FEED_SAMPLE ? event->snapshot.stacks[1] : (struct sb_stack_copy){ 0 };
-    size_t size_bytes = sizeof(struct sb_helper_record) + tail_bytes + other.size_bytes;
+    size_t size_bytes =
+        sizeof(struct sb_helper_record) + extra_bytes + tail_bytes + other.size_bytes;
     uint64_t now_ns = sb_now_ns();
     if (!sb_ring_reserve(ring, size_bytes, now_ns, &slot))
         return false;
@@ -31,10 +33,12 @@ bool sb_helper_tell(const struct sb_ring *ring, const struct sb_feed_event *even
     struct sb_helper_record *record = (struct sb_helper_record *)slot.record;
     record->event = *event;
     record->event.time_ns = now_ns;
+    if (extra_bytes)
+        memcpy(record->tail, event->snapshot.extra, extra_bytes);
     if (tail_bytes)
-        memcpy(record->tail, tail, tail_bytes);
+        memcpy(record->tail + extra_bytes, tail, tail_bytes);
     if (other.size_bytes)
-        memcpy(record->tail + tail_bytes, other.bytes, other.size_bytes);
+        memcpy(record->tail + extra_bytes + tail_bytes, other.bytes, other.size_bytes);
     sb_ring_commit(ring, &slot, event->kind, size_bytes);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "record/ptrace/target.h"
 
 #include "base/clock.h"
+#include "capture/hooks.h"
 #include "capture/protocol.h"
 
 #include <errno.h>
@@ -61,6 +62,7 @@ void sb_ptrace_target_destroy(struct sb_ptrace_target *target)
     sb_roster_clear(&target->roster, &roster_callbacks, target);
     sb_stack_reader_deinit(&target->stacks);
     sb_go_stacks_reset(&target->go);
+    sb_python_outside_deinit(&target->python);
     free(target->program.mappings.items);
     free(target->named_tids.items);
     free(target);
@@ -70,6 +72,7 @@ static bool update_program(struct sb_ptrace_target *target, uint32_t tid,
                            const struct sb_procfs_stat *stat)
 {
     if (!sb_told_program_matches(&target->program, stat)) {
+        sb_python_outside_deinit(&target->python);
         sb_stack_reader_deinit(&target->stacks);
         sb_stack_reader_init(&target->stacks, target->roster.pid);
         sb_go_stacks_reset(&target->go);
@@ -308,6 +311,17 @@ static uint64_t weigh(struct sb_target_thread *thread, const struct sb_thread_ti
     return (uint64_t)(weight_ns + held_ns);
 }
 
+static void add_python_frames(struct sb_ptrace_target *target, struct sb_snapshot *snapshot)
+{
+    static _Alignas(8) unsigned char extra[SB_EXTRA_MAX_BYTES];
+
+    sb_python_outside_search(&target->python, target->roster.pid, snapshot->tid,
+                             target->program.mappings.count);
+    snapshot->extra = extra;
+    snapshot->extra_bytes =
+        sb_python_outside_capture(&target->python, &target->stacks, snapshot->tid, false, extra, 0);
+}
+
 static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread *thread)
 {
     int pid = target->roster.pid;
@@ -339,8 +353,11 @@ static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread
     sb_go_stacks_add(&target->go, pid, sb_ptrace_cpu_thread_pointer(&thread->hold.registers),
                      snapshot);
     memcpy(snapshot->thread_name, stat.name, sizeof snapshot->thread_name);
-    if (!sb_helper_tell(&target->setup->ring, &event))
-        sb_ring_settings(&target->setup->ring)->lost_samples++;
+    add_python_frames(target, snapshot);
+    if (sb_helper_tell(&target->setup->ring, &event))
+        return;
+    sb_ring_settings(&target->setup->ring)->lost_samples++;
+    target->python.reader = 0;
 }
 
 bool sb_ptrace_target_serve(struct sb_ptrace_target *target, const siginfo_t *report)

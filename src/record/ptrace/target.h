@@ -3,6 +3,7 @@
 #define SB_RECORD_PTRACE_TARGET_H
 
 #include "engine/roster.h"
+#include "python/outside.h"
 #include "record/ptrace/escort.h"
 #include "record/ptrace/go_stacks.h"
 #include "record/ptrace/hold.h"
@@ -29,6 +30,7 @@ struct sb_ptrace_target {
     struct sb_stack_reader stacks;
     struct sb_go_stacks go;
     struct sb_told_program program;
+    struct sb_python_outside python;
     const struct sb_helper_setup *setup;
     sb_id_list named_tids; /* by the recorder */
     size_t next_sleeper;

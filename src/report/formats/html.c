@@ -8,6 +8,7 @@
 #include "report/formats/html_frames.h"
 #include "report/formats/html_samples.h"
 #include "report/formats/markup.h"
+#include "report/interpreter.h"
 
 #include <errno.h>
 
@@ -111,6 +112,8 @@ static int put_profile(struct sb_html_stream *stream, const struct sb_flame_inpu
 
     if (!error)
         put_comparison(stream, input->diff, &frames);
+    if (!error && !options->shows_interpreter && !input->diff)
+        error = sb_frames_mark_interpreter(&frames, profile);
     error = error ?: put_summary(stream, profile, input->title);
     error = error ?: sb_html_put_frames(stream, profile, &frames, options);
     error = error ?: sb_html_put_assembly(stream, profile, &frames, options);

@@ -166,7 +166,8 @@ static void put_frame_list(struct sb_html_stream *stream, const struct sb_profil
             sb_html_put_number(stream, 1 + function);
             sb_html_put_number(stream, place.path);
             sb_html_put_number(stream, place.line);
-            sb_html_put_number(stream, inlined | frames->frames.items[function].is_system << 1);
+            sb_html_put_number(stream, inlined | frames->frames.items[function].is_system << 1 |
+                                           frames->frames.items[function].is_interpreter << 2);
         }
     }
 }

@@ -8,6 +8,7 @@
 #include "report/formats/html.h"
 #include "report/formats/speedscope.h"
 #include "report/formats/svg.h"
+#include "report/interpreter.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -28,6 +29,20 @@ static int write_pprof(const struct sb_profile *profile, const struct sb_output_
     fwrite(bytes.items, 1, bytes.count, stream);
     free(bytes.items);
     return 0;
+}
+
+/* pprof keeps everything, and the page has a switch. */
+static int write_folding(sb_writer *write, const struct sb_profile *profile,
+                         const struct sb_output_options *options, FILE *stream)
+{
+    struct sb_profile *folded = NULL;
+    bool folds = write != write_pprof && write != sb_html_write && !options->shows_interpreter &&
+                 !options->diff;
+    int error = (folds ? sb_fold_interpreter(profile, &folded) : 0)
+                    ?: write(folded ?: profile, options, stream);
+
+    sb_profile_destroy(folded);
+    return error;
 }
 
 struct format {
@@ -151,7 +166,7 @@ int sb_output_write(const char *output, const struct sb_profile *profile,
     stream = fopencookie(&sink, "w", (cookie_io_functions_t){ .write = write_to_sink });
     if (stream) {
         setvbuf(stream, buffer, _IOFBF, sizeof buffer);
-        error = format->write(profile, options ?: &defaults, stream);
+        error = write_folding(format->write, profile, options ?: &defaults, stream);
         fclose(stream);
     } else {
         error = sb_fail_no_memory();

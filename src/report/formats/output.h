@@ -15,6 +15,7 @@ struct sb_symbolizer_options;
 struct sb_output_options {
     const char *title;         /* NULL for none */
     bool embed_source;         /* put the text of hot source lines in the page */
+    bool shows_interpreter;    /* see report/interpreter.h */
     const char *source_folder; /* for sb_source_read(); may be NULL */
     const struct sb_symbolizer_options *debug_files; /* for sb_disassembler_create(); may be NULL */
     /* For a differential flame graph: the earlier profile. The written one is the later. */

@@ -80,17 +80,6 @@ static void advise_on_modules(const struct sb_profile *profile, double *shares, 
               stream);
 }
 
-/* Without its trampolines, Python's functions are all one C function. */
-static bool shows_only_pythons_interpreter(const struct sb_profile *profile)
-{
-    if (!sb_profile_find_string(profile, "_PyEval_EvalFrameDefault"))
-        return false;
-    for (size_t i = 1; i < profile->functions.count; i++)
-        if (!strncmp(sb_profile_text(profile, profile->functions.items[i].name), "py::", 4))
-            return false;
-    return true;
-}
-
 void sb_print_naming_advice(const struct sb_profile *profile, FILE *stream)
 {
     double *shares = calloc(profile->mappings.count, sizeof *shares);
@@ -103,7 +92,5 @@ void sb_print_naming_advice(const struct sb_profile *profile, FILE *stream)
         fprintf(stream, "No names for %.0f%% of the time, in generated code.\n", 100 * shares[0]);
         sb_print_runtime_advice(profile, stream);
     }
-    if (shows_only_pythons_interpreter(profile))
-        fputs("To see Python functions, run Python 3.12 or later with -X perf.\n", stream);
     free(shares);
 }

@@ -1,0 +1,1 @@
+sb_add_part(sb_python sb_unwind)
