@@ -66,9 +66,9 @@ int main(int count, char **words)
     if (threads < 1 || threads > MAX_THREADS)
         return 2;
     for (long bytes = atol(words[3]) << 20; bytes > 0; bytes -= LIVE_BLOCK_BYTES) {
-        void *volatile block = malloc(LIVE_BLOCK_BYTES);
+        static void *volatile block;
 
-        if (!block)
+        if (!(block = malloc(LIVE_BLOCK_BYTES)))
             return 1;
     }
     for (int i = 0; i < threads; i++) {

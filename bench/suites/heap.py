@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,7 +16,7 @@ from support.processes import Command
 JEMALLOC = "libjemalloc.so.2"
 DEFAULT_INTERVAL = 512 << 10
 
-PERL = """my %h; for my $r (1..12) { for my $i (1..100000) { $h{"key$i"} = [$i, "v" x ($i % 50)] }
+PERL = """my %h; for my $r (1..8) { for my $i (1..100000) { $h{"key$i"} = [$i, "v" x ($i % 50)] }
           %h = () }"""
 PYTHON = """
 import json
@@ -75,13 +76,13 @@ def bench_pair() -> Iterator[Row]:
 
 
 def real_programs() -> dict[str, Command]:
-    require("perl", "clang++", "python3")
+    require("perl", "clang++")
     source = open_directory() / "regex.cc"
     source.write_text(CPP)
     return {
         "perl": ["perl", "-e", PERL],
         "clang": ["clang++", "-O1", "-fintegrated-cc1", "-S", "-o", "-", source],
-        "python": ["env", "PYTHONMALLOC=malloc", "python3", "-c", PYTHON],
+        "python": ["env", "PYTHONMALLOC=malloc", sys.executable, "-c", PYTHON],
     }
 
 
@@ -89,7 +90,7 @@ def bench_programs() -> Iterator[Row]:
     """The recorder's time counts, through to the written profile."""
     for name, command in real_programs().items():
         times = side_by_side(
-            9,
+            7,
             plain=lambda: recorded(command).cpu_s,
             heap=lambda: recorded(command, "--heap").cpu_s,
         )

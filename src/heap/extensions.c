@@ -56,11 +56,12 @@ typedef void *entry_point(ARGUMENTS);
 #define INDEX(name, ...) INDEX_##name,
 enum { ENTRY_POINTS(INDEX, INDEX, INDEX, INDEX, INDEX, INDEX) ENTRY_POINT_COUNT };
 
-enum { MAX_ALLOCATORS = 4 };
+enum { MAX_ALLOCATORS = 4, MAX_OWN_OBJECTS = 4 };
 
 static struct sb_redirect redirects[ENTRY_POINT_COUNT];
 static struct sb_stack_bounds allocators[MAX_ALLOCATORS]; /* the addresses of each */
 static _Atomic size_t allocator_count;
+static struct sb_stack_bounds own_objects[MAX_OWN_OBJECTS];
 
 #define CALL(name) ((entry_point *)redirects[INDEX_##name].original)(a, b, c, d, e)
 
@@ -152,6 +153,7 @@ static struct sb_stack_bounds extent_of(const struct dl_phdr_info *module)
 
 struct search {
     uintptr_t next_malloc;
+    size_t own_count;
     bool is_past_executable, is_past_us;
 };
 
@@ -164,6 +166,8 @@ static int redirect_if_allocator(struct dl_phdr_info *module, size_t size, void 
     (void)size;
     search->is_past_executable = true;
     search->is_past_us |= sb_stack_bounds_hold(extent, (uintptr_t)redirects);
+    if (strstr(module->dlpi_name, "/libstackbeat") && search->own_count < MAX_OWN_OBJECTS)
+        own_objects[search->own_count++] = extent;
     if (is_executable || !search->is_past_us || sb_library_defines(module, "__libc_start_main"))
         return 0;
     if (sb_stack_bounds_hold(extent, search->next_malloc) ||
@@ -194,6 +198,14 @@ void sb_heap_wrap_extensions(const void *next_malloc)
                     &(struct search){ .next_malloc = (uintptr_t)next_malloc });
     if (allocator_count > 0)
         dl_iterate_phdr(redirect_user, NULL);
+}
+
+bool sb_heap_is_own_memory(const void *address)
+{
+    for (size_t i = 0; i < MAX_OWN_OBJECTS; i++)
+        if (sb_stack_bounds_hold(own_objects[i], (uintptr_t)address))
+            return true;
+    return false;
 }
 
 bool sb_heap_is_allocator_code(const void *address)

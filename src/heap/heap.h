@@ -182,6 +182,9 @@ void sb_heap_prepare_mappings(void);
 /* `next_malloc` is the one that our malloc() calls. */
 void sb_heap_wrap_extensions(const void *next_malloc);
 
+/* Whether the address is in one of the objects without which the wrappers cannot run. */
+bool sb_heap_is_own_memory(const void *address);
+
 /* Whether the code is in a shared library that is an allocator. */
 bool sb_heap_is_allocator_code(const void *address);
 

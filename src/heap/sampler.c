@@ -9,10 +9,10 @@ enum {
     /* How often a thread asks whether a reader has come. */
     IDLE_COUNTDOWN_BYTES = 64 << 10,
 
-    /* A recording begins with every block. Its interval then grows to the default, so that a small
-     * program gets about as many samples as a large one does in its first 100 MiB. */
-    EXACT_SAMPLES = 512,
-    SAMPLES_PER_DOUBLING = 192,
+    /* A recording begins with every block. Its interval then grows to the default, which it reaches
+     * after 64 MiB, so that a small program gets hundreds of samples too. */
+    EXACT_SAMPLES = 256,
+    SAMPLES_PER_DOUBLING = 128,
     LEAST_GROWN_INTERVAL_BYTES = 256,
 
     FRACTION_BITS = 24,

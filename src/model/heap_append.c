@@ -30,7 +30,7 @@ struct appender {
 static struct process *find_process(struct appender *appender, uint32_t label_set)
 {
     const struct sb_profile *profile = appender->profile;
-    uint32_t *known = &appender->process_of_set[label_set], id;
+    uint32_t *known = &appender->process_of_set[label_set], id = 0;
 
     if (!*known) {
         const struct sb_label *pid = sb_profile_find_label(profile, label_set, SB_LABEL_PID);

@@ -14,8 +14,10 @@
 /* Keeps the compiler from removing an allocation. */
 static inline void *used(void *block)
 {
-    __asm__ volatile("" : "+r"(block) : : "memory");
-    return block;
+    static __thread void *volatile latest;
+
+    latest = block;
+    return latest;
 }
 
 static inline void claim(const char *function, long objects, long bytes, long kept_objects,

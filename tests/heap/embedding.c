@@ -93,7 +93,8 @@ static void profile(void)
 {
     CHECK(stackbeat_heap_stop() == -EINVAL && stackbeat_heap_start(UINT64_MAX) == -EINVAL);
     CHECK(stackbeat_heap_start(0) == 0 && stackbeat_heap_stop() == 0);
-    CHECK(stackbeat_heap_start(1) == 0 && stackbeat_heap_start(1) == -EALREADY);
+    CHECK(stackbeat_heap_start(1) == 0);
+    CHECK(stackbeat_heap_start(1) == -EALREADY);
     before_the_profile();
     CHECK(stackbeat_start("own.pb.gz") == 0);
 

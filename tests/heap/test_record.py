@@ -15,7 +15,7 @@ ENTRY_POINT_FLAGS = ("-std=c++17", "-fno-builtin", "-fno-optimize-sibling-calls"
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_every_entry_point_counts_once(allocator):
-    program = compile_program(HERE / "entry_points.cc", *ENTRY_POINT_FLAGS)
+    program = compile_program(HERE / "cpp/entry_points.cc", *ENTRY_POINT_FLAGS)
     outcome, heap = record_heap([*preloading(allocator), program, allocator], *EVERY)
     claims = heap.check_claims(outcome.stdout)
     assert (f"of_{allocator}" in claims) == ("looked_up" in claims) == (allocator != "glibc")
@@ -26,7 +26,7 @@ def test_every_entry_point_counts_once(allocator):
 @pytest.mark.parametrize("binding", ["-Wl,-z,now", "-Wl,-z,lazy"])
 def test_an_allocator_that_the_program_links(binding):
     flags = (*ENTRY_POINT_FLAGS, binding, "-Wl,--no-as-needed", "-l:" + ALLOCATORS["jemalloc"])
-    program = compile_program(HERE / "entry_points.cc", *flags)
+    program = compile_program(HERE / "cpp/entry_points.cc", *flags)
     outcome, heap = record_heap([program, "jemalloc"], *EVERY, setting=Setting.CONTAINER)
     assert "of_jemalloc" in heap.check_claims(outcome.stdout)
 

@@ -1,6 +1,6 @@
 /* Calls every entry point that the process's allocator has. Each block counts once, and each way of
  * freeing is seen. */
-#include "claims.h"
+#include "../claims.h"
 
 #include <cerrno>
 #include <cfenv>
@@ -73,7 +73,7 @@ SITE through_libc()
 
 SITE operators()
 {
-    const std::align_val_t wide{ 128 };
+    const auto wide = std::align_val_t(128);
 
     operator delete(used(operator new(1)));
     operator delete(used(operator new(2)), 2);
