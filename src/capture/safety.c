@@ -39,12 +39,22 @@ bool sb_kernel_is_at_least(unsigned major, unsigned minor)
     return found > major || (found == major && *rest && strtoul(rest + 1, NULL, 10) >= minor);
 }
 
+/* A kernel in user space, such as gVisor, has none. Its timers fire at any moment, though a trial
+ * on a busy machine may not catch one doing so. */
+static bool has_tick(void)
+{
+    struct timespec resolution = { 0 };
+
+    SB_SYSCALL(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &resolution);
+    return sb_timespec_to_ns(resolution) >= SB_NS_PER_MS / 2;
+}
+
 bool sb_kernel_is_known(void)
 {
 #ifdef __x86_64__
-    return sb_kernel_is_at_least(5, 10);
+    return sb_kernel_is_at_least(5, 10) && has_tick();
 #else
-    return sb_kernel_is_at_least(5, 16);
+    return sb_kernel_is_at_least(5, 16) && has_tick();
 #endif
 }
 
@@ -116,7 +126,7 @@ bool sb_kernel_timers_are_safe(void)
     static enum { UNTRIED, SAFE, UNSAFE } verdict;
 
     if (verdict == UNTRIED)
-        verdict = sb_kernel_is_known() || try_timer() ? SAFE : UNSAFE;
+        verdict = sb_kernel_is_known() || (has_tick() && try_timer()) ? SAFE : UNSAFE;
     return verdict == SAFE;
 }
 

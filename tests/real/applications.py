@@ -91,6 +91,8 @@ RUNTIMES = [
     Program("clisp", "clisp {here}/busy.lisp"),
     Program("guile", "guile --no-auto-compile {here}/busy.scm"),
     Program("chez", "chezscheme --script {here}/busy.scm"),
+    Program("gambit", "gsi {here}/busy.scm"),
+    Program("racket", "racket -f {here}/busy.scm"),
     Program("chicken", "{here}/busy", "csc -O2 busy.scm"),
     Program("luajit", "luajit {here}/busy.lua"),
     Program("julia", "{conda}/bin/julia --threads 3 {here}/busy.jl", conda="julia=1.12"),
@@ -98,8 +100,8 @@ RUNTIMES = [
     Program("polyml", "poly --script {here}/busy.sml"),
     Program("emacs", "emacs -Q --script {here}/busy.el"),
     Program("gforth", "gforth-fast {here}/busy.fs"),
-    go("go-static", "CGO_ENABLED=0", embed_in=""),
-    go("go-pie", "CGO_ENABLED=0 GOFLAGS=-buildmode=pie"),
+    go("go-static", "CGO_ENABLED=0", embed_in="", has_agent=False),
+    go("go-pie", "CGO_ENABLED=0 GOFLAGS=-buildmode=pie", has_agent=False),
     go("go-cgo", "CGO_ENABLED=1", CALLBACKS),
     go("go-1.26-cgo", "CGO_ENABLED=1", CALLBACKS, conda=GO_CONDA),
     go("go-race", "CGO_ENABLED=1 GOFLAGS=-race", conda=GO_CONDA),
@@ -117,14 +119,14 @@ RUNTIMES = [
     Program("pascal", "{here}/busy", "fpc busy.pas"),
     Program("bash", "bash {here}/busy.sh"),
     Program("zsh", "zsh {here}/busy.sh"),
-    Program("busybox", "busybox sh {here}/busy.sh"),
+    Program("busybox", "busybox sh {here}/busy.sh", has_agent=False),
 ]
 
 BUILDS = [
     guest("c", hot="mix"),
-    guest("c-static", compiler="gcc -static", embed_in=""),
-    guest("c-musl", compiler="musl-gcc", embed_in=""),
-    guest("c-static-pie", compiler="gcc -static-pie", embed_in=""),
+    guest("c-static", compiler="gcc -static", embed_in="", has_agent=False),
+    guest("c-musl", compiler="musl-gcc", embed_in="", has_agent=False),
+    guest("c-static-pie", compiler="gcc -static-pie", embed_in="", has_agent=False),
     guest("c-tight-memory", "prlimit --as=100000000 --stack=1000000 --nofile=8", least_sampled=0),
     guest("c-gprof", compiler="gcc -pg"),
     guest("asan-gcc", compiler="gcc -fsanitize=address,undefined", traces=True),
@@ -133,6 +135,7 @@ BUILDS = [
     guest("tsan-clang", "setarch -R", "clang -fsanitize=thread", overflows=False),
     guest("msan", "setarch -R", "clang -fsanitize=memory", overflows=False),
     guest("safe-stack", compiler="clang -fsanitize=safe-stack", overflows=False),
+    Program("boehm", "{here}/collected", "gcc -O1 -pthread collected.c -lgc -o collected"),
     guest("jemalloc", compiler="gcc -Wl,--no-as-needed -l:libjemalloc.so.2"),
     guest("mimalloc", compiler="gcc -Wl,--no-as-needed -l:libmimalloc.so.2"),
     guest(
@@ -188,14 +191,19 @@ TRACERS = [
         **TRACED,
     ),
     guest("strace", "strace -f -o trace", **TRACED),
+    guest("strace-filtered", "strace -f --seccomp-bpf -e trace=%signal -o trace", **TRACED),
     guest("ltrace", "ltrace -f -o trace -e fork+wait+puts", **TRACED),
     guest("uftrace", "uftrace record --no-event", "gcc -pg", overflows=False),
     guest("heaptrack", "heaptrack -o heap", gist=only(GUEST_OUTPUT), overflows=False),
 ]
 
-INSIDE_GVISOR = dict(inside=GVISOR, traces=True, least_sampled=0)
+INSIDE_GVISOR = dict(inside=GVISOR, traces=True, least_sampled=0, wall_refusal="schedstat")
 SANDBOXES = [
-    guest("bwrap", "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --new-session"),
+    guest(
+        "bwrap",
+        "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --new-session",
+        has_agent=False,
+    ),
     guest("unshare", "unshare --map-root-user --pid --fork --mount-proc"),
     guest("proot", "proot -0", traces=True, least_sampled=0),
     Program(

@@ -17,6 +17,7 @@ class Verdict:
     """word is one of:
 
     same     the profiler changed nothing;
+    refused  the kernel lacks what the mode needs, and record said so before it ran anything;
     DIFFERS  it changed something that never varied without it;
     FLAKY    the runs differ, but only where runs alone do too;
     BROKEN   the program does not do its work even alone;
@@ -66,7 +67,11 @@ def _judge_difference(alone: list[Trial], profiled: list[Trial]) -> Verdict:
     return Verdict("DIFFERS" if real else "FLAKY", odd[0], details)
 
 
-def _judge_profile(program: Program, mode: str, trial: Trial) -> Verdict:
+def _judge_profile(program: Program, mode: str, rights: str, trial: Trial) -> Verdict:
+    if rights == "container" and not program.has_agent and not mode.startswith("library"):
+        if any("forbids perf_event_open" in remark for remark in trial.remarks):
+            return Verdict("same", trial)
+        return Verdict("BLIND", trial, ["nothing may sample it, but record does not say so"])
     if mode in ("cpu", "heap", "locks") and trial.sampled < program.least_sampled:
         return Verdict("BLIND", trial, [f"less than {program.least_sampled:.0%} was sampled"])
     if program.hot and not mode.startswith("library"):
@@ -90,8 +95,11 @@ def compare(
         ending = first.output.splitlines()[-MAX_LINES_SHOWN:]
         return Verdict("BROKEN", first, [line[:200] for line in ending])
     profiled = [attempt(program, mode, rights, options) for _ in range(runs)]
+    if mode == "wall" and program.wall_refusal:
+        is_refused = any(program.wall_refusal in remark for remark in profiled[0].remarks)
+        return Verdict("refused" if is_refused else "DIFFERS", profiled[0])
     if all(trial.behaviour == first.behaviour for trial in profiled):
-        return _judge_profile(program, mode, profiled[0])
+        return _judge_profile(program, mode, rights, profiled[0])
     profiled += [attempt(program, mode, rights, options) for _ in range(retries)]
     alone = [first, *(attempt(program, "alone", rights) for _ in profiled[1:])]
     return _judge_difference(alone, profiled)

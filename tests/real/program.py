@@ -31,6 +31,8 @@ class Program:
     gist: Callable[[str], list[str]] = str.splitlines  # the part of the output that is repeatable
     embed_in: str = "programs"  # see preload.c; empty where the library cannot be loaded
     traces: bool = False  # needs ptrace or process_vm_readv itself
+    has_agent: bool = True  # otherwise only perf or ptrace can sample its work
+    wall_refusal: str = ""  # why `record --mode wall` must refuse to run it
     least_sampled: float = 0.25  # of a CPU profile by `record`
     hot: str = ""  # a function that the profile must hold, in whole stacks
     timeout_s: int = 120

@@ -77,7 +77,7 @@ def main() -> int:
             if arguments.verbose:
                 print(verdict.trial.output, verdict.trial.profile, sep="\n")
     print(", ".join(f"{count} {word}" for word, count in words.items()))
-    return int(bool(words.keys() - {"same"}))
+    return int(bool(words.keys() - {"same", "refused"}))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-;; For Guile, Chez Scheme and CHICKEN, which uses the machine's stack as its nursery.
+;; For Guile, Chez Scheme, Gambit, Racket and CHICKEN, which uses the machine's stack as its nursery.
 (define (numbers count)
   (if (= count 0) '() (cons (modulo (* count 7919) 10007) (numbers (- count 1)))))
 
