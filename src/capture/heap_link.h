@@ -35,6 +35,13 @@ static inline const struct sb_heap_link *sb_heap_link(void)
 {
     return &sb_weak_heap_link;
 }
+
+/* While it is set, what the calling thread allocates is the profiler's own. */
+static inline void sb_heap_ignore_thread(bool is_ignored)
+{
+    if (sb_heap_link())
+        sb_heap_link()->ignore_thread(is_ignored);
+}
 #endif
 
 #endif

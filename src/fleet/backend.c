@@ -55,8 +55,8 @@ void sb_backend_destroy(struct sb_backend *backend)
     free(backend);
 }
 
-static enum sb_verdict explain(enum sb_verdict verdict, const struct sb_http_response *response,
-                               const char *advice)
+static enum sb_backend_verdict explain(enum sb_backend_verdict verdict,
+                                       const struct sb_http_response *response, const char *advice)
 {
     size_t length = strlen(response->text);
 
@@ -69,7 +69,7 @@ static enum sb_verdict explain(enum sb_verdict verdict, const struct sb_http_res
     return verdict;
 }
 
-static enum sb_verdict judge(const struct sb_http_response *response)
+static enum sb_backend_verdict judge(const struct sb_http_response *response)
 {
     long status = response->status;
 
@@ -107,11 +107,12 @@ static enum sb_verdict judge(const struct sb_http_response *response)
     }
 }
 
-enum sb_verdict sb_backend_post(struct sb_backend *backend, const void *body, size_t size,
-                                const _Atomic uint64_t *deadline_ns, uint64_t *retry_after_ns)
+enum sb_backend_verdict sb_backend_post(struct sb_backend *backend, const void *body, size_t size,
+                                        const _Atomic uint64_t *deadline_ns,
+                                        uint64_t *retry_after_ns)
 {
     const struct sb_credentials *credentials = backend->credentials;
-    enum sb_verdict verdict = SB_VERDICT_MISCONFIGURED;
+    enum sb_backend_verdict verdict = SB_VERDICT_MISCONFIGURED;
     char *token = NULL, *password = NULL;
 
     *retry_after_ns = 0;

@@ -9,7 +9,7 @@
 
 struct sb_backend;
 
-enum sb_verdict {
+enum sb_backend_verdict {
     SB_VERDICT_ACCEPTED,
     SB_VERDICT_REFUSED,      /* this profile never will be accepted */
     SB_VERDICT_UNAVAILABLE,  /* down, slow or busy */
@@ -25,7 +25,8 @@ void sb_backend_destroy(struct sb_backend *backend);
 /* Unless the request was accepted, sb_last_error() has the reason, with the server's own words.
  * `deadline_ns` is as in struct sb_http_request. `retry_after_ns` gets the pause that the server
  * asked for, or 0. */
-enum sb_verdict sb_backend_post(struct sb_backend *backend, const void *body, size_t size,
-                                const _Atomic uint64_t *deadline_ns, uint64_t *retry_after_ns);
+enum sb_backend_verdict sb_backend_post(struct sb_backend *backend, const void *body, size_t size,
+                                        const _Atomic uint64_t *deadline_ns,
+                                        uint64_t *retry_after_ns);
 
 #endif

@@ -34,14 +34,15 @@ struct sb_uploader {
     struct sb_upload_totals totals;
 
     struct sb_claim claim; /* of the file being sent, as are the next two */
-    enum sb_verdict verdict;
+    enum sb_backend_verdict verdict;
     uint64_t retry_after_ns;
 
     bool watching;
     uint64_t patience_ns;
     uint64_t backoff_ns; /* the longest that the next pause may be; 0 after progress */
     uint64_t failing_since_ns;
-    enum sb_verdict reported; /* an outage is reported once, and again if its kind changes */
+    enum sb_backend_verdict
+        reported; /* an outage is reported once, and again if its kind changes */
 
     pthread_t thread;
     pthread_mutex_t mutex;
@@ -72,7 +73,7 @@ static int send_part(void *context, const void *body, size_t size)
     return 0;
 }
 
-static enum sb_verdict send_claimed(struct sb_uploader *uploader)
+static enum sb_backend_verdict send_claimed(struct sb_uploader *uploader)
 {
     struct sb_profile *profile = NULL;
     int result = sb_claim_read(&uploader->claim, &profile);
@@ -101,7 +102,8 @@ static int set_aside(struct sb_uploader *uploader)
 }
 
 /* Gives SB_VERDICT_ACCEPTED whenever nothing is left to do about the file. */
-static enum sb_verdict try_file(struct sb_uploader *uploader, const struct sb_spool_entry *entry)
+static enum sb_backend_verdict try_file(struct sb_uploader *uploader,
+                                        const struct sb_spool_entry *entry)
 {
     int result = sb_claim_take(&uploader->claim, entry);
 
@@ -113,7 +115,7 @@ static enum sb_verdict try_file(struct sb_uploader *uploader, const struct sb_sp
     }
     if (result < 0)
         return result == -ENOENT || result == -EACCES ? SB_VERDICT_ACCEPTED : SB_VERDICT_FAULT;
-    enum sb_verdict verdict = send_claimed(uploader);
+    enum sb_backend_verdict verdict = send_claimed(uploader);
     if (verdict == SB_VERDICT_ACCEPTED) {
         uploader->totals.sent++;
         if (sb_claim_retire(&uploader->claim) < 0)
@@ -139,7 +141,7 @@ static void pause_for(struct sb_uploader *uploader, uint64_t duration_ns, bool w
 }
 
 /* Waits before the next attempt, or returns false if there will be none. */
-static bool back_off(struct sb_uploader *uploader, enum sb_verdict verdict)
+static bool back_off(struct sb_uploader *uploader, enum sb_backend_verdict verdict)
 {
     uint64_t now_ns = sb_now_ns();
 
@@ -180,7 +182,7 @@ static bool send_listed(struct sb_uploader *uploader, const sb_spool_listing *li
 
     *passed_over = false;
     for (size_t i = 0; i < listing->count && !is_out_of_time(uploader);) {
-        enum sb_verdict verdict = try_file(uploader, &listing->items[i]);
+        enum sb_backend_verdict verdict = try_file(uploader, &listing->items[i]);
 
         if (verdict != SB_VERDICT_ACCEPTED && !back_off(uploader, verdict))
             return false;

@@ -5,6 +5,8 @@
 #include "base/worker.h"
 #include "capture/host.h"
 #include "library/families.h"
+#include "library/forks.h"
+#include "library/lock.h"
 #include "library/options.h"
 #include "library/sampling_thread.h"
 #include "spool/spool.h"
@@ -335,7 +337,7 @@ int stackbeat_always_on_start(const char *spool_directory,
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     /* The library's own fork handler has to run before ours. */
-    int result = sb_sampling_thread_prepare();
+    int result = sb_library_prepare();
 
     if (result < 0)
         return result;

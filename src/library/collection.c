@@ -5,14 +5,14 @@
 #include "base/error.h"
 #include "base/schedule.h"
 #include "capture/agent_link.h"
+#include "capture/heap_link.h"
 #include "capture/host.h"
 #include "capture/messages.h"
 #include "capture/module_table.h"
 #include "capture/safety.h"
 #include "engine/builder.h"
-#include "library/heap.h"
 #include "library/job_queue.h"
-#include "library/profiler.h"
+#include "library/profilers.h"
 #include "library/relay.h"
 
 #include <errno.h>
@@ -94,7 +94,7 @@ static void deliver_end(void *argument)
     sb_recording_destroy(collection->recording);
     sb_delivery_deinit(&profiler->delivery);
     sb_ring_deinit(&collection->capture.ring);
-    sb_sampling_thread_complete(profiler);
+    sb_profiler_complete(profiler);
 }
 
 static bool read_cpu(void *context, const struct sb_process *process, uint64_t *out_ns)
@@ -107,7 +107,7 @@ static bool read_cpu(void *context, const struct sb_process *process, uint64_t *
         return true;
     }
     *out_ns = sb_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    *out_ns -= SB_MIN(*out_ns, sb_sampling_thread_cpu_ns());
+    *out_ns -= SB_MIN(*out_ns, sb_profilers_cpu_ns());
     return true;
 }
 
@@ -204,7 +204,7 @@ static void begin(struct sb_collection *collection)
 
     collection->slot_ns = collection->round_ns = collection->covered_until_ns =
         collection->start_ns;
-    collection->own_cpu_ns = sb_sampling_thread_cpu_ns();
+    collection->own_cpu_ns = sb_profilers_cpu_ns();
     collection->start_cpu_ns = collection->start_cpu_ns ?: read_start_cpu_ns(options->thread);
     if (sb_is_traced())
         sb_captures_time_user_only();
@@ -319,7 +319,7 @@ static void declare_own_time(struct sb_collection *collection, uint64_t least_ns
 {
     if (collection->wall || collection->profiler->options.thread != STACKBEAT_ALL_THREADS)
         return;
-    uint64_t used_ns = sb_sampling_thread_cpu_ns() - collection->own_cpu_ns;
+    uint64_t used_ns = sb_profilers_cpu_ns() - collection->own_cpu_ns;
 
     if (used_ns < least_ns)
         return;

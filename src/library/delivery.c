@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "capture/agent_link.h"
-#include "library/heap.h"
 #include "library/profiler.h"
 
 #include <errno.h>
@@ -16,7 +15,7 @@ static struct shared {
     struct sb_walker *walker;
 } shared;
 
-static __thread struct sb_delivery *current;
+static __thread struct sb_profiler_delivery *current;
 static __thread const struct sb_walked_sample *current_sample;
 
 const struct sb_walked_sample *sb_delivery_sample(void)
@@ -39,7 +38,7 @@ const char *sb_delivery_clock(void)
     return current ? current->profiler->collection.clock : NULL;
 }
 
-static void note_failure(struct sb_delivery *delivery, int result)
+static void note_failure(struct sb_profiler_delivery *delivery, int result)
 {
     if (result < 0 && delivery->failure == 0)
         delivery->failure = result;
@@ -47,7 +46,7 @@ static void note_failure(struct sb_delivery *delivery, int result)
 
 static void before_walk(void *context, const struct sb_snapshot *snapshot)
 {
-    struct sb_delivery *delivery = context;
+    struct sb_profiler_delivery *delivery = context;
     struct stackbeat_profiler *profiler = delivery->profiler;
 
     if (profiler->options.before_walk)
@@ -82,7 +81,7 @@ static void count_sample(struct stackbeat_statistics *statistics,
     sb_unlock();
 }
 
-static int relay(struct sb_delivery *delivery, const struct sb_walked_sample *walked)
+static int relay(struct sb_profiler_delivery *delivery, const struct sb_walked_sample *walked)
 {
     /* What cannot be sent shows in the recording as unsampled. */
     if (sb_relay_encode(walked, &delivery->relayed) == 0)
@@ -92,7 +91,7 @@ static int relay(struct sb_delivery *delivery, const struct sb_walked_sample *wa
 
 static int add_sample(void *context, const struct sb_walked_sample *walked)
 {
-    struct sb_delivery *delivery = context;
+    struct sb_profiler_delivery *delivery = context;
     const struct stackbeat_builder *builder = &delivery->profiler->builder;
     const struct sb_snapshot *snapshot = walked->snapshot;
 
@@ -136,7 +135,8 @@ static int add_sample(void *context, const struct sb_walked_sample *walked)
 
 static int add_item(void *context, uint32_t pid, const struct sb_item_request *request)
 {
-    const struct stackbeat_builder *builder = &((struct sb_delivery *)context)->profiler->builder;
+    const struct stackbeat_builder *builder =
+        &((struct sb_profiler_delivery *)context)->profiler->builder;
     struct stackbeat_item item = sb_item_view(&request->item);
 
     (void)pid;
@@ -148,16 +148,17 @@ static int add_item(void *context, uint32_t pid, const struct sb_item_request *r
     return 0;
 }
 
-void sb_delivery_start(struct sb_delivery *delivery, struct sb_process *process,
+void sb_delivery_start(struct sb_profiler_delivery *delivery, struct sb_process *process,
                        const struct stackbeat_profile_info *info)
 {
     const struct stackbeat_builder *builder = &delivery->profiler->builder;
+    const struct sb_family_hooks *family = delivery->profiler->family;
     const struct sb_sink sink = { delivery,
                                   add_sample,
                                   add_item,
                                   before_walk,
-                                  .wants_places = !delivery->profiler->family,
-                                  .release = sb_heap_add_release };
+                                  .wants_places = !family,
+                                  .release = family ? family->add_release : NULL };
 
     shared.users++;
     if (process) {
@@ -171,7 +172,8 @@ void sb_delivery_start(struct sb_delivery *delivery, struct sb_process *process,
         builder->profile_started(builder->context, info);
 }
 
-int sb_delivery_complete(struct sb_delivery *delivery, const struct stackbeat_profile_info *info)
+int sb_delivery_complete(struct sb_profiler_delivery *delivery,
+                         const struct stackbeat_profile_info *info)
 {
     const struct stackbeat_builder *builder = &delivery->profiler->builder;
 
@@ -186,7 +188,7 @@ int sb_delivery_complete(struct sb_delivery *delivery, const struct stackbeat_pr
     return result;
 }
 
-void sb_delivery_deinit(struct sb_delivery *delivery)
+void sb_delivery_deinit(struct sb_profiler_delivery *delivery)
 {
     sb_pipeline_destroy(delivery->pipeline);
     free(delivery->frames.items);
@@ -198,7 +200,7 @@ void sb_delivery_deinit(struct sb_delivery *delivery)
     shared = (struct shared){ 0 };
 }
 
-void sb_delivery_run(struct sb_delivery *delivery, const struct sb_job *job)
+void sb_delivery_run(struct sb_profiler_delivery *delivery, const struct sb_job *job)
 {
     struct sb_job own = *job;
 

@@ -8,7 +8,7 @@
 /* In a gap's info: the builder gets it as a sample whose capture failed. */
 enum { SB_SAMPLE_FAILED = 1 << 16 };
 
-struct sb_delivery {
+struct sb_profiler_delivery {
     struct stackbeat_profiler *profiler;
     struct sb_pipeline *pipeline; /* NULL if it could not be made */
     SB_ARRAY(struct stackbeat_frame) frames;
@@ -16,15 +16,16 @@ struct sb_delivery {
     int failure; /* the first, which the profile's result reports */
 };
 
-void sb_delivery_run(struct sb_delivery *delivery, const struct sb_job *job);
+void sb_delivery_run(struct sb_profiler_delivery *delivery, const struct sb_job *job);
 
 /* A profile's first and last jobs call these. The second returns its result. */
-void sb_delivery_start(struct sb_delivery *delivery, struct sb_process *process,
+void sb_delivery_start(struct sb_profiler_delivery *delivery, struct sb_process *process,
                        const struct stackbeat_profile_info *info);
-int sb_delivery_complete(struct sb_delivery *delivery, const struct stackbeat_profile_info *info);
+int sb_delivery_complete(struct sb_profiler_delivery *delivery,
+                         const struct stackbeat_profile_info *info);
 
 /* Requires: the process has been destroyed. */
-void sb_delivery_deinit(struct sb_delivery *delivery);
+void sb_delivery_deinit(struct sb_profiler_delivery *delivery);
 
 /* What the standard builder needs beyond its arguments. Each is NULL unless this thread is calling
  * a builder with such a thing. */

@@ -2,7 +2,8 @@
 #include "base/error.h"
 #include "capture/agent_link.h"
 #include "capture/cpu.h"
-#include "library/profiler.h"
+#include "library/forks.h"
+#include "library/profilers.h"
 #include "library/signal_stacks.h"
 
 #include <errno.h>
@@ -39,7 +40,7 @@ static int add_type(const char *name, const char *unit)
             sizeof types->name - 1, sizeof types->unit - 1);
     if (strcmp(name, "samples") == 0 || strcmp(name, "cpu") == 0 || strcmp(name, "wall") == 0)
         return sb_fail(EINVAL, "the sample type \"%s\" is the profiler's own", name);
-    int result = sb_sampling_thread_prepare();
+    int result = sb_library_prepare();
     if (result < 0)
         return result;
     sb_lock();
@@ -65,7 +66,7 @@ static void join_profiles(void)
     sb_signal_stack_give_own();
     sb_lock();
     sb_profilers_wait_until_begun();
-    for (struct stackbeat_profiler *profiler = sb_sampling_thread_profilers(); profiler;
+    for (struct stackbeat_profiler *profiler = sb_profilers_running(); profiler;
          profiler = profiler->next)
         if (profiler->collection.is_capturing && sb_profiler_covers(profiler, tid))
             sb_capture_add_thread(&profiler->collection.capture, tid, NULL);
@@ -89,7 +90,7 @@ __attribute__((noinline)) int stackbeat_sample_now(const char *type, const char 
     if (value > SB_EVENT_MAX_VALUE)
         return sb_fail(ERANGE, "a sample's value can be at most 2^40");
 
-    bool has_profilers = sb_sampling_thread_has_profilers();
+    bool has_profilers = sb_profilers_running() != NULL;
     const struct sb_agent_link *link = sb_agent_link();
     if (has_profilers)
         join_profiles();

@@ -10,60 +10,8 @@
 /* It has no thread to take a sample of, and drains its ring as seldom as any profiler may. */
 #define IDLE_INTERVAL_NS SB_NS_PER_S
 
-static struct state {
-    atomic_bool is_taken;
-    struct stackbeat_profiler *_Atomic running;
-    struct sb_collection *collection; /* the sampling thread's */
-    /* These two outlast a fork. */
-    const struct sb_family *wanted;
-    uint64_t wanted_interval;
-} states[SB_EVENT_FAMILIES];
-
-void sb_families_wait_for_new_profiles(void)
-{
-    bool is_any_running = false;
-
-    for (int i = 0; i < SB_EVENT_FAMILIES; i++)
-        is_any_running |= states[i].running != NULL;
-    if (!is_any_running || sb_is_in_callback())
-        return;
-    sb_lock();
-    sb_profilers_wait_until_begun();
-    sb_unlock();
-}
-
-static void catch_up(const struct sb_collection *profile, bool is_last)
-{
-    for (int i = 0; i < SB_EVENT_FAMILIES; i++)
-        if (states[i].collection && profile->profiler->options.thread == STACKBEAT_ALL_THREADS)
-            states[i].collection->profiler->family->catch_up(states[i].collection, is_last);
-}
-
-void sb_families_collection_begins(struct sb_collection *collection)
-{
-    const struct sb_family *family = collection->profiler->family;
-
-    if (family && collection->failure == 0) {
-        states[family->id].collection = collection;
-        if (family->begin)
-            family->begin(collection);
-    }
-    catch_up(collection, false);
-}
-
-void sb_families_collection_ends(struct sb_collection *collection)
-{
-    const struct sb_family *family = collection->profiler->family;
-
-    if (family && collection == states[family->id].collection) {
-        sb_event_outlet_close(family->id);
-        states[family->id].collection = NULL;
-    }
-    catch_up(collection, collection->profiler->options.duration_ns == 0);
-}
-
 /* The caller connects, so that what it does next can be sampled. */
-static int connect_wrappers(const struct sb_family *family, struct sb_collection *collection,
+static int connect_wrappers(const struct sb_family_hooks *family, struct sb_collection *collection,
                             uint64_t interval)
 {
     struct sb_capture *capture = &collection->capture;
@@ -86,7 +34,7 @@ static int connect_wrappers(const struct sb_family *family, struct sb_collection
     return result ? sb_fail(-result, "the profiler of the %s could not begin", family->name) : 0;
 }
 
-static int start(const struct sb_family *family, uint64_t interval)
+static int start(const struct sb_family_hooks *family, uint64_t interval)
 {
     const struct stackbeat_builder builder = family->builder();
     const struct stackbeat_profiler_options options = { .size = sizeof options,
@@ -104,18 +52,18 @@ static int start(const struct sb_family *family, uint64_t interval)
     if (result < 0)
         stackbeat_profiler_destroy(profiler);
     else
-        states[family->id].running = profiler;
+        sb_family_states[family->id].running = profiler;
     return result;
 }
 
-static int refuse_callback(const struct sb_family *family)
+static int refuse_callback(const struct sb_family_hooks *family)
 {
     return sb_fail(EDEADLK, "a callback cannot wait for the profiler of the %s", family->name);
 }
 
-int sb_family_start(const struct sb_family *family, uint64_t interval)
+int sb_family_start(const struct sb_family_hooks *family, uint64_t interval)
 {
-    struct state *state = &states[family->id];
+    struct sb_family_state *state = &sb_family_states[family->id];
 
     if (sb_is_in_callback())
         return refuse_callback(family);
@@ -131,9 +79,9 @@ int sb_family_start(const struct sb_family *family, uint64_t interval)
     return result;
 }
 
-int sb_family_stop(const struct sb_family *family)
+int sb_family_stop(const struct sb_family_hooks *family)
 {
-    struct state *state = &states[family->id];
+    struct sb_family_state *state = &sb_family_states[family->id];
 
     if (sb_is_in_callback())
         return refuse_callback(family);
@@ -154,15 +102,6 @@ int sb_family_stop(const struct sb_family *family)
 void sb_families_resume_in_child(void)
 {
     for (int i = 0; i < SB_EVENT_FAMILIES; i++)
-        if (states[i].wanted)
-            sb_family_start(states[i].wanted, states[i].wanted_interval);
-}
-
-void sb_families_after_fork(void)
-{
-    for (int i = 0; i < SB_EVENT_FAMILIES; i++) {
-        states[i].is_taken = false;
-        states[i].running = NULL;
-        states[i].collection = NULL;
-    }
+        if (sb_family_states[i].wanted)
+            sb_family_start(sb_family_states[i].wanted, sb_family_states[i].wanted_interval);
 }

@@ -10,7 +10,7 @@
 
 struct sb_collection;
 
-struct sb_family {
+struct sb_family_hooks {
     enum sb_event_family id;
     const char *name; /* as in "stackbeat_NAME_start" */
     struct stackbeat_builder (*builder)(void);
@@ -21,17 +21,33 @@ struct sb_family {
     void (*begin)(struct sb_collection *own);
     /* A profile of all threads begins or ends. Context: the sampling thread. */
     void (*catch_up)(struct sb_collection *own, bool is_last);
-    int (*add_sample)(const struct sb_walked_sample *sample); /* Context: delivery. */
+    /* Context: delivery. The second may be NULL. */
+    int (*add_sample)(const struct sb_walked_sample *sample);
+    int (*add_release)(void *unused, const struct sb_process *process, uint64_t time_ns,
+                       const struct sb_release *release);
 };
 
-int sb_family_start(const struct sb_family *family, uint64_t interval);
-int sb_family_stop(const struct sb_family *family);
+/* ---- families.c ---- */
 
-/* Call after starting a profile, so that it has what the caller does next. */
-void sb_families_wait_for_new_profiles(void);
+int sb_family_start(const struct sb_family_hooks *family, uint64_t interval);
+int sb_family_stop(const struct sb_family_hooks *family);
 
 /* In a forked child, samples what the parent did. */
 void sb_families_resume_in_child(void);
+
+/* ---- family_states.c ---- */
+
+extern struct sb_family_state {
+    atomic_bool is_taken;
+    struct stackbeat_profiler *_Atomic running;
+    struct sb_collection *collection; /* the sampling thread's */
+    /* These two outlast a fork. */
+    const struct sb_family_hooks *wanted;
+    uint64_t wanted_interval;
+} sb_family_states[SB_EVENT_FAMILIES];
+
+/* Call after starting a profile, so that it has what the caller does next. */
+void sb_families_wait_for_new_profiles(void);
 
 /* Call as any collection begins or ends. Context: the sampling thread. */
 void sb_families_collection_begins(struct sb_collection *collection);

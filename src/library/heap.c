@@ -8,12 +8,6 @@
 #include <errno.h>
 #include <stackbeat/heap.h>
 
-void sb_heap_ignore_thread(bool is_ignored)
-{
-    if (sb_heap_link())
-        sb_heap_link()->ignore_thread(is_ignored);
-}
-
 static void catch_up(struct sb_collection *own, bool is_last)
 {
     (void)is_last;
@@ -34,9 +28,10 @@ static int add_sample(const struct sb_walked_sample *sample)
     return sample->snapshot->subject.kind ? sb_heap_add_sample(sample) : 0;
 }
 
-static const struct sb_family family = { SB_FAMILY_HEAP,   "heap", sb_heap_builder,
-                                         connect_wrappers, NULL,   catch_up,
-                                         add_sample };
+static const struct sb_family_hooks family = {
+    SB_FAMILY_HEAP, "heap",   sb_heap_builder, connect_wrappers,
+    NULL,           catch_up, add_sample,      sb_heap_add_release
+};
 
 int stackbeat_heap_start(uint64_t interval_bytes)
 {

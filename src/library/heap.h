@@ -1,17 +1,11 @@
-/* The heap's family of events, and the profiles that get the samples of any family. */
+/* The heap's family of events, and the profiles that get the samples of any family.
+ * Context: delivery. */
 #ifndef SB_LIBRARY_HEAP_H
 #define SB_LIBRARY_HEAP_H
 
 #include "engine/builder.h"
 
 #include <stackbeat/profiler.h>
-
-/* ---- heap.c ---- */
-
-/* While it is set, what the calling thread allocates is the library's own. */
-void sb_heap_ignore_thread(bool is_ignored);
-
-/* ---- heap_delivery.c. Context: delivery. ---- */
 
 /* That of the heap's profiler. */
 struct stackbeat_builder sb_heap_builder(void);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "capture/agent_link.h"
 #include "labels/labels.h"
-#include "library/profiler.h"
+#include "library/profilers.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -38,7 +38,7 @@ static int give_to_profilers(const struct sb_item_request *request)
     int result = 0;
 
     sb_lock();
-    struct stackbeat_profiler *first = sb_sampling_thread_profilers(), *profiler;
+    struct stackbeat_profiler *first = sb_profilers_running(), *profiler;
     for (profiler = first; profiler && result == 0; profiler = profiler->next)
         if (concerns(request, profiler))
             result = make_room(profiler);
@@ -62,7 +62,7 @@ static int submit(const struct stackbeat_item *item, enum stackbeat_scope scope,
                   struct sb_item_request *request)
 {
     const struct sb_agent_link *link = sb_agent_link();
-    bool has_profilers = sb_sampling_thread_has_profilers();
+    bool has_profilers = sb_profilers_running() != NULL;
     int result = sb_metadata_check_scope(scope) ?: sb_item_store(item, &request->item);
 
     if (result < 0)

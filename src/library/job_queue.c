@@ -1,7 +1,7 @@
 #include "library/job_queue.h"
 
 #include "base/clock.h"
-#include "library/sampling_thread.h"
+#include "library/lock.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@ enum { MAX_QUEUED_BYTES = 32 << 20, DATA_ALIGNMENT = 16 };
 struct node {
     struct node *next;
     size_t size_bytes;
-    struct sb_delivery *delivery;
+    struct sb_profiler_delivery *delivery;
     struct sb_job job;
     struct sb_event_type event;
     _Alignas(DATA_ALIGNMENT) unsigned char data[];
@@ -31,7 +31,7 @@ static struct queue {
     void *context;
 } queue = { .lock = PTHREAD_MUTEX_INITIALIZER, .rested = PTHREAD_COND_INITIALIZER };
 
-static void run_unlocked(struct sb_delivery *delivery, const struct sb_job *job)
+static void run_unlocked(struct sb_profiler_delivery *delivery, const struct sb_job *job)
 {
     pthread_mutex_unlock(&queue.lock);
     sb_delivery_run(delivery, job);
@@ -39,7 +39,7 @@ static void run_unlocked(struct sb_delivery *delivery, const struct sb_job *job)
 }
 
 /* Runs what is queued and then `last_job`, if any. Requires: the lock, and nobody is busy. */
-static void work(struct sb_delivery *delivery, const struct sb_job *last_job)
+static void work(struct sb_profiler_delivery *delivery, const struct sb_job *last_job)
 {
     queue.busy = true;
     while (queue.first) {
@@ -86,7 +86,7 @@ static const void *copy_to(unsigned char **next, const void *bytes, size_t size_
     return copy;
 }
 
-static bool enqueue(struct sb_delivery *delivery, const struct sb_job *job)
+static bool enqueue(struct sb_profiler_delivery *delivery, const struct sb_job *job)
 {
     const struct sb_snapshot *snapshot = &job->snapshot;
     size_t size_bytes =
@@ -123,7 +123,7 @@ static bool enqueue(struct sb_delivery *delivery, const struct sb_job *job)
     return true;
 }
 
-void sb_job_queue_send(struct sb_delivery *delivery, const struct sb_job *job)
+void sb_job_queue_send(struct sb_profiler_delivery *delivery, const struct sb_job *job)
 {
     pthread_mutex_lock(&queue.lock);
     if (queue.post && enqueue(delivery, job)) {
@@ -152,11 +152,8 @@ uint64_t sb_job_queue_tend(void)
     return deadline_ns;
 }
 
-void stackbeat_executor_set(stackbeat_post_function *post, void *context)
+void sb_job_queue_set_executor(stackbeat_post_function *post, void *context)
 {
-    /* Without the fork handler a child might inherit the lock, held. */
-    if (sb_sampling_thread_prepare() < 0)
-        return;
     pthread_mutex_lock(&queue.lock);
     queue.post = post;
     queue.context = context;

@@ -76,8 +76,9 @@ static struct stackbeat_builder make_builder(void)
                                        .profile_completed = complete };
 }
 
-static const struct sb_family family = { SB_FAMILY_LOCKS, "locks",  make_builder, connect_wrappers,
-                                         begin,           catch_up, add_sample };
+static const struct sb_family_hooks family = { SB_FAMILY_LOCKS,  "locks", make_builder,
+                                               connect_wrappers, begin,   catch_up,
+                                               add_sample,       NULL };
 
 int stackbeat_locks_start(void)
 {

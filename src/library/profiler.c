@@ -7,6 +7,10 @@
 #include "capture/safety.h"
 #include "labels/labels.h"
 #include "library/families.h"
+#include "library/forks.h"
+#include "library/job_queue.h"
+#include "library/profilers.h"
+#include "library/sampling_thread.h"
 #include "library/signal_stacks.h"
 
 #include <errno.h>
@@ -17,7 +21,6 @@
 #include <unistd.h>
 
 #define MIN_INTERVAL_NS (100 * SB_NS_PER_US)
-#define BEGIN_WAIT_NS SB_NS_PER_S
 #define YEAR_NS (SB_NS_PER_S * 3600 * 24 * 366)
 
 static int check_thread(int32_t thread)
@@ -60,7 +63,7 @@ int stackbeat_profiler_create(const struct stackbeat_profiler_options *options,
     if (result == 0)
         result = SB_OPTIONS_COPY(&builder, copy.builder, "the builder");
     if (result == 0)
-        result = sb_sampling_thread_prepare();
+        result = sb_library_prepare();
     if (result < 0)
         return result;
 
@@ -116,23 +119,6 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
     if (!sb_is_in_callback() && (options->thread < 0 || options->thread == gettid()))
         sb_signal_stack_give_own();
     return sb_sampling_thread_add(profiler, start_ns);
-}
-
-static bool has_profiler_about_to_begin(void)
-{
-    for (const struct stackbeat_profiler *profiler = sb_sampling_thread_profilers(); profiler;
-         profiler = profiler->next)
-        if (!profiler->collection.has_begun && profiler->start_ns <= sb_now_ns())
-            return true;
-    return false;
-}
-
-void sb_profilers_wait_until_begun(void)
-{
-    uint64_t deadline_ns = sb_now_ns() + BEGIN_WAIT_NS;
-
-    while (has_profiler_about_to_begin() && sb_wait_for_change(deadline_ns))
-        continue;
 }
 
 int stackbeat_profiler_start(struct stackbeat_profiler *profiler)
@@ -208,56 +194,10 @@ void stackbeat_profiler_destroy(struct stackbeat_profiler *profiler)
     sb_profiler_free(profiler);
 }
 
-void sb_profiler_set_result(struct stackbeat_profiler *profiler, int result)
-{
-    profiler->result = result;
-    snprintf(profiler->error, sizeof profiler->error, "%s", sb_last_error());
-}
-
-void sb_profiler_destroy_hooks(struct stackbeat_profiler *profiler)
-{
-    sb_unwinders_deinit(&profiler->unwinders,
-                        profiler->collection.capture.hooks.count - SB_PART_FIRST_UNWINDER);
-    if (profiler->builder.destroy)
-        profiler->builder.destroy(profiler->builder.context);
-}
-
-void sb_profiler_free(struct stackbeat_profiler *profiler)
-{
-    free(profiler->added.items);
-    free(profiler->item_requests.items);
-    free(profiler);
-}
-
-bool sb_profiler_has_completed(struct stackbeat_profiler *profiler)
-{
-    sb_lock();
-    bool completed = profiler->state == SB_PROFILER_COMPLETED;
-    sb_unlock();
-    return completed;
-}
-
 static bool takes_additions(const struct stackbeat_profiler *profiler)
 {
     return profiler->state <= SB_PROFILER_RUNNING && !profiler->stop_requested &&
            !is_inherited(profiler);
-}
-
-/* Returns the count if it is not there. */
-static size_t find_added(const struct stackbeat_profiler *profiler, uint32_t tid)
-{
-    size_t index = 0;
-
-    while (index < profiler->added.count && profiler->added.items[index] != tid)
-        index++;
-    return index;
-}
-
-bool sb_profiler_covers(const struct stackbeat_profiler *profiler, uint32_t tid)
-{
-    return profiler->options.thread == STACKBEAT_ALL_THREADS ||
-           profiler->options.thread == (int32_t)tid ||
-           find_added(profiler, tid) < profiler->added.count;
 }
 
 int stackbeat_profiler_add_thread(struct stackbeat_profiler *profiler, int32_t thread)
@@ -271,7 +211,7 @@ int stackbeat_profiler_add_thread(struct stackbeat_profiler *profiler, int32_t t
     int result = 0;
 
     sb_lock();
-    if (find_added(profiler, tid) == profiler->added.count && takes_additions(profiler)) {
+    if (!sb_profiler_covers(profiler, tid) && takes_additions(profiler)) {
         result = check_thread(thread);
         if (result == 0 && SB_ARRAY_PUSH(&profiler->added, tid) < 0)
             result = sb_fail_no_memory();
@@ -280,17 +220,6 @@ int stackbeat_profiler_add_thread(struct stackbeat_profiler *profiler, int32_t t
     }
     sb_unlock();
     return result;
-}
-
-void sb_profiler_forget_added(struct stackbeat_profiler *profiler, uint32_t tid)
-{
-    sb_id_list *added = &profiler->added;
-
-    sb_lock();
-    size_t index = find_added(profiler, tid);
-    if (index < added->count)
-        added->items[index] = added->items[--added->count];
-    sb_unlock();
 }
 
 int stackbeat_profiler_add_unwinder(struct stackbeat_profiler *profiler,
@@ -336,4 +265,11 @@ int stackbeat_profiler_statistics(struct stackbeat_profiler *profiler,
     sb_unlock();
     out->size = size;
     return 0;
+}
+
+void stackbeat_executor_set(stackbeat_post_function *post, void *context)
+{
+    /* Without the fork handler a child might inherit the queue's lock, held. */
+    if (sb_library_prepare() == 0)
+        sb_job_queue_set_executor(post, context);
 }

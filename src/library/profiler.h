@@ -5,8 +5,8 @@
 #include "library/collection.h"
 #include "library/delivery.h"
 #include "library/families.h"
+#include "library/lock.h"
 #include "library/options.h"
-#include "library/sampling_thread.h"
 
 enum sb_profiler_state {
     SB_PROFILER_CREATED,
@@ -19,7 +19,7 @@ struct stackbeat_profiler {
     struct stackbeat_profiler_options options; /* `thread` is never STACKBEAT_THIS_THREAD */
     struct stackbeat_builder builder;
     struct sb_unwinders unwinders;
-    const struct sb_family *family; /* NULL unless it samples one */
+    const struct sb_family_hooks *family; /* NULL unless it samples one */
 
     /* Under sb_lock(). */
     struct stackbeat_profiler *next;
@@ -38,7 +38,7 @@ struct stackbeat_profiler {
     char error[512];
 
     struct sb_collection collection;
-    struct sb_delivery delivery;
+    struct sb_profiler_delivery delivery;
 };
 
 /* stackbeat_profiler_start() for a profile that counts from `start_ns`, which may be just past. */
@@ -47,27 +47,8 @@ int sb_profiler_start_at(struct stackbeat_profiler *profiler, uint64_t start_ns)
 /* stackbeat_profiler_wait() with a deadline. Failure: also -ETIMEDOUT. */
 int sb_profiler_wait_until(struct stackbeat_profiler *profiler, uint64_t deadline_ns);
 
-/* Waits, for a second at most, until those that are due have begun. Requires: the lock. */
-void sb_profilers_wait_until_begun(void);
-
-/* Keeps the result, and this thread's error sentence, for stackbeat_profiler_wait(). */
-void sb_profiler_set_result(struct stackbeat_profiler *profiler, int result);
-
-/* Destroys the contexts of the builder and the unwinders. */
-void sb_profiler_destroy_hooks(struct stackbeat_profiler *profiler);
-
-void sb_profiler_free(struct stackbeat_profiler *profiler);
-
-/* Lets a later thread that has this id be added. */
-void sb_profiler_forget_added(struct stackbeat_profiler *profiler, uint32_t tid);
-
-/* Requires: the lock. */
-bool sb_profiler_covers(const struct stackbeat_profiler *profiler, uint32_t tid);
-
 /* Turns the result of sending something to the agent, if there is one, into that of a call. */
 int sb_check_reach(int result, bool has_profilers);
-
-bool sb_profiler_has_completed(struct stackbeat_profiler *profiler);
 
 /* Checks what does not depend on the builder, and names the thread by its id. */
 int sb_profiler_check_options(struct stackbeat_profiler_options *options);

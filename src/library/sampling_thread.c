@@ -2,15 +2,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/fork_guard.h"
-#include "base/stay_loaded.h"
 #include "base/worker.h"
 #include "capture/host.h"
-#include "library/heap.h"
 #include "library/job_queue.h"
-#include "library/profiler.h"
-#include "library/relay.h"
-#include "library/signal_stacks.h"
+#include "library/profilers.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -21,160 +16,21 @@ enum { MIN_STACK_BYTES = 1 << 20 };
 #define CHORES_DELAY_NS (500 * SB_NS_PER_MS)
 
 static struct state {
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
     enum { ABSENT, RUNNING, LEFT_UNJOINED } phase;
     pthread_t thread;
-    /* Owners add at the head, and only the thread removes. So it can walk on without the lock. */
-    struct stackbeat_profiler *_Atomic profilers;
-    size_t unfinished; /* started, and not yet completed */
     bool is_parked;
-    uint64_t cpu_ns; /* of the threads that did this work before the present one */
     const struct sb_companion *companion;
     struct sb_alarm *alarms, *ringing;
-} state = { .lock = PTHREAD_MUTEX_INITIALIZER };
+} state;
 
-static _Atomic uint32_t wakeups; /* a futex */
-static _Atomic uint64_t change_count;
-static uint32_t fork_count;
-static bool forks_among_threads;
-static __thread bool in_callback;
-
-/* ---- Set-up and fork ---- */
-
-static int count_own_threads(void)
+int sb_count_own_threads(void)
 {
     return (state.phase == RUNNING) + (state.companion != NULL);
 }
 
-static void before_fork(void)
+void sb_sampling_thread_after_fork(void)
 {
-    sb_fork_guard_before_fork();
-    forks_among_threads =
-        sb_host.has_threads && (sb_host.is_wrapped || sb_host.is_retired ||
-                                sb_procfs_count_threads(0) > 1 + count_own_threads());
-}
-
-/* The thread may have been anywhere, so the child frees little of its, and starts afresh. */
-static void after_fork_in_child(void)
-{
-    for (struct stackbeat_profiler *profiler = state.profilers; profiler; profiler = profiler->next)
-        sb_ring_deinit(&profiler->collection.capture.ring);
-    state = (struct state){ .lock = PTHREAD_MUTEX_INITIALIZER };
-    sb_condition_init(&state.changed);
-    fork_count++;
-    if (forks_among_threads)
-        sb_loaded_modules_avoid_loader();
-    if (!sb_host.is_retired)
-        sb_host_identify();
-    sb_fork_guard_after_fork_in_child();
-    sb_captures_forget();
-    sb_relay_withdraw(NULL);
-    sb_job_queue_after_fork();
-    sb_delivery_after_fork();
-    sb_families_after_fork();
-    sb_heap_delivery_after_fork();
-    sb_signal_stacks_after_fork();
-}
-
-static int prepare_error;
-
-static void prepare_once(void)
-{
-    sb_host_identify();
-    sb_condition_init(&state.changed);
-    prepare_error =
-        pthread_atfork(before_fork, sb_fork_guard_after_fork_in_parent, after_fork_in_child);
-}
-
-int sb_watch_forks(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, prepare_once);
-    return prepare_error ? sb_fail_no_memory() : 0;
-}
-
-int sb_sampling_thread_prepare(void)
-{
-    sb_stay_loaded();
-    return sb_watch_forks();
-}
-
-struct sb_process_mark sb_mark_this_process(void)
-{
-    return (struct sb_process_mark){ getpid(), fork_count };
-}
-
-bool sb_is_this_process(struct sb_process_mark mark)
-{
-    return mark.forks == fork_count && mark.pid == getpid();
-}
-
-/* ---- The lock ---- */
-
-void sb_lock(void)
-{
-    pthread_mutex_lock(&state.lock);
-}
-
-void sb_unlock(void)
-{
-    pthread_mutex_unlock(&state.lock);
-}
-
-bool sb_wait_for_change(uint64_t deadline_ns)
-{
-    struct timespec deadline = sb_timespec_from_ns(deadline_ns);
-    int cancel_state;
-
-    /* A cancelled thread would leave with the lock. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int error = deadline_ns == UINT64_MAX
-                    ? pthread_cond_wait(&state.changed, &state.lock)
-                    : pthread_cond_timedwait(&state.changed, &state.lock, &deadline);
-    pthread_setcancelstate(cancel_state, NULL);
-    return error != ETIMEDOUT;
-}
-
-bool sb_is_in_callback(void)
-{
-    return in_callback;
-}
-
-bool sb_set_in_callback(bool value)
-{
-    bool before = in_callback;
-
-    in_callback = value;
-    sb_heap_ignore_thread(value);
-    return before;
-}
-
-void sb_sampling_thread_wake(void)
-{
-    sb_ring_wake(&wakeups);
-}
-
-uint64_t sb_sampling_thread_changes(void)
-{
-    return change_count;
-}
-
-void sb_sampling_thread_note_change(void)
-{
-    change_count++;
-    pthread_cond_broadcast(&state.changed);
-}
-
-struct stackbeat_profiler *sb_sampling_thread_profilers(void)
-{
-    return state.profilers;
-}
-
-bool sb_sampling_thread_has_profilers(void)
-{
-    return state.profilers != NULL;
+    state = (struct state){ 0 };
 }
 
 /* ---- The thread's turn ---- */
@@ -202,7 +58,7 @@ static uint64_t ring_alarms(void)
             uint64_t due_ns = alarm->ring(alarm->context);
             sb_lock();
             state.ringing = NULL;
-            pthread_cond_broadcast(&state.changed);
+            sb_announce_change();
             alarm->due_ns = due_ns ? due_ns : UINT64_MAX;
             if (!due_ns)
                 unlink_alarm(alarm);
@@ -213,35 +69,22 @@ static uint64_t ring_alarms(void)
     return next_ns;
 }
 
-static void finish(struct stackbeat_profiler *profiler)
-{
-    sb_lock();
-    struct stackbeat_profiler *before = state.profilers;
-    if (before == profiler) {
-        state.profilers = profiler->next;
-    } else {
-        while (before->next != profiler)
-            before = before->next;
-        before->next = profiler->next;
-    }
-    profiler->state = SB_PROFILER_ENDING;
-    sb_unlock();
-    sb_collection_finish(&profiler->collection);
-}
-
 /* Returns when the next turn is wanted. */
 static uint64_t serve_profilers(void)
 {
     uint64_t next_ns = UINT64_MAX;
 
-    for (struct stackbeat_profiler *profiler = state.profilers, *next; profiler; profiler = next) {
+    for (struct stackbeat_profiler *profiler = sb_profilers_running(), *next; profiler;
+         profiler = next) {
         uint64_t wanted_ns = sb_collection_take_turn(&profiler->collection);
 
         next = profiler->next;
-        if (wanted_ns == 0)
-            finish(profiler);
-        else
+        if (wanted_ns == 0) {
+            sb_profilers_remove(profiler);
+            sb_collection_finish(&profiler->collection);
+        } else {
             next_ns = SB_MIN(next_ns, wanted_ns);
+        }
     }
     return next_ns;
 }
@@ -249,7 +92,8 @@ static uint64_t serve_profilers(void)
 /* Requires: the lock. */
 static void stop_all(void)
 {
-    for (struct stackbeat_profiler *profiler = state.profilers; profiler; profiler = profiler->next)
+    for (struct stackbeat_profiler *profiler = sb_profilers_running(); profiler;
+         profiler = profiler->next)
         profiler->stop_requested = true;
     state.alarms = NULL;
     if (state.companion)
@@ -261,7 +105,7 @@ void sb_sampling_thread_stop_all(uint64_t deadline_ns)
 {
     sb_lock();
     stop_all();
-    while (state.phase == RUNNING && !in_callback && sb_wait_for_change(deadline_ns))
+    while (state.phase == RUNNING && !sb_is_in_callback() && sb_wait_for_change(deadline_ns))
         continue;
     bool is_idle = state.phase != RUNNING;
     sb_unlock();
@@ -276,11 +120,6 @@ void sb_sampling_thread_set_companion(const struct sb_companion *companion)
     sb_unlock();
 }
 
-uint64_t sb_sampling_thread_cpu_ns(void)
-{
-    return state.cpu_ns + sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
 /* A process lives until its last thread ends, and that must not be one of ours. A first thread that
  * has called pthread_exit() is still counted, but its link to the executable is gone. */
 static void stop_all_if_alone(void)
@@ -288,7 +127,7 @@ static void stop_all_if_alone(void)
     char byte;
 
     sb_lock();
-    if (sb_procfs_count_threads(0) == 1 + count_own_threads() &&
+    if (sb_procfs_count_threads(0) == 1 + sb_count_own_threads() &&
         readlink("/proc/self/exe", &byte, 1) < 0 && errno == ENOENT)
         stop_all();
     sb_unlock();
@@ -296,7 +135,7 @@ static void stop_all_if_alone(void)
 
 static bool has_work(void)
 {
-    return (state.unfinished > 0 || state.alarms) && !state.is_parked;
+    return (sb_profilers_are_unfinished() || state.alarms) && !state.is_parked;
 }
 
 static bool leave_if_idle(void)
@@ -304,9 +143,9 @@ static bool leave_if_idle(void)
     sb_lock();
     bool idle = !has_work();
     if (idle) {
-        state.cpu_ns = sb_sampling_thread_cpu_ns();
+        sb_profilers_set_serving(false);
         state.phase = LEFT_UNJOINED;
-        pthread_cond_broadcast(&state.changed);
+        sb_announce_change();
     }
     sb_unlock();
     return idle;
@@ -317,7 +156,7 @@ static void serve_until_idle(void)
     uint64_t chores_ns = sb_now_ns() + CHORES_DELAY_NS;
 
     for (;;) {
-        uint32_t seen = wakeups;
+        uint32_t seen = sb_wakeups;
         /* Alarms go first, so that a profile begins before the one that it follows is written. */
         uint64_t alarm_ns = ring_alarms();
         uint64_t turn_ns = serve_profilers();
@@ -330,7 +169,7 @@ static void serve_until_idle(void)
         if (leave_if_idle())
             return;
         sb_ring_wait(
-            &wakeups, seen,
+            &sb_wakeups, seen,
             SB_MIN(SB_MIN(alarm_ns, turn_ns), SB_MIN(queue_ns, sb_now_ns() + CHORES_DELAY_NS)));
     }
 }
@@ -385,43 +224,26 @@ int sb_sampling_thread_add(struct stackbeat_profiler *profiler, uint64_t start_n
 {
     sb_lock();
     int result = profiler->state == SB_PROFILER_CREATED
-                     ? sb_collection_init(&profiler->collection, start_ns, &wakeups)
+                     ? sb_collection_init(&profiler->collection, start_ns, &sb_wakeups)
                      : sb_fail(EALREADY, "a profiler starts only once; create another");
     if (result == 0 && (result = launch()) < 0)
         sb_ring_deinit(&profiler->collection.capture.ring);
     if (result == 0) {
-        profiler->state = SB_PROFILER_RUNNING;
         profiler->start_ns = start_ns;
         profiler->started_in = sb_mark_this_process();
         profiler->starter_tid = (uint32_t)gettid();
-        profiler->next = state.profilers;
-        state.profilers = profiler;
-        state.unfinished++;
-        change_count++;
+        sb_profilers_add(profiler);
         sb_sampling_thread_wake();
     }
     sb_unlock();
     return result;
 }
 
-void sb_sampling_thread_complete(struct stackbeat_profiler *profiler)
-{
-    sb_lock();
-    bool abandoned = profiler->abandoned;
-    profiler->state = SB_PROFILER_COMPLETED;
-    state.unfinished--;
-    pthread_cond_broadcast(&state.changed);
-    sb_sampling_thread_wake();
-    sb_unlock();
-    if (abandoned)
-        sb_profiler_free(profiler);
-}
-
 void sb_sampling_thread_join_if_idle(void)
 {
     int cancel_state;
 
-    if (in_callback)
+    if (sb_is_in_callback())
         return;
     sb_lock();
     while (state.phase == RUNNING && !has_work())
@@ -440,10 +262,10 @@ void sb_sampling_thread_join_if_idle(void)
 
 bool sb_sampling_thread_park(void)
 {
-    if (in_callback)
+    if (sb_is_in_callback())
         return false;
     sb_lock();
-    int own_count = count_own_threads();
+    int own_count = sb_count_own_threads();
     const struct sb_companion *companion = state.companion;
     sb_unlock();
     if (own_count == 0 || sb_procfs_count_threads(0) > 1 + own_count)
@@ -468,11 +290,11 @@ void sb_sampling_thread_resume(void)
     if (is_stranded) {
         stop_all();
         state.phase = RUNNING;
-        state.cpu_ns -= sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     }
     sb_unlock();
     if (is_stranded) {
         sb_set_in_callback(true);
+        sb_profilers_set_serving(true);
         serve_until_idle();
         sb_set_in_callback(false);
         state.phase = ABSENT;

@@ -5,7 +5,7 @@
 #include "capture/blocked.h"
 #include "capture/host.h"
 #include "capture/safety.h"
-#include "library/sampling_thread.h"
+#include "library/lock.h"
 
 #include <limits.h>
 #include <string.h>

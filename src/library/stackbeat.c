@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "capture/host.h"
+#include "library/forks.h"
 #include "library/profiler.h"
 
 #include <errno.h>
@@ -21,7 +22,7 @@ static struct stackbeat_profiler *take_running(void)
 {
     struct stackbeat_profiler *profiler = NULL;
 
-    if (sb_sampling_thread_prepare() < 0)
+    if (sb_library_prepare() < 0)
         return NULL;
     sb_lock();
     if (running && sb_is_this_process(running_in)) {

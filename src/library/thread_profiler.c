@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/schedule.h"
 #include "library/families.h"
-#include "library/profiler.h"
+#include "library/forks.h"
+#include "library/profilers.h"
+#include "library/sampling_thread.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -373,7 +375,7 @@ int stackbeat_thread_profiler_start(const struct stackbeat_thread_profiler_optio
     if (result == 0 && !out && (copy.polled || copy.thread == STACKBEAT_ADDED_THREADS))
         result = sb_fail(EINVAL, "a thread profiler that is polled, or a pool, needs `out`");
     if (result == 0)
-        result = sb_sampling_thread_prepare();
+        result = sb_library_prepare();
     if (result < 0)
         return result;
 

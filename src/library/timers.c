@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/host.h"
-#include "library/profiler.h"
+#include "library/profilers.h"
 #include "library/signal_stacks.h"
 
 #include <errno.h>

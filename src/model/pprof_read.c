@@ -25,60 +25,10 @@ struct table_reader {
     SB_ARRAY(struct sb_line) lines;
 };
 
-static const struct sb_id_pair *find_pair(const struct sb_id_map *map, uint64_t id)
-{
-    if (id - 1 < map->pairs.count && map->pairs.items[id - 1].in_file == id)
-        return &map->pairs.items[id - 1];
-    SB_HASH_INDEX_FOR_EACH (place, &map->index, sb_hash_pair(id, 0))
-        if (map->pairs.items[place].in_file == id)
-            return &map->pairs.items[place];
-    return NULL;
-}
-
-int sb_pprof_find_id(const struct sb_id_map *map, uint64_t id, uint32_t *out)
-{
-    const struct sb_id_pair *pair = find_pair(map, id);
-
-    if (!pair)
-        return sb_fail(EINVAL, "it refers to %s id %" PRIu64 ", which it does not define",
-                       map->noun, id);
-    *out = pair->in_profile;
-    return 0;
-}
-
 static int find_optional_id(const struct sb_id_map *map, uint64_t id, uint32_t *out)
 {
     *out = 0;
     return id ? sb_pprof_find_id(map, id, out) : 0;
-}
-
-static int define_id(struct sb_id_map *map, uint64_t in_file, uint32_t in_profile)
-{
-    struct sb_id_pair pair = { in_file, in_profile };
-    uint32_t place;
-
-    if (!in_file)
-        return sb_fail(EINVAL, "it has a %s with the reserved id 0", map->noun);
-    if (find_pair(map, in_file))
-        return sb_fail(EINVAL, "it defines %s id %" PRIu64 " twice", map->noun, in_file);
-    if (in_file == map->pairs.count + 1)
-        return SB_ARRAY_PUSH(&map->pairs, pair);
-    return SB_HASH_INDEX_APPEND(&map->index, sb_hash_pair(in_file, 0), &map->pairs, pair, &place);
-}
-
-static void id_map_deinit(struct sb_id_map *map)
-{
-    free(map->pairs.items);
-    sb_hash_index_deinit(&map->index);
-}
-
-int sb_pprof_find_string(const struct sb_pprof_tables *tables, uint64_t index, uint32_t *out)
-{
-    if (index >= tables->strings.count)
-        return sb_fail(EINVAL, "it refers to string %" PRIu64 ", but has only %zu strings", index,
-                       tables->strings.count);
-    *out = tables->strings.items[index];
-    return 0;
 }
 
 static int read_string(struct table_reader *reader, const struct sb_field *field)
@@ -176,7 +126,7 @@ static int read_mapping(struct table_reader *reader, const struct sb_field *fiel
         return error;
     if (!reader->profile->main_mapping)
         reader->profile->main_mapping = id;
-    return define_id(&reader->tables.mappings, numbers[MAPPING_ID], id);
+    return sb_pprof_define_id(&reader->tables.mappings, numbers[MAPPING_ID], id);
 }
 
 static uint32_t line_number(uint64_t number)
@@ -197,7 +147,7 @@ static int read_function(struct table_reader *reader, const struct sb_field *fie
                ?: sb_pprof_find_string(tables, numbers[FUNCTION_SYSTEM_NAME], &function.system_name)
                ?: sb_pprof_find_string(tables, numbers[FUNCTION_FILE], &function.file)
                ?: sb_profile_intern_function(reader->profile, &function, &id)
-               ?: define_id(&reader->tables.functions, numbers[FUNCTION_ID], id);
+               ?: sb_pprof_define_id(&reader->tables.functions, numbers[FUNCTION_ID], id);
 }
 
 static int read_line(struct table_reader *reader, struct sb_span message)
@@ -232,7 +182,7 @@ static int read_location(struct table_reader *reader, const struct sb_field *fie
     return find_optional_id(&reader->tables.mappings, numbers[LOCATION_MAPPING], &mapping)
                ?: sb_profile_intern_location(reader->profile, mapping, numbers[LOCATION_ADDRESS],
                                              reader->lines.items, reader->lines.count, &id)
-               ?: define_id(&reader->tables.locations, numbers[LOCATION_ID], id);
+               ?: sb_pprof_define_id(&reader->tables.locations, numbers[LOCATION_ID], id);
 }
 
 static int find_fields(struct table_reader *reader, struct sb_span rest)
@@ -322,9 +272,9 @@ int sb_pprof_decode(const void *bytes, size_t size, struct sb_profile **out)
                 ?: read_each(&reader, PROFILE_LOCATION, read_location)
                 ?: sb_pprof_read_samples(&reader.tables, reader.runs[PROFILE_SAMPLE]);
     free(reader.tables.strings.items);
-    id_map_deinit(&reader.tables.mappings);
-    id_map_deinit(&reader.tables.functions);
-    id_map_deinit(&reader.tables.locations);
+    sb_id_map_deinit(&reader.tables.mappings);
+    sb_id_map_deinit(&reader.tables.functions);
+    sb_id_map_deinit(&reader.tables.locations);
     free(reader.comments.items);
     free(reader.lines.items);
     if (error)

@@ -24,6 +24,9 @@ struct sb_pprof_tables {
     struct sb_id_map mappings, functions, locations;
 };
 
+int sb_pprof_define_id(struct sb_id_map *map, uint64_t in_file, uint32_t in_profile);
+void sb_id_map_deinit(struct sb_id_map *map);
+
 /* These give the profile's id for one of the file's. Failure: -EINVAL. */
 int sb_pprof_find_id(const struct sb_id_map *map, uint64_t id, uint32_t *out);
 int sb_pprof_find_string(const struct sb_pprof_tables *tables, uint64_t index, uint32_t *out);

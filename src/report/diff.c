@@ -201,11 +201,6 @@ bool sb_diff_row_is_code(const struct sb_diff_row *row)
     return row->kind != SB_FRAME_UNSAMPLED && row->kind != SB_FRAME_TRUNCATED;
 }
 
-double sb_diff_percent(const struct sb_diff_row *row, double weight)
-{
-    return weight == 0 ? 0 : 100 * weight / row->base;
-}
-
 double sb_diff_largest_growth(const struct sb_diff *diff, const char **name)
 {
     double largest = fmax(sb_diff_percent(&diff->all, diff->all.total.proven), 0);

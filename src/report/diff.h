@@ -73,7 +73,10 @@ const struct sb_diff_row *sb_diff_find(const struct sb_diff *diff, const char *s
 bool sb_diff_row_is_code(const struct sb_diff_row *row);
 
 /* A weight as a percentage of the row's base; infinite if that is 0 and the weight is not. */
-double sb_diff_percent(const struct sb_diff_row *row, double weight);
+static inline double sb_diff_percent(const struct sb_diff_row *row, double weight)
+{
+    return weight == 0 ? 0 : 100 * weight / row->base;
+}
 
 /* The largest proven growth, of the total or of a function's self or total weight, as a percentage
  * of its base; 0 if there is none. `*name` is NULL for the total. */

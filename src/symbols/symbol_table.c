@@ -255,10 +255,3 @@ bool sb_symbol_table_find(const struct sb_symbol_table *table, struct sb_code_pl
     }
     return out->name && out->name[0] != '\0';
 }
-
-struct sb_symbol sb_symbol_table_at(const struct sb_symbol_table *table, uint32_t index)
-{
-    return (struct sb_symbol){ .name = sb_symbol_name(table, &table->symbols[index]),
-                               .table = table,
-                               .index = index };
-}

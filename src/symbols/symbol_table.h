@@ -42,6 +42,4 @@ bool sb_symbol_table_find(const struct sb_symbol_table *table, struct sb_code_pl
 size_t sb_symbol_table_folded(const struct sb_symbol_table *table, uint32_t index, uint32_t *out,
                               size_t capacity);
 
-struct sb_symbol sb_symbol_table_at(const struct sb_symbol_table *table, uint32_t index);
-
 #endif

@@ -29,6 +29,14 @@ static inline const char *sb_symbol_name(const struct sb_symbol_table *table,
     return name ? name : "";
 }
 
+static inline struct sb_symbol sb_symbol_table_at(const struct sb_symbol_table *table,
+                                                  uint32_t index)
+{
+    return (struct sb_symbol){ .name = sb_symbol_name(table, &table->symbols[index]),
+                               .table = table,
+                               .index = index };
+}
+
 static inline size_t sb_symbol_bucket(const struct sb_symbol_table *table, uint64_t address)
 {
     return (address - table->low) >> table->bucket_shift;

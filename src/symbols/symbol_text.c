@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "symbols/namesakes.h"
+#include "symbols/symbol_table_internal.h"
 
 #include <stdarg.h>
 #include <stdio.h>

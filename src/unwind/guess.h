@@ -5,6 +5,9 @@
 
 #include "unwind/step.h"
 
+/* Moves to the caller, by CFI or else by one of the following. */
+enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position);
+
 /* For code in a module: by a traced rule, or else by the frame pointer. */
 enum sb_step sb_guess_without_cfi(struct sb_stepper *stepper, struct sb_position *position,
                                   const struct sb_rule *rule);

@@ -2,7 +2,6 @@
 
 #include "capture/cpu.h"
 #include "unwind/expression.h"
-#include "unwind/guess.h"
 
 enum { LOWEST_CODE_ADDRESS = 65536, ADDRESS_BITS = 56 };
 
@@ -228,22 +227,4 @@ enum sb_step sb_step_by_rule(struct sb_stepper *stepper, struct sb_position *pos
     default:
         return SB_STEP_UNKNOWN_CODE;
     }
-}
-
-enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position)
-{
-    if (!position->mapping)
-        return sb_guess_by_frame_pointer(stepper, position);
-
-    const struct sb_rule *rule = sb_position_rule(stepper, position);
-
-    if (rule->kind == SB_RULE_TRACED || rule->kind == SB_RULE_LIKELY || rule->kind == SB_RULE_NONE)
-        return sb_guess_without_cfi(stepper, position, rule);
-
-    enum sb_step step = sb_step_by_rule(stepper, position, rule);
-
-    if (step != SB_STEP_NEEDS_REGISTER)
-        return step;
-    step = sb_guess_missing_register(stepper, position);
-    return step == SB_STEP_UNKNOWN_CODE ? SB_STEP_NEEDS_REGISTER : step;
 }

@@ -71,10 +71,8 @@ static inline const struct sb_rule *sb_position_rule(struct sb_stepper *stepper,
                              sb_position_file_address(position), position->interrupted);
 }
 
-/* Moves to the caller. After any other result the position is meaningless. */
-enum sb_step sb_step(struct sb_stepper *stepper, struct sb_position *position);
-
-/* The same by a rule alone, with no search and no check against the code. */
+/* Moves to the caller by a rule alone, with no search and no check against the code. After any
+ * other result the position is meaningless. */
 enum sb_step sb_step_by_rule(struct sb_stepper *stepper, struct sb_position *position,
                              const struct sb_rule *rule);
 

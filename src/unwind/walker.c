@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "unwind/go.h"
+#include "unwind/guess.h"
 #include "unwind/quick_walk.h"
 
 #include <stdlib.h>

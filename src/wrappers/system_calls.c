@@ -21,22 +21,14 @@ SB_EXPORT long sb_wrap_syscall(long number, long a, long b, long c, long d, long
 SB_EXPORT int sb_wrap_prctl(int option, long a, long b, long c, long d) __asm__("prctl");
 SB_EXPORT long sb_wrap_ptrace(int request, long a, long b, long c) __asm__("ptrace");
 
-static long (*_Atomic next_syscall)(long, long, long, long, long, long, long);
 static int (*_Atomic next_prctl)(int, long, long, long, long);
 static long (*_Atomic next_ptrace)(int, long, long, long);
 
 void sb_prepare_system_calls(void)
 {
-    next_syscall = dlsym(RTLD_NEXT, "syscall");
+    sb_prepare_next_syscall();
     next_prctl = dlsym(RTLD_NEXT, "prctl");
     next_ptrace = dlsym(RTLD_NEXT, "ptrace");
-}
-
-long sb_next_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-    if (!next_syscall)
-        sb_prepare_system_calls();
-    return next_syscall(number, a, b, c, d, e, f);
 }
 
 /* Some callers pass a bad address on purpose, to probe memory or the kernel's features. */

@@ -55,6 +55,7 @@ void sb_wrappers_start(bool owns_signals);
 /* For the files of this folder. */
 void sb_prepare_actions(void);
 void sb_prepare_masks(void);
+void sb_prepare_next_syscall(void);
 void sb_prepare_signal_stacks(void);
 void sb_prepare_system_calls(void);
 void sb_follow_threads(void);

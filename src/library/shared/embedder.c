@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "capture/agent_link.h"
 #include "capture/safety.h"
+#include "library/forks.h"
 #include "library/sampling_thread.h"
 #include "library/shared/namespaces.h"
 #include "wrappers/wrappers.h"

@@ -16,7 +16,7 @@ struct sb_target_thread;
 struct sb_escorted_thread {
     uint64_t looked_ns;
     uint64_t slept_after_ns, slept_by_ns; /* bounds of the start of its sleep; 0 if unknown */
-    struct sb_wait wait;                  /* that sleep, if `wait_is_read` */
+    struct sb_waiting_call wait;          /* that sleep, if `wait_is_read` */
     bool wait_is_read;
     bool makes_fragile_calls;
     bool has_old_timeout; /* it was seized in a wait whose timeout must not start over */

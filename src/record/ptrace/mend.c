@@ -71,7 +71,7 @@ static bool has_just_begun(const struct sb_mend *mend)
 }
 
 /* Returns false if the wait's time is up. */
-static bool keep_time(struct sb_mend *mend, const struct sb_wait *wait)
+static bool keep_time(struct sb_mend *mend, const struct sb_waiting_call *wait)
 {
     if (!has_just_begun(mend)) {
         if (wait->limit_ns < SB_WAIT_LIMIT_UNKNOWN)
@@ -86,7 +86,7 @@ static bool keep_time(struct sb_mend *mend, const struct sb_wait *wait)
 static bool repeat(struct sb_mend *mend, struct sb_tracee tracee, const struct sb_ptrace_call *call,
                    struct sb_mend_occasion occasion)
 {
-    struct sb_wait wait = sb_wait_describe(tracee, call);
+    struct sb_waiting_call wait = sb_wait_describe(tracee, call);
 
     if (!occasion.was_disturbed && !wait.is_fragile)
         return finish(mend, tracee, call->result);
@@ -123,7 +123,7 @@ static bool take_step(struct sb_mend *mend, struct sb_tracee tracee,
 
     if (!plan_step(mend, tracee, whole))
         return false;
-    struct sb_wait wait = sb_wait_describe(tracee, whole);
+    struct sb_waiting_call wait = sb_wait_describe(tracee, whole);
     if (!is_unfinished && (!wait.is_fragile || wait.limit_ns != SB_WAIT_UNLIMITED ||
                            step->purpose == SB_STEP_ONLY_WAITS))
         return false;

@@ -81,30 +81,6 @@ static bool update_program(struct sb_ptrace_target *target, uint32_t tid,
                                   stat);
 }
 
-static bool is_alive(const struct sb_target_thread *thread)
-{
-    struct sb_procfs_stat stat;
-
-    return sb_procfs_read_stat(thread->hold.tracee.pid, thread->watched.tid, &stat) == 0 &&
-           stat.state != 'Z' && stat.state != 'X';
-}
-
-bool sb_ptrace_target_seize(struct sb_ptrace_target *target, struct sb_target_thread *thread)
-{
-    if (sb_now_ns() < target->resting_until_ns)
-        return false;
-    int result = thread->hold.state == SB_HOLD_FREE ? sb_hold_seize(&thread->hold) : 0;
-
-    /* A thread that is ending is refused too. */
-    if (result < 0 && !target->refusal_is_told && is_alive(thread)) {
-        struct sb_feed_event event = { .kind = SB_FEED_REFUSAL, .pid = target->roster.pid };
-
-        event.refusal = -result;
-        target->refusal_is_told = sb_helper_tell(&target->setup->ring, &event);
-    }
-    return thread->hold.state != SB_HOLD_FREE;
-}
-
 static bool is_wanted(const struct sb_ptrace_target *target, uint32_t tid)
 {
     if (target->setup->takes_samples != SB_SAMPLES_NAMED_THREADS)
@@ -250,7 +226,7 @@ bool sb_ptrace_target_wind_down(struct sb_ptrace_target *target)
 
         if (hold->stop_is_asked || (hold->state == SB_HOLD_OUTSIDE_CALL && !hold->mend.is_open))
             sb_hold_interrupt(hold);
-        is_needed |= sb_hold_needs_helper(hold) && is_alive(thread);
+        is_needed |= sb_hold_needs_helper(hold) && sb_target_thread_is_alive(thread);
     }
     return is_needed;
 }

@@ -56,6 +56,8 @@ static inline struct sb_target_thread *sb_ptrace_target_thread(struct sb_ptrace_
 /* Asks the threads that are running to stop. SIGCHLD is unblocked during each request. */
 void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns, uint64_t late_ns);
 
+bool sb_target_thread_is_alive(const struct sb_target_thread *thread);
+
 /* Traces the thread unless it is already, and tells the recorder if that is refused. */
 bool sb_ptrace_target_seize(struct sb_ptrace_target *target, struct sb_target_thread *thread);
 

@@ -82,7 +82,7 @@ static bool waits_for_all(const struct sb_ptrace_call *call)
 }
 
 static void describe_file_wait(struct sb_tracee tracee, const struct sb_ptrace_call *call,
-                               const struct wait_kind *kind, struct sb_wait *wait)
+                               const struct wait_kind *kind, struct sb_waiting_call *wait)
 {
     struct sb_tracee_file file = sb_tracee_find_file(tracee, call->arguments[kind->position]);
     bool is_output = kind->timeout == SOCKET_OUTPUT;
@@ -107,15 +107,15 @@ static void describe_file_wait(struct sb_tracee tracee, const struct sb_ptrace_c
         wait->result_at_limit = -EAGAIN;
 }
 
-struct sb_wait sb_wait_describe(struct sb_tracee tracee, const struct sb_ptrace_call *call)
+struct sb_waiting_call sb_wait_describe(struct sb_tracee tracee, const struct sb_ptrace_call *call)
 {
     const struct wait_kind *kind = kinds;
 
     while (kind->number != call->number)
         if (++kind == kinds + SB_COUNT_OF(kinds))
-            return (struct sb_wait){ .limit_ns = SB_WAIT_UNLIMITED };
+            return (struct sb_waiting_call){ .limit_ns = SB_WAIT_UNLIMITED };
 
-    struct sb_wait wait = { true, SB_WAIT_UNLIMITED, kind->result_at_limit };
+    struct sb_waiting_call wait = { true, SB_WAIT_UNLIMITED, kind->result_at_limit };
     uint64_t argument = call->arguments[kind->position];
     if (kind->timeout == MILLISECONDS && (int)argument >= 0)
         wait.limit_ns = (uint32_t)argument * SB_NS_PER_MS;

@@ -49,12 +49,12 @@ static int show_progress(debuginfod_client *client, long done_bytes, long total_
 }
 
 /* The client brings some thirty libraries with it, so it is loaded only when it is needed. */
-static bool load_client(struct sb_search *search)
+static bool load_client(char out_warning[SB_WARNING_BYTES])
 {
     void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
 
     if (!library) {
-        sb_search_warn(search, "debuginfod cannot be used: %s", dlerror());
+        snprintf(out_warning, SB_WARNING_BYTES, "debuginfod cannot be used: %s", dlerror());
         return false;
     }
     server.find = LOAD(library, debuginfod_find_debuginfo);
@@ -65,12 +65,13 @@ static bool load_client(struct sb_search *search)
     return server.client != NULL;
 }
 
-char *sb_download_debug_file(struct sb_search *search, const char *build_id)
+char *sb_download_debug_file(struct sb_search *search, const char *build_id,
+                             char out_warning[SB_WARNING_BYTES])
 {
     static bool server_failed;
     char *path = NULL;
 
-    if (server_failed || (!server.client && !load_client(search)))
+    if (server_failed || (!server.client && !load_client(out_warning)))
         return NULL;
     server.search = search;
     server.shown_ns = 0;
@@ -87,7 +88,7 @@ char *sb_download_debug_file(struct sb_search *search, const char *build_id)
         return path;
     }
     if (descriptor != -ENOENT)
-        sb_search_warn(search, "debuginfod failed: %s", strerror(-descriptor));
+        snprintf(out_warning, SB_WARNING_BYTES, "debuginfod failed: %s", strerror(-descriptor));
     /* Each further module would wait out the same timeout. */
     server_failed = descriptor == -ETIME || descriptor == -ETIMEDOUT;
     return NULL;

@@ -50,7 +50,7 @@ static void add_range(struct sb_dwarf_file *dwarf, uint64_t start, uint64_t end,
         SB_APPEND(&dwarf->units, (struct unit_entry){ offset, NULL });
     }
     if (start >= dwarf->context.code_start)
-        sb_range_map_add(&dwarf->unit_ranges, (struct sb_range){ start, end, offset });
+        sb_range_map_add(&dwarf->unit_ranges, (struct sb_mapped_range){ start, end, offset });
 }
 
 /* .debug_aranges is quick to read, but optional: Clang leaves its units out. */
@@ -171,7 +171,7 @@ void sb_dwarf_file_destroy(struct sb_dwarf_file *dwarf)
 
 static struct sb_dwarf_unit *find_unit(struct sb_dwarf_file *dwarf, uint64_t address)
 {
-    const struct sb_range *range = sb_range_map_find(&dwarf->unit_ranges, address);
+    const struct sb_mapped_range *range = sb_range_map_find(&dwarf->unit_ranges, address);
     Dwarf_Die root;
 
     if (!range && !dwarf->all_units_listed) {

@@ -38,7 +38,7 @@ static void add_scope(struct sb_dwarf_unit *unit, Dwarf_Die *die, struct sb_rang
                            ? sb_split_unit_ranges(unit->split, die, position, &base, &start, &end)
                            : dwarf_ranges(die, position, &base, &start, &end)) > 0)
         if (start >= unit->context->code_start)
-            sb_range_map_add(map, (struct sb_range){ start, end, unit->scopes.count });
+            sb_range_map_add(map, (struct sb_mapped_range){ start, end, unit->scopes.count });
     unit->context->corrupt |= position < 0;
     if (map->count > range_count)
         SB_APPEND(&unit->scopes, (struct scope){ .die = *die });
@@ -214,7 +214,8 @@ void sb_dwarf_unit_destroy(struct sb_dwarf_unit *unit)
 /* Lists the scopes that hold an address, outermost first. */
 static size_t find_scopes(struct sb_dwarf_unit *unit, uint64_t address, size_t *chain)
 {
-    const struct sb_range *range = sb_range_map_find(&unit->scopes.items[ROOT].children, address);
+    const struct sb_mapped_range *range =
+        sb_range_map_find(&unit->scopes.items[ROOT].children, address);
     size_t depth = 0;
 
     /* Lambdas and nested functions hide inside other DIEs, most of which describe types. */

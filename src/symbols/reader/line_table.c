@@ -162,7 +162,7 @@ static void end_sequence(struct sb_line_table *table, uint64_t end, uint64_t cod
         return;
     }
     sb_range_map_add(&table->sequences,
-                     (struct sb_range){ table->rows.items[first].address, end, sequence });
+                     (struct sb_mapped_range){ table->rows.items[first].address, end, sequence });
     SB_APPEND(&table->sequence_ends, table->rows.count);
 }
 
@@ -264,7 +264,7 @@ void sb_line_table_deinit(struct sb_line_table *table)
 
 const struct sb_line_row *sb_line_table_find(const struct sb_line_table *table, uint64_t address)
 {
-    const struct sb_range *range = sb_range_map_find(&table->sequences, address);
+    const struct sb_mapped_range *range = sb_range_map_find(&table->sequences, address);
 
     if (!range)
         return NULL;

@@ -2,7 +2,7 @@
 
 #include "symbols/reader/memory.h"
 
-void sb_range_map_add(struct sb_range_map *map, struct sb_range range)
+void sb_range_map_add(struct sb_range_map *map, struct sb_mapped_range range)
 {
     if (range.start < range.end)
         SB_APPEND(map, range);
@@ -10,7 +10,7 @@ void sb_range_map_add(struct sb_range_map *map, struct sb_range range)
 
 static int compare_ranges(const void *left, const void *right)
 {
-    const struct sb_range *a = left, *b = right;
+    const struct sb_mapped_range *a = left, *b = right;
 
     if (a->start != b->start)
         return a->start < b->start ? -1 : 1;
@@ -25,7 +25,7 @@ void sb_range_map_seal(struct sb_range_map *map)
     if (map->count > 1)
         qsort(map->items, map->count, sizeof *map->items, compare_ranges);
     for (size_t i = 0; i < map->count; i++) {
-        struct sb_range range = map->items[i];
+        struct sb_mapped_range range = map->items[i];
 
         if (range.end <= covered)
             continue;
@@ -36,7 +36,7 @@ void sb_range_map_seal(struct sb_range_map *map)
     map->count = kept;
 }
 
-const struct sb_range *sb_range_map_find(const struct sb_range_map *map, uint64_t address)
+const struct sb_mapped_range *sb_range_map_find(const struct sb_range_map *map, uint64_t address)
 {
     size_t low = 0, high = map->count;
 

@@ -151,8 +151,10 @@ static void try_servers(struct hunt *hunt)
 {
     if (hunt->done || !hunt->build_id[0] || !hunt->search->options->debuginfod)
         return;
-    char *path = sb_download_debug_file(hunt->search, hunt->build_id);
+    char warning[SB_WARNING_BYTES] = "";
+    char *path = sb_download_debug_file(hunt->search, hunt->build_id, warning);
 
+    sb_search_warn(hunt->search, "%s", warning);
     try_file(hunt, path);
     free(path);
 }
