@@ -211,11 +211,25 @@ static uint64_t read_clock(enum sb_event_family family)
     return open_captures[family] && !sb_host.is_retired ? sb_vdso_clock_ns(CLOCK_MONOTONIC) : 0;
 }
 
+static bool is_in_ring(enum sb_event_family family, const void *address)
+{
+    const struct sb_capture *capture = enter(family);
+
+    if (!capture)
+        return false;
+    bool is_within =
+        (uintptr_t)address - (uintptr_t)capture->ring.shared < capture->ring.size_bytes;
+
+    leave();
+    return is_within;
+}
+
 const struct sb_event_outlet *sb_event_outlet_open(enum sb_event_family family,
                                                    struct sb_capture *capture)
 {
     static const struct sb_event_outlet outlet = { read_pace,       write_event,  release,
-                                                   wait_for_reader, send_message, read_clock };
+                                                   wait_for_reader, send_message, read_clock,
+                                                   is_in_ring };
 
     open_captures[family] = capture;
     return &outlet;

@@ -47,6 +47,8 @@ struct sb_event_outlet {
 
     /* Cheaper than pace(). Returns 0 if the outlet is closed. */
     uint64_t (*now_ns)(enum sb_event_family family);
+
+    bool (*is_in_ring)(enum sb_event_family family, const void *address);
 };
 
 enum sb_outlet_slot { SB_OUTLET_AGENT, SB_OUTLET_LIBRARY, SB_OUTLET_SLOTS };

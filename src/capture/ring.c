@@ -1,6 +1,7 @@
 #include "capture/ring.h"
 
 #include "base/array.h"
+#include "capture/cpu.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -105,7 +106,8 @@ void sb_ring_unmap_unusable(struct sb_ring *ring)
 {
     const size_t kept_bytes = HEADER_BYTES + NARROWED_LANES * SB_RING_LANE_BYTES;
 
+    /* The heap's wrapper of munmap() would refuse. */
     if (ring->size_bytes > kept_bytes)
-        munmap((char *)ring->shared + kept_bytes, ring->size_bytes - kept_bytes);
+        SB_SYSCALL(SYS_munmap, (char *)ring->shared + kept_bytes, ring->size_bytes - kept_bytes);
     ring->size_bytes = kept_bytes;
 }

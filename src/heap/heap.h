@@ -155,6 +155,8 @@ bool sb_heap_connect(enum sb_outlet_slot slot, const struct sb_event_outlet *out
  */
 struct sb_event_pace sb_heap_pace(bool keeps_up);
 
+bool sb_heap_is_in_ring(const void *address);
+
 /* Samples the caller's stack. Returns the sample's id, or 0 if no reader took it. */
 uint64_t sb_heap_write(enum sb_subject_kind kind, size_t size_bytes, uint64_t interval_bytes);
 

@@ -6,6 +6,15 @@
 #include <dlfcn.h>
 #include <sys/auxv.h>
 
+static bool connect_outlet(enum sb_outlet_slot slot, const struct sb_event_outlet *outlet)
+{
+    sb_heap_prepare();
+    bool is_connected = sb_heap_connect(slot, outlet);
+
+    sb_heap_thread.countdown = sb_heap_thread.interval = 0;
+    return is_connected;
+}
+
 static const void *module_of(const void *address)
 {
     Dl_info info;
@@ -39,5 +48,5 @@ static void freed(const void *block)
 }
 
 SB_EXPORT const struct sb_heap_link sb_own_heap_link __asm__(SB_HEAP_LINK_SYMBOL) = {
-    sb_heap_connect, is_reached, ignore_thread, allocated, freed
+    connect_outlet, is_reached, ignore_thread, allocated, freed
 };

@@ -127,7 +127,7 @@ void *sb_wrap_mmap64(void *address, size_t size_bytes, int protection, int flags
 SB_EXPORT int munmap(void *address, size_t size_bytes)
 {
     /* A program may clear out what /proc lists. It gets the answer that sealed memory gives. */
-    if (sb_heap_is_own_memory(address))
+    if (sb_heap_is_own_memory(address) || sb_heap_is_in_ring(address))
         return (int)with_errno(-EPERM);
     uint64_t serial = sb_ranges_serial();
     int result = (int)CALL_NEXT(munmap, address, size_bytes);

@@ -8,6 +8,9 @@
 enum { LEAST_LIST_ITEMS = 1024, FUTEX_WAIT_HERE = 128, FUTEX_WAKE_HERE = 129 };
 enum { UNLOCKED, LOCKED, CONTENDED };
 
+struct sb_heap_process *_Atomic sb_heap_process;
+__thread struct sb_heap_thread sb_heap_thread __attribute__((tls_model("initial-exec")));
+
 void *sb_heap_map(size_t size_bytes)
 {
     long pages = SB_SYSCALL(SYS_mmap, NULL, size_bytes, PROT_READ | PROT_WRITE,

@@ -7,13 +7,10 @@
 
 enum { RELEASE_ATTEMPTS = 4 };
 
-struct sb_heap_process *_Atomic sb_heap_process;
-
 static _Atomic uint64_t next_id = 1 << SB_OUTLET_SLOTS;
 
 bool sb_heap_connect(enum sb_outlet_slot slot, const struct sb_event_outlet *outlet)
 {
-    sb_heap_prepare();
     struct sb_heap_process *process = sb_process_memory(sb_heap_process, sizeof *process);
 
     if (!process)
@@ -21,7 +18,6 @@ bool sb_heap_connect(enum sb_outlet_slot slot, const struct sb_event_outlet *out
     sb_heap_process = process;
     process->readers[slot].first_id = next_id;
     process->readers[slot].outlet = outlet;
-    sb_heap_thread.countdown = sb_heap_thread.interval = 0;
     return true;
 }
 
@@ -76,6 +72,17 @@ struct sb_event_pace sb_heap_pace(bool keeps_up)
     }
     chosen.crowding = crowding;
     return chosen;
+}
+
+bool sb_heap_is_in_ring(const void *address)
+{
+    const struct sb_heap_process *process = sb_heap_process;
+
+    for (int slot = 0; process && slot < SB_OUTLET_SLOTS; slot++)
+        if (process->readers[slot].outlet &&
+            process->readers[slot].outlet->is_in_ring(SB_FAMILY_HEAP, address))
+            return true;
+    return false;
 }
 
 /* The reader knows the wrappers' frames by the module of the first one, which is this. */

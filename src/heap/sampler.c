@@ -26,8 +26,6 @@ enum {
 
 #define MAX_INTERVAL_BYTES (UINT64_C(1) << 36)
 
-__thread struct sb_heap_thread sb_heap_thread __attribute__((tls_model("initial-exec")));
-
 struct interval {
     uint64_t bytes;      /* 0 if nobody reads */
     uint64_t calm_bytes; /* what it would be without the overload */

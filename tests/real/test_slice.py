@@ -15,6 +15,7 @@ SLICE = {
     "go-pie": ["cpu/user"],
     "bash": ["cpu/container", "library-cpu/container"],
     "asan-clang": ["cpu/user"],
+    "stress-ng-munmap": ["heap/user"],
     "gdb": ["cpu/user"],
 }
 
