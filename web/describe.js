@@ -98,7 +98,7 @@ export function figureTable(rows) {
  * @param {Pair | null} self
  */
 export function figures(model, pair, self) {
-  const { comparison, type } = model.profile;
+  const { comparison, type, shade } = model.profile;
   const { total, part } = pair;
   if (comparison) {
     /** @type {(heading: string, pair: Pair) => string[]} */
@@ -114,8 +114,8 @@ export function figures(model, pair, self) {
   return figureTable([
     row("Total", total),
     self !== null && row("Self", self.total),
-    part > 0 && row("Running", total - part),
-    part > 0 && row("Blocked", part),
+    part > 0 && row(shade.rest, total - part),
+    part > 0 && row(shade.name, part),
   ]);
 }
 

@@ -14,6 +14,13 @@ const WEIGHT_NAMES = new Map([
   ["wall", "wall time"],
 ]);
 
+/** The comments that warn, by how they begin. */
+const NOTES = [
+  ["heap: ", "heap", "incomplete"],
+  ["locks: ", "locks", "incomplete"],
+  ["throttled: ", "CPU", "throttled"],
+];
+
 /**
  * @param {string} value
  * @param {string} label
@@ -63,7 +70,6 @@ function profileFacts(model) {
   const weightName = model.profile.type.name;
   const madeUs = startUnixUs + durationNs / 1000;
   const kind = WEIGHT_NAMES.get(weightName) ?? weightName;
-  const heapNotes = model.profile.summary.comments.filter((text) => text.startsWith("heap: "));
   const requested = requestedHz ? `; ${formatCount(requestedHz)} Hz was asked for` : "";
   return [
     isLive &&
@@ -79,7 +85,10 @@ function profileFacts(model) {
       fact(formatCount(samples), "samples", "Before filters"),
     realHz > 0 && fact(formatCount(realHz), "Hz", `The rate reached${requested}`),
     ...(clock ? recordingFacts(model) : []),
-    heapNotes.length > 0 && fact("heap", "incomplete", heapNotes.join("\n"), true),
+    ...NOTES.map(([prefix, value, label]) => {
+      const notes = model.profile.summary.comments.filter((text) => text.startsWith(prefix));
+      return notes.length > 0 && fact(value, label, notes.join("\n"), true);
+    }),
   ];
 }
 

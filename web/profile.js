@@ -9,6 +9,9 @@ export const Kind = { NATIVE: 0, JIT: 1, TRUNCATED: 2, UNSAMPLED: 3, HIDDEN: -1 
 /** The last function and frame: what is left of a stack whose frames are all hidden. */
 const HIDDEN = "[hidden]";
 
+/** @type {Set<string | undefined>} */
+const WAITING_STATES = new Set(["blocked", "runnable"]);
+
 /** Function 0 and node 0: what every stack starts from. */
 export const ROOT = 0;
 
@@ -243,7 +246,19 @@ export function readProfile(data) {
   const labelSets = reader.list(
     () => new Map(reader.list(() => /** @type {const} */ ([reader.text(), reader.text()]))),
   );
-  const blocked = Uint8Array.from(labelSets, (labels) => Number(labels.get("state") === "blocked"));
+  const states = labelSets.map((labels) => labels.get("state"));
+  const blocked = Uint8Array.from(states, (state) => Number(WAITING_STATES.has(state)));
+  const shade = states.some(Boolean)
+    ? {
+        sets: blocked,
+        name: states.includes("runnable") ? "Blocked or runnable" : "Blocked",
+        rest: "Running",
+      }
+    : {
+        sets: Uint8Array.from(labelSets, (labels) => Number(labels.get("cpu_mode") === "kernel")),
+        name: "Kernel",
+        rest: "User",
+      };
   const nodes = readNodes(reader, frames.func);
   const types = readTypes(reader);
   const samples = addWeights(readSamples(reader, summary), types.type, summary);
@@ -256,6 +271,7 @@ export function readProfile(data) {
     assemblies,
     labelSets,
     blocked,
+    shade,
     nodes,
     ...types,
     samples,

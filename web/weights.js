@@ -5,7 +5,7 @@
  * @typedef {[number, number]} Span from and to, in nanoseconds since the start
  * @typedef {{ self: Float64Array, total: Float64Array }} NodeWeights
  * @typedef {NodeWeights & { part: NodeWeights | null }} Weights
- *   `part` is the blocked share of those weights or, in a comparison, the earlier profile's
+ *   `part` is their share off the CPU or else in the kernel, or, in a comparison, the earlier profile's
  */
 
 /**
@@ -39,11 +39,11 @@ function withTotals({ nodes }, self) {
  * @returns {Weights}
  */
 export function weigh(profile, allowed, range) {
-  const { comparison, labelSets, blocked } = profile;
+  const { comparison, labelSets, shade } = profile;
   const { count, node, labelSet, weight, fromNs, toNs } = profile.samples;
   const inPart = comparison
     ? Uint8Array.from(labelSets, (labels) => Number(labels.has("baseline")))
-    : blocked;
+    : shade.sets;
   const sides = [comparison?.after, comparison?.before];
   const scales = Float64Array.from(
     allowed,

@@ -25,6 +25,26 @@ void sb_cpu_save_registers(const ucontext_t *context, uint64_t out[SB_REG_COUNT]
 uintptr_t sb_cpu_stack_pointer(const ucontext_t *context);
 uintptr_t sb_cpu_program_counter(const ucontext_t *context);
 
+/* How a thread came into the kernel, if it was there, as far as its saved registers tell. */
+enum sb_cpu_mode sb_cpu_kernel_entry(const ucontext_t *context);
+
+#ifndef __x86_64__
+#define SB_CPU_MARKS_FAULTS false
+#else
+#define SB_CPU_MARKS_FAULTS true
+
+/* `syscall` leaves its end in rcx, which a restart does not move back. A fault saves the flags with
+ * RF set, and so does an interrupt in the middle of a repeated string instruction. */
+static inline enum sb_cpu_mode sb_cpu_entry_of(uint64_t pc, uint64_t rcx, uint64_t flags)
+{
+    const uint64_t resume_flag = 1 << 16;
+
+    if (flags & resume_flag)
+        return SB_MODE_PAGE_FAULT;
+    return rcx == pc || rcx == pc + 2 ? SB_MODE_SYSTEM_CALL : SB_MODE_KERNEL;
+}
+#endif
+
 /* Saves the registers as they will be when this call has returned. */
 void sb_cpu_save_caller(uint64_t out[SB_REG_COUNT]);
 

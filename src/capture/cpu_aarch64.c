@@ -1,5 +1,7 @@
 #include "capture/cpu.h"
 
+#include "capture/stack_copy.h"
+
 #include <elf.h>
 #include <sys/prctl.h>
 
@@ -88,6 +90,19 @@ uintptr_t sb_cpu_thread_pointer(void)
 uintptr_t sb_cpu_untrusted_thread_pointer(void)
 {
     return sb_cpu_thread_pointer();
+}
+
+/* A fault leaves no trace in the registers, so whatever is no call may be one. */
+enum sb_cpu_mode sb_cpu_kernel_entry(const ucontext_t *context)
+{
+    const uint32_t svc = 0xd4000001;
+    uintptr_t pc = context->uc_mcontext.pc;
+
+    for (uintptr_t at = pc - sizeof svc; at <= pc; at += sizeof svc)
+        if (at % sizeof svc == 0 && sb_is_readable(at & ~(uintptr_t)7) &&
+            *(const uint32_t *)at == svc)
+            return SB_MODE_SYSTEM_CALL;
+    return SB_MODE_PAGE_FAULT;
 }
 
 uintptr_t sb_cpu_program_counter(const ucontext_t *context)

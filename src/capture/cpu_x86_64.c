@@ -95,6 +95,14 @@ uintptr_t sb_cpu_untrusted_thread_pointer(void)
     return pointer;
 }
 
+enum sb_cpu_mode sb_cpu_kernel_entry(const ucontext_t *context)
+{
+    const greg_t *saved = context->uc_mcontext.gregs;
+
+    return sb_cpu_entry_of((uint64_t)saved[REG_RIP], (uint64_t)saved[REG_RCX],
+                           (uint64_t)saved[REG_EFL]);
+}
+
 uintptr_t sb_cpu_program_counter(const ucontext_t *context)
 {
     return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];

@@ -140,7 +140,7 @@ static bool take_sample(struct sb_target *target, const ucontext_t *context, uin
     weight_ns = thin_out(target, weight_ns);
     context = skip_unstarted_handlers(context);
     if (weight_ns && divert && !(flags & SB_SAMPLE_WANTS_PERF) &&
-        divert(context, target->tid, weight_ns))
+        divert(context, target->tid, weight_ns, flags >> SB_SAMPLE_MODE_SHIFT))
         return true;
     return weight_ns && sb_target_write_interrupted(target, context, weight_ns, flags);
 }
@@ -179,10 +179,12 @@ static void protect_unwrapped_thread(struct sb_target *target, ucontext_t *conte
         block_in_alternate_handlers();
 }
 
-static void sample_and_ask(struct sb_target *target, const ucontext_t *context, uint64_t weight_ns)
+static void sample_and_ask(struct sb_target *target, const ucontext_t *context, uint64_t weight_ns,
+                           enum sb_cpu_mode mode)
 {
     uint8_t wanted = weight_ns ? choose_perf_signal(target, context) : 0;
-    uint32_t flags = wanted | (target->on_perf_clock ? SB_SAMPLE_PERF_CLOCK : 0) |
+    uint32_t flags = wanted | (uint32_t)mode << SB_SAMPLE_MODE_SHIFT |
+                     (target->on_perf_clock ? SB_SAMPLE_PERF_CLOCK : 0) |
                      (target->tick_count <= YOUNG_SIGNALS ? SB_SAMPLE_YOUNG : 0) |
                      (target->tick_count == 1 ? SB_SAMPLE_FIRST : 0);
 
@@ -198,7 +200,11 @@ static void handle_timer(struct sb_target *target, const siginfo_t *info, uconte
 
     if (target->perf_signal == SB_PERF_BY_TRAP && blocks_trap(context))
         leave_trap_clock(target);
-    sample_and_ask(target, context, weight_ns);
+    sample_and_ask(
+        target, context, weight_ns,
+        target->ticks == SB_TICKS_IN_USER || !weight_ns
+            ? SB_MODE_USER
+            : sb_target_mode(target, sb_cpu_kernel_entry(skip_unstarted_handlers(context))));
 }
 
 static bool is_timer_signal(const siginfo_t *info)
@@ -238,7 +244,7 @@ __attribute__((noinline)) static bool handle_own(int number, const siginfo_t *in
         if (is_timer)
             handle_timer(target, info, context);
         else if (target->capture->perf_signals)
-            sample_and_ask(target, context, sb_target_weigh_perf(target));
+            sample_and_ask(target, context, sb_target_weigh_perf(target), SB_MODE_USER);
         sb_target_leave(target);
     }
     return is_known;

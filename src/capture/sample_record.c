@@ -43,6 +43,8 @@ bool sb_sample_record_read(const struct sb_record *header, const void *bytes,
     out->value = record.value;
     out->tid = record.tid;
     out->blocked = false;
+    out->mode = (record.info.flags >> SB_SAMPLE_MODE_SHIFT) % SB_MODES;
+    out->queued_ns = 0;
     out->go = record.go;
     out->caller_count = 0;
     memcpy(out->thread_name, record.thread_name, sizeof out->thread_name);

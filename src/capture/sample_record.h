@@ -24,6 +24,9 @@ enum sb_sample_flag {
     SB_SAMPLE_REVOKES = 512, /* a gap that takes in its thread's running samples since its time */
 };
 
+/* The flags also hold an sb_cpu_mode. */
+enum { SB_SAMPLE_MODE_SHIFT = 24 };
+
 /* A thread's CPU time between two timer signals: exactly, and as the kernel counts it in ticks. */
 struct sb_lapse {
     uint32_t exact_us, counted_us;

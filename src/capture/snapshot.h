@@ -79,6 +79,16 @@ struct sb_go_switch {
     uint64_t goroutine_sp, goroutine_pc, goroutine_link; /* or zeros */
 };
 
+/* What the CPU was running when a clock found the thread. */
+enum sb_cpu_mode {
+    SB_MODE_UNKNOWN,
+    SB_MODE_USER,
+    SB_MODE_KERNEL, /* for an interrupt, or a reason that is not known */
+    SB_MODE_SYSTEM_CALL,
+    SB_MODE_PAGE_FAULT,
+    SB_MODES,
+};
+
 struct sb_snapshot {
     uint64_t time_ns; /* CLOCK_MONOTONIC */
     /* The amount of `event` that it stands for or, with no event, the nanoseconds. */
@@ -95,10 +105,14 @@ struct sb_snapshot {
     /* From the perf ring: the PC, and the return addresses along the frame pointers. */
     const uint64_t *callers;
     size_t caller_count;
+    const uint64_t *kernel_callers; /* the same in the kernel, if they were asked for */
+    size_t kernel_caller_count;
     /* What the capture hooks wrote, as hooks.h lays it out; it may be empty. */
     const void *extra;
     size_t extra_bytes;
     struct sb_event_subject subject; /* zero if there is none */
+    enum sb_cpu_mode mode;
+    uint64_t queued_ns; /* the part of its nanoseconds in which the thread waited for a CPU */
 };
 
 #endif

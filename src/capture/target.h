@@ -12,7 +12,8 @@
 #include "capture/signal_stack.h"
 
 /* Takes a sample in the capture's stead, and returns true; or declines. Context: the handler. */
-typedef bool sb_sample_diverter(const void *context, uint32_t tid, uint64_t weight_ns);
+typedef bool sb_sample_diverter(const void *context, uint32_t tid, uint64_t weight_ns,
+                                enum sb_cpu_mode mode);
 
 struct sb_capture {
     /* What every sample reads comes first, as the handler finds the caches cold. */
@@ -52,7 +53,9 @@ struct sb_target {
     int64_t owed_ns;         /* by later samples, to bring the ticks' count to the CPU time */
     struct sb_lapse lapse;   /* before the last timer signal */
     uint64_t tick_count;
-    long sleeps;                 /* as last read */
+    long sleeps;                                                           /* as last read */
+    long faults;                                                           /* the same */
+    enum { SB_TICKS_IN_USER, SB_TICKS_IN_BOTH, SB_TICKS_IN_KERNEL } ticks; /* of the last lapse */
     uint64_t user_ns, system_ns; /* as the kernel had counted them when last read */
 
     /* The perf clock sees only user time. */
@@ -127,5 +130,9 @@ uint64_t sb_target_settle(struct sb_target *target);
 /* Each returns the weight of the sample to take for one signal; 0 means take none. */
 uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info);
 uint64_t sb_target_weigh_perf(struct sb_target *target);
+
+/* Where the tick that led to the last timer signal found the thread. Requires: `ticks` is not
+ * SB_TICKS_IN_USER. */
+enum sb_cpu_mode sb_target_mode(struct sb_target *target, enum sb_cpu_mode entry);
 
 #endif

@@ -71,6 +71,9 @@ static struct lapse measure_lapse(struct sb_target *target, const siginfo_t *inf
                                          sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_TICKS)) -
                                              target->user_ns);
     target->timer_clock_ns += (uint64_t)lapse.exact_ns;
+    target->ticks = lapse.system_ns <= 0 ? SB_TICKS_IN_USER
+                    : lapse.user_ns > 0  ? SB_TICKS_IN_BOTH
+                                         : SB_TICKS_IN_KERNEL;
     target->lapse = (struct sb_lapse){ (uint32_t)(lapse.exact_ns / 1000),
                                        (uint32_t)((lapse.user_ns + lapse.system_ns) / 1000) };
     return lapse;
@@ -215,6 +218,23 @@ uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info)
     /* What the first sample has too much makes up for the time after the last. */
     target->owed_ns = SB_MAX(target->owed_ns, 0);
     return (uint64_t)(weight_ns + take_carried_ns(target, weight_ns));
+}
+
+/* Of several ticks only the last counts, and only the registers tell of that one. */
+enum sb_cpu_mode sb_target_mode(struct sb_target *target, enum sb_cpu_mode entry)
+{
+    struct rusage usage;
+
+    if (target->ticks == SB_TICKS_IN_KERNEL || entry == SB_MODE_SYSTEM_CALL)
+        return entry;
+    if (entry != SB_MODE_PAGE_FAULT)
+        return SB_MODE_USER;
+    usage.ru_minflt = usage.ru_majflt = 0;
+    SB_SYSCALL(SYS_getrusage, RUSAGE_THREAD, &usage);
+    long faults = usage.ru_minflt + usage.ru_majflt, earlier = target->faults;
+
+    target->faults = faults;
+    return SB_CPU_MARKS_FAULTS && faults != earlier ? entry : SB_MODE_USER;
 }
 
 uint64_t sb_target_weigh_perf(struct sb_target *target)

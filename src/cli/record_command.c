@@ -31,6 +31,7 @@ enum {
     OPTION_HEAP,
     OPTION_HEAP_INTERVAL,
     OPTION_LOCKS,
+    OPTION_KERNEL,
     OPTION_WAIT,
     OPTION_SOURCE,
     OPTION_INTERPRETER,
@@ -50,6 +51,7 @@ static const struct option long_options[] = {
     { "clock", required_argument, NULL, OPTION_CLOCK },
     { "heap", no_argument, NULL, OPTION_HEAP },
     { "heap-interval", required_argument, NULL, OPTION_HEAP_INTERVAL },
+    { "kernel", no_argument, NULL, OPTION_KERNEL },
     { "locks", no_argument, NULL, OPTION_LOCKS },
     { "wait", no_argument, NULL, OPTION_WAIT },
     { "source", no_argument, NULL, OPTION_SOURCE },
@@ -101,6 +103,7 @@ static void print_help(void)
         "                      the same, once per SIZE bytes on average; 1 takes every allocation\n"
         "                      (default 512K, and less while little has been allocated)\n"
         "      --locks         also measure waits for locks: who waits, and who makes them wait\n"
+        "      --kernel        show the kernel's functions above the program's, where permitted\n"
         "  -p, --pid PIDS      record running processes and their descendants, until they end\n"
         "                      or Ctrl-C; a list may have commas or spaces\n"
         "      --delay TIME    start after TIME, such as 10s or 2m\n"
@@ -238,6 +241,9 @@ static int apply_option(int option, int long_index, const char *word,
         options->heap = true;
         return option == OPTION_HEAP ? 0
                                      : parse_heap_interval(optarg, &options->heap_interval_bytes);
+    case OPTION_KERNEL:
+        options->kernel = true;
+        return 0;
     case OPTION_LOCKS:
         options->locks = true;
         return 0;
@@ -297,6 +303,11 @@ static int complete_options(struct sb_record_options *options)
         return sb_fail(
             EINVAL, "%s goes with a command, as its wrappers cannot be put into a running process",
             options->heap ? "--heap" : "--locks");
+    if (options->kernel && (options->heap || options->locks || options->clock != SB_CLOCK_AUTO ||
+                            options->via == SB_ATTACH_PTRACE))
+        return sb_fail(EINVAL, "--kernel samples through the perf ring alone, so it does not go "
+                               "with --heap, --locks, --clock or --via ptrace");
+    options->via = options->kernel ? SB_ATTACH_PERF : options->via;
     if (pids->count == 0 && !options->command[0])
         return sb_fail(EINVAL, "no command to record; try `stackbeat record -- ./my-program`");
     if (options->delay_ns > MAX_TIME_NS || options->duration_ns > MAX_TIME_NS)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "engine/builder_state.h"
+#include "model/inspect.h"
 #include "model/merge.h"
 
 #include <stdlib.h>
@@ -182,10 +183,9 @@ static bool is_running_sample_of(const struct sb_profile *profile, size_t sample
     uint32_t labels = profile->samples.items[sample].label_set;
     const struct sb_label *thread = sb_profile_find_label(profile, labels, SB_LABEL_TID);
 
-    if (!thread || thread->number != tid || !sb_profile_values(profile, sample)[COUNT_COLUMN])
-        return false;
-    const struct sb_label *state = sb_profile_find_label(profile, labels, SB_LABEL_STATE);
-    return !state || strcmp(sb_profile_text(profile, state->text), SB_STATE_RUNNING) == 0;
+    return thread && thread->number == tid && !sb_profile_is_blocked(profile, labels) &&
+           (sb_profile_values(profile, sample)[COUNT_COLUMN] ||
+            sb_profile_is_runnable(profile, labels));
 }
 
 static int revoke_samples(struct sb_builder *builder, uint32_t tid, uint64_t since_ns,
@@ -213,7 +213,8 @@ static int revoke_samples(struct sb_builder *builder, uint32_t tid, uint64_t sin
     return error;
 }
 
-int sb_builder_add(struct sb_builder *builder, const struct sb_walked_sample *sample)
+static int add_in_one_state(struct sb_builder *builder, const struct sb_walked_sample *sample,
+                            bool is_counted)
 {
     const struct sb_snapshot *snapshot = sample->snapshot;
     uint32_t source, stack;
@@ -236,7 +237,31 @@ int sb_builder_add(struct sb_builder *builder, const struct sb_walked_sample *sa
                                         snapshot->value);
     if (error)
         return error;
+    if (!is_counted)
+        return add(
+            builder,
+            (struct sb_sample){ stack, source, sb_builder_since_start(builder, snapshot->time_ns) },
+            (int64_t[SB_MAX_TYPES]){ [TIME_COLUMN] = (int64_t)snapshot->value });
     return snapshot->event
                ? add_event(builder, stack, source, snapshot)
                : sb_builder_add_sample(builder, stack, source, snapshot->time_ns, snapshot->value);
+}
+
+/* A sample whose thread also waited for a CPU is stored as two, and counted once. */
+int sb_builder_add(struct sb_builder *builder, const struct sb_walked_sample *sample)
+{
+    if (sample->snapshot->queued_ns == 0)
+        return add_in_one_state(builder, sample, true);
+    struct sb_snapshot running = *sample->snapshot, queued = running;
+    struct sb_walked_sample part = *sample;
+
+    queued.value = SB_MIN(queued.queued_ns, queued.value);
+    queued.mode = SB_MODE_UNKNOWN;
+    running.value -= queued.value;
+    running.queued_ns = 0;
+    part.snapshot = &running;
+    int error = running.value ? add_in_one_state(builder, &part, true) : 0;
+
+    part.snapshot = &queued;
+    return error ?: add_in_one_state(builder, &part, running.value == 0);
 }

@@ -21,6 +21,8 @@ struct sb_sample_source {
     const struct sb_label_value *labels;
     size_t label_count;
     const char *command;
+    enum sb_cpu_mode mode;
+    bool runnable;
 };
 
 /* `start_ns` is CLOCK_MONOTONIC, as are the times of samples. */

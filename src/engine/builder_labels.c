@@ -16,9 +16,10 @@ static int intern_label(struct sb_profile *profile, const struct sb_label_value 
 static int intern_user_label(struct sb_builder *builder, struct sb_label_value value,
                              struct sb_label *out)
 {
-    static const char *const taken[] = { SB_LABEL_THREAD, SB_LABEL_TID,  SB_LABEL_PROCESS,
-                                         SB_LABEL_PID,    SB_LABEL_TIME, SB_LABEL_STATE };
-    char name[sizeof "user_" SB_LABEL_PROCESS];
+    static const char *const taken[] = { SB_LABEL_THREAD,   SB_LABEL_TID,         SB_LABEL_PROCESS,
+                                         SB_LABEL_PID,      SB_LABEL_TIME,        SB_LABEL_STATE,
+                                         SB_LABEL_CPU_MODE, SB_LABEL_KERNEL_ENTRY };
+    char name[sizeof "user_" SB_LABEL_KERNEL_ENTRY];
 
     for (size_t i = 0; i < SB_COUNT_OF(taken); i++) {
         if (!strcmp(value.name, taken[i])) {
@@ -46,7 +47,13 @@ static void put_label(struct sb_builder *builder, const struct sb_label_value *v
 int sb_builder_intern_source(struct sb_builder *builder, const struct sb_sample_source *source,
                              uint32_t *out)
 {
-    const char *state = source->blocked ? SB_STATE_BLOCKED : SB_STATE_RUNNING;
+    const char *state = source->blocked    ? SB_STATE_BLOCKED
+                        : source->runnable ? SB_STATE_RUNNABLE
+                                           : SB_STATE_RUNNING;
+    const char *mode = source->mode == SB_MODE_USER ? SB_CPU_MODE_USER : SB_CPU_MODE_KERNEL;
+    const char *entry = source->mode == SB_MODE_SYSTEM_CALL  ? SB_ENTRY_SYSTEM_CALL
+                        : source->mode == SB_MODE_PAGE_FAULT ? SB_ENTRY_PAGE_FAULT
+                                                             : NULL;
     const struct sb_label_value standard[] = {
         { SB_LABEL_THREAD, source->thread_name, 0 },
         { SB_LABEL_TID, NULL, source->tid },
@@ -54,6 +61,8 @@ int sb_builder_intern_source(struct sb_builder *builder, const struct sb_sample_
         { SB_LABEL_PID, NULL, source->pid },
         { SB_LABEL_COMMAND, source->command, 0 },
         { SB_LABEL_STATE, builder->kind == SB_PROFILE_WALL ? state : NULL, 0 },
+        { SB_LABEL_CPU_MODE, source->mode ? mode : NULL, 0 },
+        { SB_LABEL_KERNEL_ENTRY, entry, 0 },
     };
     struct sb_label label;
     int error;
@@ -98,6 +107,7 @@ int sb_builder_intern_labels(struct sb_builder *builder, const struct sb_walked_
         builder,
         &(struct sb_sample_source){ sample->pid, sample->snapshot->tid, sample->process_name,
                                     sample->snapshot->thread_name, sample->snapshot->blocked,
-                                    labels, count + sample->continued_work, sample->command },
+                                    labels, count + sample->continued_work, sample->command,
+                                    sample->snapshot->mode, sample->snapshot->queued_ns > 0 },
         out);
 }

@@ -26,7 +26,7 @@ struct sb_pipeline {
     struct sb_python_unwinder python;
     struct sb_unwinder_chain unwinders;
     SB_ARRAY(struct sb_frame_place) places; /* of the latest walk */
-    SB_ARRAY(struct sb_frame) shown_frames;
+    SB_ARRAY(struct sb_frame) shown_frames, joined_frames;
     struct {
         uint32_t tid, work_id;
     } latest_work[REMEMBERED_THREADS];
@@ -88,6 +88,7 @@ void sb_pipeline_destroy(struct sb_pipeline *pipeline)
     sb_python_unwinder_deinit(&pipeline->python);
     free(pipeline->places.items);
     free(pipeline->shown_frames.items);
+    free(pipeline->joined_frames.items);
     free(pipeline);
 }
 
@@ -303,6 +304,22 @@ static int label_and_add(const struct sb_job *job, struct sb_walked_sample *samp
     return pipeline->sink.add(pipeline->sink.context, sample);
 }
 
+static int put_kernel_above(struct sb_pipeline *pipeline, const struct sb_walk *kernel,
+                            struct sb_walk *walk)
+{
+    size_t count = kernel->frame_count + walk->frame_count;
+
+    if (kernel->frame_count == 0 || walk->frame_count == 0)
+        return 0;
+    if (SB_ARRAY_RESERVE(&pipeline->joined_frames, count) < 0)
+        return sb_fail_no_memory();
+    memcpy(mempcpy(pipeline->joined_frames.items, kernel->frames,
+                   kernel->frame_count * sizeof *walk->frames),
+           walk->frames, walk->frame_count * sizeof *walk->frames);
+    *walk = (struct sb_walk){ pipeline->joined_frames.items, count, walk->end };
+    return 0;
+}
+
 static int run_walk(const struct sb_job *job)
 {
     struct sb_walked_sample sample = { .snapshot = &job->snapshot, .gap = SB_GAP_LOST };
@@ -318,6 +335,8 @@ static int run_walk(const struct sb_job *job)
         sample.walk.frame_count = 0;
     if (result == 0 && job->kept)
         result = keep(job->kept, &sample);
+    if (result == 0 && job->kernel)
+        result = put_kernel_above(job->pipeline, job->kernel, &sample.walk);
     return (job->snapshot.value ? label_and_add(job, &sample) : 0) ?: result;
 }
 

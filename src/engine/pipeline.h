@@ -55,8 +55,9 @@ struct sb_job {
     union {
         enum sb_gap gap;
         struct {
-            const struct sb_walk *walk; /* if it was done elsewhere; such a job is never queued */
-            enum sb_walk_end *out_end;  /* optional, and left alone if the job is queued */
+            const struct sb_walk *walk;   /* if it was done elsewhere; such a job is never queued */
+            const struct sb_walk *kernel; /* optional: frames to put above those; the same holds */
+            enum sb_walk_end *out_end;    /* optional, and left alone if the job is queued */
             _Atomic uint32_t *foreign_bytes; /* optional; raised if the walk runs off the copy */
         };
         struct {

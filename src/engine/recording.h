@@ -34,10 +34,10 @@ struct sb_recording_options {
     uint64_t (*read_total_cpu)(void *context);
 };
 
-/* Sees each running sample before it is walked. It may change the weight, and may return a place to
- * keep the stack in. */
+/* Sees each running sample before it is walked. It may change the weight and its queued part, and
+ * may return a place to keep the stack in. */
 typedef struct sb_kept_stack *sb_sample_observer(void *context, struct sb_process *process,
-                                                 uint32_t tid, uint64_t *weight_ns);
+                                                 struct sb_snapshot *snapshot);
 
 /* What has been added since the window began. */
 struct sb_window_counts {

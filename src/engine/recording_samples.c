@@ -48,8 +48,7 @@ int sb_recording_add_snapshot(struct sb_recording *recording, struct sb_job *job
     if (!snapshot->event && !(job->info.flags & SB_SAMPLE_RELAYED)) {
         sb_recording_cover(recording, job->process, snapshot->value);
         if (recording->observer)
-            job->kept = recording->observer(recording->observer_context, job->process,
-                                            snapshot->tid, &snapshot->value);
+            job->kept = recording->observer(recording->observer_context, job->process, snapshot);
         recording->window.samples += snapshot->value > 0;
     }
     return snapshot->value ? sb_recording_submit(recording, job) : 0;
@@ -85,6 +84,7 @@ int sb_recording_add_gap(struct sb_recording *recording, struct sb_process *proc
     struct sb_job job = { SB_JOB_GAP, .process = process, .gap = gap,
                           .snapshot = { .time_ns = time_ns, .value = weight_ns, .tid = tid } };
 
+    job.snapshot.mode = gap == SB_GAP_SYSTEM_TIME ? SB_MODE_KERNEL : SB_MODE_UNKNOWN;
     return weight_ns ? sb_recording_submit(recording, &job) : 0;
 }
 

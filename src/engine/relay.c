@@ -13,7 +13,8 @@
 
 struct relay_head {
     uint64_t time_ns, weight_ns;
-    uint32_t tid, end;
+    uint32_t tid;
+    uint16_t end, mode;
     uint64_t extra_bytes;
     char thread_name[SB_THREAD_NAME_BYTES];
 };
@@ -31,8 +32,13 @@ static int append(sb_relay_bytes *out, const void *bytes, size_t size_bytes)
 int sb_relay_encode(const struct sb_walked_sample *sample, sb_relay_bytes *out)
 {
     const struct sb_snapshot *snapshot = sample->snapshot;
-    struct relay_head head = { snapshot->time_ns, snapshot->value,       snapshot->tid,
-                               sample->walk.end,  snapshot->extra_bytes, "" };
+    struct relay_head head = { snapshot->time_ns,
+                               snapshot->value,
+                               snapshot->tid,
+                               sample->walk.end,
+                               snapshot->mode,
+                               snapshot->extra_bytes,
+                               "" };
 
     memcpy(head.thread_name, snapshot->thread_name, sizeof head.thread_name);
     out->count = 0;
@@ -84,7 +90,8 @@ int sb_relay_add(struct sb_recording *recording, struct sb_process *process, con
             SB_JOB_WALK,
             .process = process,
             .snapshot = { SB_MIN(head->time_ns, sb_now_ns()), head->weight_ns, .tid = head->tid,
-                          .extra = extra, .extra_bytes = head->extra_bytes },
+                          .extra = extra, .extra_bytes = head->extra_bytes,
+                          .mode = head->mode % SB_MODES },
             .walk = &(struct sb_walk){ frames.items, frames.count, (enum sb_walk_end)head->end },
         };
 

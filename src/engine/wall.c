@@ -328,14 +328,15 @@ static void forget(struct sb_source *source, struct sb_recording *recording,
     sb_stack_reader_init(&process->context.stacks, known->pid);
 }
 
-static struct sb_kept_stack *observe(void *context, struct sb_process *known, uint32_t tid,
-                                     uint64_t *weight_ns)
+static struct sb_kept_stack *observe(void *context, struct sb_process *known,
+                                     struct sb_snapshot *snapshot)
 {
     const struct sb_wall *wall = context;
     struct wall_process *process = find(wall, known->pid);
-    struct sb_blocked_thread *thread = process ? sb_roster_find(&process->roster, tid) : NULL;
+    struct sb_blocked_thread *thread =
+        process ? sb_roster_find(&process->roster, snapshot->tid) : NULL;
 
-    return thread ? sb_wall_thread_observe((struct sb_wall_thread *)thread, &wall->terms, weight_ns)
+    return thread ? sb_wall_thread_observe((struct sb_wall_thread *)thread, &wall->terms, snapshot)
                   : NULL;
 }
 

@@ -206,7 +206,8 @@ static int add_queued_time(struct sb_wall_thread *thread, struct sb_wall_context
                                          minus(queued_ns(thread), thread->charged_queued_ns));
 
     thread->charged_queued_ns += weight_ns;
-    return add(thread, context, stack, SB_GAP_NO_SIGNAL, weight_at(thread->seen_ns, weight_ns));
+    return add(thread, context, stack, SB_GAP_NO_SIGNAL,
+               (struct sb_snapshot){ thread->seen_ns, weight_ns, .queued_ns = weight_ns });
 }
 
 /* What running samples have not taken by now is noted with its time, so that it forms no lump. */
@@ -279,19 +280,24 @@ int sb_wall_thread_look(struct sb_wall_thread *thread, struct sb_wall_context *c
 }
 
 struct sb_kept_stack *sb_wall_thread_observe(struct sb_wall_thread *thread,
-                                             const struct sb_wall_terms *terms, uint64_t *weight_ns)
+                                             const struct sb_wall_terms *terms,
+                                             struct sb_snapshot *snapshot)
 {
     uint64_t owed_running_ns = minus(running_ns(thread), thread->charged_running_ns);
     uint64_t share_ns = minus(queued_ns(thread), thread->charged_queued_ns);
+    uint64_t ran_ns = snapshot->value;
 
-    if (owed_running_ns > *weight_ns)
-        share_ns = (uint64_t)((double)share_ns * (double)*weight_ns / (double)owed_running_ns);
-    thread->charged_running_ns += *weight_ns;
+    if (owed_running_ns > ran_ns)
+        share_ns = (uint64_t)((double)share_ns * (double)ran_ns / (double)owed_running_ns);
+    thread->charged_running_ns += ran_ns;
     thread->charged_queued_ns += share_ns;
-    thread->unrounded_ns += (int64_t)(*weight_ns + share_ns);
-    *weight_ns = round_weight_ns(thread, terms, (uint64_t)SB_MAX(thread->unrounded_ns, 0));
-    thread->unrounded_ns -= (int64_t)*weight_ns;
-    if (*weight_ns > 0) {
+    thread->unrounded_ns += (int64_t)(ran_ns + share_ns);
+    snapshot->value = round_weight_ns(thread, terms, (uint64_t)SB_MAX(thread->unrounded_ns, 0));
+    thread->unrounded_ns -= (int64_t)snapshot->value;
+    thread->unshown_queued_ns += share_ns;
+    snapshot->queued_ns = SB_MIN(thread->unshown_queued_ns, snapshot->value);
+    thread->unshown_queued_ns -= snapshot->queued_ns;
+    if (snapshot->value > 0) {
         thread->running.is_set = true;
         thread->running.generation = terms->recording->generation;
     }

@@ -38,8 +38,9 @@ struct sb_wall_thread {
 
     /* The parts of the three sums that stacks have been given. */
     uint64_t charged_running_ns, charged_queued_ns, charged_blocked_ns;
-    int64_t unrounded_ns;   /* how much more of the first two than running samples have had */
-    sb_shortfall unsampled; /* of its running time */
+    int64_t unrounded_ns;       /* how much more of the first two than running samples have had */
+    uint64_t unshown_queued_ns; /* what rounding has kept out of their queued parts */
+    sb_shortfall unsampled;     /* of its running time */
     uint64_t next_cover_check_ns;
 
     struct sb_wall_stack running, blocked; /* the latest of each */
@@ -69,7 +70,7 @@ int sb_wall_thread_look(struct sb_wall_thread *thread, struct sb_wall_context *c
  * the place to keep its stack in. */
 struct sb_kept_stack *sb_wall_thread_observe(struct sb_wall_thread *thread,
                                              const struct sb_wall_terms *terms,
-                                             uint64_t *weight_ns);
+                                             struct sb_snapshot *snapshot);
 
 /* Charges all that is owed up to the latest look. A blocked thread is taken to have stayed so until
  * `until_ns`. */

@@ -3,6 +3,7 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "engine/builder.h"
+#include "engine/throttling.h"
 #include "library/delivery.h"
 #include "library/heap.h"
 #include "library/options.h"
@@ -29,6 +30,7 @@ struct pprof_builder {
     char process_name[SB_THREAD_NAME_BYTES + 1];
     uint64_t last_time_ns;
     int failure;
+    struct sb_throttling throttling;
     struct sb_heap_subscriber heap;
     SB_ARRAY(struct sb_frame) frames;
 };
@@ -45,6 +47,8 @@ static void profile_started(void *context, const struct stackbeat_profile_info *
 
     self->pid = (uint32_t)getpid();
     self->last_time_ns = info->start_ns;
+    if (info->clock == STACKBEAT_CLOCK_WALL)
+        sb_throttling_look(&self->throttling, 0);
     snprintf(self->process_name, sizeof self->process_name, "%s", program_invocation_short_name);
     note(self,
          sb_builder_create(info->clock == STACKBEAT_CLOCK_WALL ? SB_PROFILE_WALL : SB_PROFILE_CPU,
@@ -68,6 +72,10 @@ static int add_sample(struct pprof_builder *self, const struct stackbeat_sample 
 
     if (snapshot.value == 0)
         return 0;
+    if (original && !sample->blocked) {
+        snapshot.mode = original->snapshot->mode;
+        snapshot.queued_ns = original->snapshot->queued_ns;
+    }
     if (SB_ARRAY_RESERVE(&self->frames, sample->frame_count) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < sample->frame_count; i++) {
@@ -177,6 +185,7 @@ static int profile_completed(void *context, const struct stackbeat_profile_info 
     struct sb_profile *profile = sb_builder_profile(self->builder);
     note(self, sb_heap_unsubscribe(&self->heap));
     apply_own_items(self);
+    note(self, sb_throttling_note(&self->throttling, profile, info->duration_ns));
     note(self, sb_builder_finish(self->builder, info->start_ns + info->duration_ns));
     note(self, sb_profile_set_clock(profile, sb_delivery_clock() ?: "timer"));
     if (sb_delivery_jit())
@@ -197,6 +206,7 @@ static void destroy(void *context)
 
     sb_heap_unsubscribe(&self->heap);
     sb_builder_destroy(self->builder);
+    sb_throttling_deinit(&self->throttling);
     free(self->frames.items);
     free(self->items);
     free(self->path);

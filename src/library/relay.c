@@ -5,7 +5,7 @@
 static struct sb_capture *_Atomic relaying;
 
 /* Runs in the agent's handler. */
-static bool divert(const void *context, uint32_t tid, uint64_t weight_ns)
+static bool divert(const void *context, uint32_t tid, uint64_t weight_ns, enum sb_cpu_mode mode)
 {
     bool is_taken = false;
 
@@ -13,7 +13,9 @@ static bool divert(const void *context, uint32_t tid, uint64_t weight_ns)
         if (!sb_target_enter(target, tid))
             continue;
         if (target->capture == relaying)
-            is_taken = sb_target_write_interrupted(target, context, weight_ns, SB_SAMPLE_RELAYED);
+            is_taken = sb_target_write_interrupted(target, context, weight_ns,
+                                                   SB_SAMPLE_RELAYED | (uint32_t)mode
+                                                                           << SB_SAMPLE_MODE_SHIFT);
         sb_target_leave(target);
     }
     return is_taken;

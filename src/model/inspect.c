@@ -77,11 +77,22 @@ const char *sb_profile_frame_name(const struct sb_profile *profile, uint32_t loc
     return buffer;
 }
 
+bool sb_profile_has_label(const struct sb_profile *profile, uint32_t label_set, const char *name,
+                          const char *text)
+{
+    const struct sb_label *label = sb_profile_find_label(profile, label_set, name);
+
+    return label && !strcmp(sb_profile_text(profile, label->text), text);
+}
+
 bool sb_profile_is_blocked(const struct sb_profile *profile, uint32_t label_set)
 {
-    const struct sb_label *state = sb_profile_find_label(profile, label_set, SB_LABEL_STATE);
+    return sb_profile_has_label(profile, label_set, SB_LABEL_STATE, SB_STATE_BLOCKED);
+}
 
-    return state && !strcmp(sb_profile_text(profile, state->text), SB_STATE_BLOCKED);
+bool sb_profile_is_runnable(const struct sb_profile *profile, uint32_t label_set)
+{
+    return sb_profile_has_label(profile, label_set, SB_LABEL_STATE, SB_STATE_RUNNABLE);
 }
 
 bool sb_profile_weighs_time(const struct sb_profile *profile)

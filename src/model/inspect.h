@@ -34,7 +34,10 @@ enum { SB_FRAME_NAME_BYTES = 288 };
 const char *sb_profile_frame_name(const struct sb_profile *profile, uint32_t location,
                                   uint32_t index, char buffer[SB_FRAME_NAME_BYTES]);
 
+bool sb_profile_has_label(const struct sb_profile *profile, uint32_t label_set, const char *name,
+                          const char *text);
 bool sb_profile_is_blocked(const struct sb_profile *profile, uint32_t label_set);
+bool sb_profile_is_runnable(const struct sb_profile *profile, uint32_t label_set);
 
 /* Whether the weights are nanoseconds. */
 bool sb_profile_weighs_time(const struct sb_profile *profile);

@@ -21,10 +21,22 @@ struct sb_module;
 #define SB_LABEL_PROCESS "process" /* text */
 #define SB_LABEL_PID "pid"         /* number */
 #define SB_LABEL_COMMAND "command" /* text */
-#define SB_LABEL_STATE "state"     /* in wall profiles: SB_STATE_RUNNING or SB_STATE_BLOCKED */
+#define SB_LABEL_STATE "state"     /* in wall profiles: one of SB_STATE_* */
 #define SB_LABEL_TIME "time"       /* in files only; in memory it is sb_sample.time_ns */
 #define SB_STATE_RUNNING "running"
+#define SB_STATE_RUNNABLE "runnable"
 #define SB_STATE_BLOCKED "blocked"
+
+/* On the samples of running threads. */
+#define SB_LABEL_CPU_MODE "cpu_mode"
+#define SB_CPU_MODE_USER "user"
+#define SB_CPU_MODE_KERNEL "kernel"
+#define SB_LABEL_KERNEL_ENTRY "kernel_entry" /* if it is known */
+#define SB_ENTRY_SYSTEM_CALL "syscall"
+#define SB_ENTRY_PAGE_FAULT "page_fault"
+
+/* A comment that begins with this names a CPU limit that kept threads waiting. */
+#define SB_THROTTLING_NOTE_PREFIX "throttled: "
 
 /* The names of the two frames that are not code. They have no mapping. */
 #define SB_NAME_TRUNCATED "[truncated]"

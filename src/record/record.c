@@ -91,10 +91,11 @@ static int start_program(struct session *session)
     const struct sb_record_options *options = session->options;
     struct sb_program *program = &session->program;
     struct sb_recorder *recorder = &session->recorder;
-    bool uses_agent = options->clock == SB_CLOCK_TIMER || sb_kernel_timers_are_safe();
+    bool uses_agent =
+        !options->kernel && (options->clock == SB_CLOCK_TIMER || sb_kernel_timers_are_safe());
     enum sb_obstacle obstacle = sb_program_obstacle(program->kind)
-                                    ?: uses_agent ? SB_OBSTACLE_NONE
-                                                  : SB_OBSTACLE_KERNEL;
+                                    ?: uses_agent || options->kernel ? SB_OBSTACLE_NONE
+                                                                     : SB_OBSTACLE_KERNEL;
     int result = uses_agent ? sb_agent_source_add(recorder, session->outside, options->clock,
                                                   &session->agent)
                             : 0;
@@ -119,8 +120,8 @@ static int start_program(struct session *session)
     if (result != 0)
         return result;
     recorder->family.command_pid = program->pid;
-    if (obstacle && sb_attach_source_take(session->outside, program->pid, obstacle) < 0 &&
-        uses_agent)
+    if ((obstacle || options->kernel) &&
+        sb_attach_source_take(session->outside, program->pid, obstacle) < 0 && uses_agent)
         sb_explain_unentered(program);
     return sb_program_release(program);
 }
@@ -151,9 +152,9 @@ static int start(struct session *session)
     const struct sb_record_options *options = session->options;
     bool launches = options->pids.count == 0;
     uint64_t delay_ns = launches ? options->delay_ns : 0;
-    const struct sb_attach_options outside = { .way = options->via,
-                                               .beside_agent = launches,
-                                               .quiet = options->quiet };
+    const struct sb_attach_options outside = {
+        .way = options->via, .beside_agent = launches, .quiet = options->quiet, options->kernel
+    };
     int result =
         launches ? sb_program_init(&session->program, options->command) : wait_to_join(options);
 

@@ -24,7 +24,7 @@ struct sb_record_options {
     struct sb_symbolizer_options names;
     /* Arguments can hold secrets, so by default they do not go where profiles are kept or sent. */
     enum { SB_COMMANDS_IF_ONE_OFF, SB_COMMANDS_KEPT, SB_COMMANDS_LEFT_OUT } commands;
-    bool heap, locks;
+    bool heap, locks, kernel;
     uint64_t heap_interval_bytes; /* 0 for the default */
     bool wait_for_all;
     bool quiet;

@@ -10,6 +10,8 @@
 
 #include <poll.h>
 
+enum { PROCESSES_CHECKED = 4 };
+
 static int add_sample(void *context, const struct sb_walked_sample *sample)
 {
     const struct sb_recorder *recorder = context;
@@ -40,6 +42,23 @@ static uint64_t read_total_cpu(void *context)
     return sb_family_cpu_ns(&recorder->family, recorder->recording);
 }
 
+/* A process may move into a cgroup after its start, and the cgroup may go when the process does. */
+static int check_throttling(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
+{
+    struct sb_recorder *recorder = recording->options.context;
+    size_t count = recording->processes.count;
+
+    for (size_t i = 0; !recording->paused && i < SB_MIN(count, (size_t)PROCESSES_CHECKED); i++) {
+        int pid = recording->processes.items[recorder->next_to_check++ % count]->pid;
+
+        if (pid)
+            sb_throttling_look(&recorder->throttling, pid);
+    }
+    task->slack_ns = SB_MIN(2 * task->slack_ns, SB_NS_PER_S);
+    task->next_ns = now_ns + task->slack_ns;
+    return 0;
+}
+
 int sb_recorder_init(struct sb_recorder *recorder, enum sb_profile_kind kind, uint64_t period_ns)
 {
     const struct sb_sink sink = { recorder, .add = add_sample, .label = add_item,
@@ -60,7 +79,10 @@ int sb_recorder_init(struct sb_recorder *recorder, enum sb_profile_kind kind, ui
     if (result != 0)
         return result;
     sb_module_cache_map_files(recorder->modules);
+    recorder->throttling_task =
+        (struct sb_task){ -1, 0, 10 * SB_NS_PER_MS, .serve = check_throttling };
     return sb_recording_create(&options, &recorder->recording)
+ ?: (kind == SB_PROFILE_WALL ? sb_recording_add_task(recorder->recording, &recorder->throttling_task) : 0)
                ?: sb_account_add(recorder->recording, &recorder->account);
 }
 
@@ -68,6 +90,7 @@ void sb_recorder_deinit(struct sb_recorder *recorder)
 {
     sb_recording_destroy(recorder->recording);
     sb_heap_watch_destroy(recorder->heap);
+    sb_throttling_deinit(&recorder->throttling);
     sb_builder_destroy(recorder->builder);
     sb_pipeline_destroy(recorder->pipeline);
     sb_walker_destroy(recorder->walker);
@@ -137,7 +160,8 @@ int sb_recorder_close_window(struct sb_recorder *recorder, struct sb_builder **o
         sb_recording_note(recording, "some heap samples are missing: %s", sb_last_error());
     if (recorder->has_locks && sb_lock_watch_close_window(recorder) < 0)
         sb_recording_note(recording, "%s", sb_last_error());
-    if (sb_profile_set_clock(profile, clocks) | sb_builder_finish(recorder->builder, now_ns) |
+    if (sb_throttling_note(&recorder->throttling, profile, now_ns - recorder->window_start_ns) |
+        sb_profile_set_clock(profile, clocks) | sb_builder_finish(recorder->builder, now_ns) |
         sb_builder_inherit_items(next, recorder->builder))
         sb_recording_note(recording, "memory ran out, so some labels are missing");
     *out = recorder->builder;

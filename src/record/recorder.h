@@ -4,6 +4,7 @@
 #define SB_RECORD_RECORDER_H
 #include "engine/account.h"
 #include "engine/builder.h"
+#include "engine/throttling.h"
 #include "record/family.h"
 
 struct sb_recorder {
@@ -17,6 +18,9 @@ struct sb_recorder {
     struct sb_pipeline *pipeline;
     struct sb_heap_watch *heap; /* NULL without --heap */
     bool has_locks;
+    struct sb_throttling throttling; /* in wall mode */
+    struct sb_task throttling_task;
+    size_t next_to_check;
 };
 
 /* Call sb_recorder_deinit() even if this fails. The recorder must not move. */

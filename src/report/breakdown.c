@@ -43,6 +43,11 @@ static const char *description_of(const struct sb_profile *profile,
     return label ? sb_profile_text(profile, label->text) : NULL;
 }
 
+static bool has_runnable_time(const struct sb_profile *profile)
+{
+    return sb_profile_find_string(profile, SB_STATE_RUNNABLE) != 0;
+}
+
 static void write_value(const struct sb_printer *printer, const struct label_column *column,
                         const struct sb_tally_row *row, bool with_blocked)
 {
@@ -60,6 +65,8 @@ static void write_value(const struct sb_printer *printer, const struct label_col
     sb_json_integer(json, "total", row->total);
     if (with_blocked)
         sb_json_integer(json, "blocked", row->part);
+    if (row->other_part)
+        sb_json_integer(json, "runnable", row->other_part);
     if (column->counted)
         sb_json_integer(json, column->plural, row->members);
     if (description)
@@ -78,8 +85,12 @@ static void print_value(const struct sb_printer *printer, const struct label_col
 
     sb_printer_weight(printer, row->total);
     if (with_blocked)
-        fprintf(stream, " %10s %10s", sb_weight_text(printer->profile, row->total - row->part).text,
-                sb_weight_text(printer->profile, row->part).text);
+        fprintf(stream, " %10s",
+                sb_weight_text(printer->profile, row->total - row->part - row->other_part).text);
+    if (with_blocked && has_runnable_time(printer->profile))
+        fprintf(stream, " %10s", sb_weight_text(printer->profile, row->other_part).text);
+    if (with_blocked)
+        fprintf(stream, " %10s", sb_weight_text(printer->profile, row->part).text);
     fputs("  ", stream);
     sb_text_print(label ? sb_label_spell(printer->profile, label, buffer) : NO_VALUE, stream);
     if (description) {
@@ -114,8 +125,10 @@ static int print_by_label(const struct sb_printer *printer, const char *key, con
                     : fail_unknown(printer->profile, name);
 
     if (!error && !printer->json) {
-        fprintf(printer->stream, with_blocked ? "%*s    Running    Blocked  " : "%*s  ",
-                SB_WEIGHT_COLUMNS, "Total");
+        fprintf(printer->stream, "%*s%s  ", SB_WEIGHT_COLUMNS, "Total",
+                !with_blocked                         ? ""
+                : has_runnable_time(printer->profile) ? "    Running   Runnable    Blocked"
+                                                      : "    Running    Blocked");
         sb_text_print(column.heading, printer->stream);
         fputc('\n', printer->stream);
     }

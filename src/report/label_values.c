@@ -27,6 +27,7 @@ static int add_label_set(const struct sb_profile *profile, uint32_t set, int64_t
         return sb_fail_no_memory();
     row->total += weight;
     row->part += sb_profile_is_blocked(profile, set) ? weight : 0;
+    row->other_part += sb_profile_is_runnable(profile, set) ? weight : 0;
     row->note = set;
     return member ? sb_tally_count_member(values, row, (uint64_t)member->number, seen) : 0;
 }

@@ -9,12 +9,15 @@
 
 #include <stdlib.h>
 
-/* Blocked time has a table of its own, so the functions and the hot path are those that ran. */
+enum { LEAST_RUNNABLE_SHARE = 10 };
+
+/* Blocked and runnable time are shown apart, so the functions and the hot path are those that ran.
+ */
 struct overview {
     const struct sb_printer *printer;
     struct sb_frames frames;
     bool *is_blocked; /* by label set */
-    int64_t *running_by_stack, blocked_total;
+    int64_t *running_by_stack, blocked_total, runnable_total;
     struct sb_frame_sum *running_sums;
 };
 
@@ -37,6 +40,8 @@ static int overview_init(struct overview *overview, const struct sb_printer *pri
 
         if (overview->is_blocked[sample.label_set])
             overview->blocked_total += sb_profile_weight(profile, i);
+        else if (sb_profile_is_runnable(profile, sample.label_set))
+            overview->runnable_total += sb_profile_weight(profile, i);
         else
             overview->running_by_stack[sample.stack] += sb_profile_weight(profile, i);
     }
@@ -57,7 +62,7 @@ static struct sb_printer running_printer(const struct overview *overview)
 {
     struct sb_printer running = *overview->printer;
 
-    running.total -= overview->blocked_total;
+    running.total -= overview->blocked_total + overview->runnable_total;
     return running;
 }
 
@@ -65,6 +70,23 @@ static void leave_line(const struct sb_printer *printer)
 {
     if (!printer->json)
         fputc('\n', printer->stream);
+}
+
+static void print_run_queue(const struct overview *overview, int64_t running_total)
+{
+    const struct sb_printer *printer = overview->printer;
+    int64_t runnable = overview->runnable_total;
+
+    if (printer->json && runnable)
+        sb_json_integer(printer->json, "runnable", runnable);
+    if (printer->json || runnable <= (runnable + running_total) / LEAST_RUNNABLE_SHARE)
+        return;
+    fprintf(printer->stream,
+            "%sThreads waited %s for a CPU, %.0f%% of the time that they wanted one (--label "
+            "state=runnable).\n",
+            overview->blocked_total ? "\n" : "", sb_weight_text(printer->profile, runnable).text,
+            sb_percent(runnable, runnable + running_total));
+    sb_print_notes(printer->profile, SB_THROTTLING_NOTE_PREFIX, printer->stream);
 }
 
 static int print_where(const struct overview *overview)
@@ -75,7 +97,8 @@ static int print_where(const struct overview *overview)
 
     if (overview->blocked_total)
         error = sb_waits_print(printer, &overview->frames, overview->is_blocked);
-    if (overview->blocked_total && running.total && !printer->json)
+    print_run_queue(overview, running.total);
+    if (running.total != printer->total && running.total && !printer->json)
         fprintf(printer->stream, "\nOf the %s (%.1f%%) in which threads ran:\n",
                 sb_weight_text(printer->profile, running.total).text,
                 sb_percent(running.total, printer->total));

@@ -47,9 +47,26 @@ static double smallest_value(const struct sb_profile *profile, size_t type)
     return isinf(smallest) ? 1 : smallest;
 }
 
+static double queued_per_running(const struct sb_profile *profile)
+{
+    double queued = 0, running = 0;
+
+    if (!sb_profile_find_string(profile, SB_STATE_RUNNABLE))
+        return 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        uint32_t labels = profile->samples.items[i].label_set;
+
+        if (!sb_profile_is_blocked(profile, labels))
+            *(sb_profile_is_runnable(profile, labels) ? &queued : &running) +=
+                fabs((double)sb_profile_weight(profile, i));
+    }
+    return running > 0 ? queued / running : 0;
+}
+
 struct sb_sampling sb_sampling_of(const struct sb_profile *profile)
 {
     struct sb_sampling sampling = { .profile = profile,
+                                    .queued_per_running = queued_per_running(profile),
                                     .objects_type = find_heap_type(profile, "objects"),
                                     .space_type = find_heap_type(profile, "space") };
     int weight_type = (int)profile->weight_type;
@@ -126,6 +143,9 @@ double sb_sample_grain(const struct sb_sampling *sampling, size_t sample,
 
     if (sampling->is_of_heap && (sampling->states_interval || count == 0))
         return heap_grain(sampling, sample);
+    /* It is the luck of the running sample beside it, with which it rises and falls. */
+    if (count == 0 && sb_profile_is_runnable(profile, entry->label_set))
+        return (2 + sampling->queued_per_running) * sampling->interval;
     if (count == 0)
         return sampling->interval;
     if (sampling->states_interval && sb_profile_is_blocked(profile, entry->label_set))

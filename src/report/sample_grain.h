@@ -13,6 +13,7 @@ struct sb_sampling {
     int count_type;               /* counts the real samples in a stored one */
     int objects_type, space_type; /* the two halves of a heap's measure */
     double interval;              /* the mean weight, or the bytes, between two samples */
+    double queued_per_running;    /* the time waited for a CPU, for each unit of time on one */
     bool is_of_heap, states_interval;
 };
 

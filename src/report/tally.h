@@ -7,8 +7,9 @@
 struct sb_tally_row {
     uint64_t key, subkey;
     int64_t total, part; /* what the part is, such as self or blocked weight, is up to the user */
-    uint32_t members;    /* see sb_tally_count_member() */
-    uint32_t note;       /* for the user */
+    int64_t other_part;
+    uint32_t members; /* see sb_tally_count_member() */
+    uint32_t note;    /* for the user */
 };
 
 struct sb_tally {

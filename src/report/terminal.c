@@ -108,7 +108,7 @@ static char *shorten(const char *name)
     return joined;
 }
 
-void sb_print_frame_line(const struct sb_named_frame *frame, size_t used_columns, FILE *stream)
+void sb_print_frame(const struct sb_named_frame *frame, size_t used_columns, FILE *stream)
 {
     size_t columns = columns_left(used_columns, stream), module_length = strlen(frame->module);
     size_t module_columns = module_length + strlen("  ()");
@@ -124,8 +124,13 @@ void sb_print_frame_line(const struct sb_named_frame *frame, size_t used_columns
         sb_text_print(frame->module, stream);
         fputc(')', stream);
     }
-    fputc('\n', stream);
     free(shortened);
+}
+
+void sb_print_frame_line(const struct sb_named_frame *frame, size_t used_columns, FILE *stream)
+{
+    sb_print_frame(frame, used_columns, stream);
+    fputc('\n', stream);
 }
 
 void sb_print_notes(const struct sb_profile *profile, const char *prefix, FILE *stream)

@@ -33,6 +33,9 @@ void sb_print_weights_heading(const char *last_column, FILE *stream);
  * name is shortened to fit; otherwise it is printed whole. */
 void sb_print_frame_line(const struct sb_named_frame *frame, size_t used_columns, FILE *stream);
 
+/* The same without the newline. */
+void sb_print_frame(const struct sb_named_frame *frame, size_t used_columns, FILE *stream);
+
 /* Prints the profile's comments that begin with `prefix`. */
 void sb_print_notes(const struct sb_profile *profile, const char *prefix, FILE *stream);
 

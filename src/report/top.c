@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LEAST_KERNEL_PERCENT = 5 };
+
 struct top_row {
     const struct sb_named_frame *frame;
     struct sb_frame_sum sum;
@@ -55,6 +57,62 @@ static const char *origin_of(const struct sb_profile *profile, const struct sb_f
     return "";
 }
 
+/* Leaves *out NULL if no sample has the label. */
+static int sum_labelled(const struct sb_profile *profile, const struct sb_frames *frames,
+                        const char *name, const char *text, struct sb_frame_sum **out)
+{
+    if (!sb_profile_find_string(profile, name) || !sb_profile_find_string(profile, text))
+        return 0;
+    int64_t *by_stack = calloc(profile->stacks.count, sizeof *by_stack);
+
+    for (size_t i = 0; by_stack && i < profile->samples.count; i++)
+        if (sb_profile_has_label(profile, profile->samples.items[i].label_set, name, text))
+            by_stack[profile->samples.items[i].stack] += sb_profile_weight(profile, i);
+    int error = sb_frames_sum_stacks(frames, profile, by_stack, out);
+
+    free(by_stack);
+    return error;
+}
+
+struct kernel_sums {
+    struct sb_frame_sum *all, *calls, *faults; /* by frame; each may be NULL */
+};
+
+static int64_t total_at(const struct sb_frame_sum *sums, size_t frame)
+{
+    return sums ? sums[frame].total : 0;
+}
+
+static void print_row(const struct sb_printer *printer, const struct sb_named_frame *frame,
+                      struct sb_frame_sum sum, const struct kernel_sums *kernel, size_t id)
+{
+    int64_t all = total_at(kernel->all, id), calls = total_at(kernel->calls, id);
+    int64_t faults = total_at(kernel->faults, id);
+    char note[64] = "";
+
+    if (printer->json) {
+        sb_printer_open_function(printer, NULL, frame, sum);
+        if (kernel->all) {
+            sb_json_integer(printer->json, "kernel", all);
+            sb_json_integer(printer->json, "system_calls", calls);
+            sb_json_integer(printer->json, "page_faults", faults);
+        }
+        sb_json_close_object(printer->json);
+        return;
+    }
+    if (sb_percent(all, sum.total) >= LEAST_KERNEL_PERCENT && frame->module[0] &&
+        strcmp(frame->module, "[kernel]") != 0)
+        snprintf(note, sizeof note, "  [%.0f%% kernel%s]", sb_percent(all, sum.total),
+                 faults > all / 4 * 3  ? ": page faults"
+                 : calls > all / 4 * 3 ? ": system calls"
+                                       : "");
+    int used =
+        sb_print_weights(printer->profile, sum.self, sum.total, printer->total, printer->stream);
+
+    sb_print_frame(frame, (size_t)SB_MAX(used, 0) + strlen(note), printer->stream);
+    fprintf(printer->stream, "%s\n", note);
+}
+
 int sb_top_table_print(const struct sb_printer *printer, const struct sb_frames *frames,
                        const struct sb_frame_sum *sums, const char *key, const char *heading)
 {
@@ -68,6 +126,12 @@ int sb_top_table_print(const struct sb_printer *printer, const struct sb_frames 
             rows[count++] = (struct top_row){ &frames->frames.items[i], sums[i] };
     qsort_r(rows, count, sizeof *rows, compare_rows, (void *)&printer->order);
 
+    struct kernel_sums kernel = { 0 };
+    const struct sb_profile *profile = printer->profile;
+    int error = sum_labelled(profile, frames, SB_LABEL_CPU_MODE, SB_CPU_MODE_KERNEL, &kernel.all)
+        ?: sum_labelled(profile, frames, SB_LABEL_KERNEL_ENTRY, SB_ENTRY_SYSTEM_CALL, &kernel.calls)
+        ?: sum_labelled(profile, frames, SB_LABEL_KERNEL_ENTRY, SB_ENTRY_PAGE_FAULT, &kernel.faults);
+
     sb_printer_open_list(printer, key);
     if (count && !printer->json)
         sb_print_weights_heading(heading, printer->stream);
@@ -76,11 +140,15 @@ int sb_top_table_print(const struct sb_printer *printer, const struct sb_frames 
 
         if (!printer->json)
             frame.module = origin_of(printer->profile, frames, rows[i].frame);
-        sb_printer_function_row(printer, &frame, rows[i].sum);
+        print_row(printer, &frame, rows[i].sum, &kernel,
+                  (size_t)(rows[i].frame - frames->frames.items));
     }
     sb_printer_close_list(printer);
+    free(kernel.all);
+    free(kernel.calls);
+    free(kernel.faults);
     free(rows);
-    return 0;
+    return error;
 }
 
 int sb_top_functions_print(const struct sb_printer *printer)

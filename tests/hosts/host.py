@@ -124,7 +124,7 @@ class Trial:
         self.all = self.running = read_stacks(self.path, hz=hz)
         self.queued_ms = 0
         if self.is_wall:
-            self.running = read_stacks(self.path, "--label", "state=running", hz=hz)
+            self.running = read_stacks(self.path, "--label", "state!=blocked", hz=hz)
             used_ms = self.claims.total_ms or sum(map(sum, self.claims.pieces_ms.values()))
             self.queued_ms = max(self.running.total - used_ms, 0)
 

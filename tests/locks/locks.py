@@ -8,7 +8,7 @@ from fleet.pprof_files import Profile
 from support import compile_program, open_directory, run, stackbeat
 
 HERE = Path(__file__).parent
-SCENE_FLAGS = ("-fno-optimize-sibling-calls", "-fno-ipa-icf", "-fno-ipa-sra", "-w")
+SCENE_FLAGS = ("-fno-optimize-sibling-calls", "-fno-ipa-icf", "-fno-ipa-sra", "-fno-ipa-cp", "-w")
 MS = 1_000_000
 
 

@@ -1,4 +1,4 @@
-// The table of locks.
+// Why threads did not run their own code: locks, the run queue and the kernel.
 
 import assert from "node:assert/strict";
 import { afterEach, test } from "node:test";
@@ -34,4 +34,17 @@ test("each lock has its holders beside its waiters, and leads to the holders' st
   await page.getByText("queue", { exact: true }).last().click();
   await fragmentWith("type=caused_delay");
   assert.match(await text("#shown"), /^40.0 ms/);
+});
+
+test("a CPU profile shows the kernel's share, and a wall profile the run queue's", async () => {
+  for (const [label, values, expected] of [
+    ["cpu_mode", ["user", "kernel"], /User\s*10.0 ms.*Kernel\s*30.0 ms/s],
+    ["state", ["running", "runnable"], /Running\s*10.0 ms.*Blocked or runnable\s*30.0 ms/s],
+  ]) {
+    const work = values.map((value, i) => ({ stack: ["work"], ms: 10 + 20 * i, [label]: value }));
+    await open(pageOf(work));
+    await press("3");
+    await page.getByText("work", { exact: true }).first().click();
+    assert.match(await text("#panel"), expected);
+  }
 });

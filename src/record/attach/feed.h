@@ -40,10 +40,11 @@ typedef void sb_feed_visitor(void *context, struct sb_feed_event *event);
 
 /* The first member of each feed's own struct. */
 struct sb_feed {
-    const char *description; /* for the summary; a literal */
-    enum sb_gap gap;         /* the likely cause of what its samples lack */
-    int descriptor;          /* readable when a drain is urgent; -1 for none */
-    int helper_pid;          /* a child of the recorder that serves the feed, or 0 */
+    const char *description;   /* for the summary; a literal */
+    enum sb_gap gap;           /* the likely cause of what its samples lack */
+    int descriptor;            /* readable when a drain is urgent; -1 for none */
+    int helper_pid;            /* a child of the recorder that serves the feed, or 0 */
+    bool gives_kernel_callers; /* for its user to set before it follows anything */
 
     /* Follows a thread, and the threads and processes that it starts from now on.
      * Failure: a negative errno, without a sentence. Unless it is -ESRCH, the process's other

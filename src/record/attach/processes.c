@@ -210,9 +210,13 @@ static int apply_sample(struct sb_followed_set *set, struct sb_process *process,
         memcpy(snapshot->thread_name, thread_name(set, process, event->tid),
                sizeof snapshot->thread_name);
     set->sample_count++;
+    const struct sb_walk kernel = set->kernel
+                                      ? sb_kernel_frames_name(set->kernel, snapshot->kernel_callers,
+                                                              snapshot->kernel_caller_count)
+                                      : (struct sb_walk){ 0 };
     int result = sb_recording_add_snapshot(
         set->recording, &(struct sb_job){ SB_JOB_WALK, .process = process, .snapshot = *snapshot,
-                                          .out_end = &end });
+                                          .kernel = &kernel, .out_end = &end });
     if (result != 0 || end != SB_WALK_STACK_CUT)
         return result;
     if (set->feed->widen)

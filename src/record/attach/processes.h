@@ -4,6 +4,7 @@
 
 #include "engine/recording.h"
 #include "record/attach/feed.h"
+#include "record/attach/kernel_frames.h"
 
 struct sb_followed {
     int pid;
@@ -18,6 +19,7 @@ struct sb_followed_set {
     struct sb_recording *recording;
     const struct sb_source *owner;
     struct sb_feed *feed;
+    struct sb_kernel_frames *kernel; /* or NULL */
     bool yields_to_agent;
     /* Of recent programs whose agent has stepped aside. A fork keeps it, and an exec changes it. */
     uint64_t idle_agent_stacks[64];

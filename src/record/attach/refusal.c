@@ -64,6 +64,18 @@ static int fail_if_not_ours(int error, int pid)
     return 0;
 }
 
+int sb_fail_kernel_frames(int error)
+{
+    int paranoia = 0;
+
+    if (error != EACCES || !read_kernel_setting("perf_event_paranoid", &paranoia) || paranoia < 2)
+        return sb_fail_perf_ring(error, 0);
+    return sb_fail(error,
+                   "kernel.perf_event_paranoid is %d, which forbids --kernel; run `sudo sysctl "
+                   "kernel.perf_event_paranoid=1`, or run stackbeat as root",
+                   paranoia);
+}
+
 int sb_fail_perf_ring(int error, int pid)
 {
     int paranoia = 0;

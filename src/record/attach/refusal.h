@@ -6,6 +6,7 @@
 
 /* Each stores a sentence for sb_last_error() and returns -error. `pid` is 0 for no process. */
 int sb_fail_perf_ring(int error, int pid);
+int sb_fail_kernel_frames(int error);
 int sb_fail_ptrace(int error, int pid);
 
 /* For /proc/PID/mem and its like, which take the same rights as ptrace. */

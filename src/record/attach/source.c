@@ -48,6 +48,7 @@ struct sb_attach_source {
     struct sb_attach_options options;
     struct way perf, ptrace, watcher;
     uint64_t refused_count;
+    struct sb_kernel_frames *kernel;
 };
 
 static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
@@ -135,6 +136,8 @@ static int start_way(struct way *way, const struct sb_attach_source *owner)
     self->set.recording = recording;
     self->set.owner = &self->source;
     self->set.feed = feed;
+    self->set.kernel = owner->kernel;
+    feed->gives_kernel_callers = owner->kernel != NULL;
     self->set.yields_to_agent = owner->options.beside_agent;
     self->was_paused = recording->paused;
     feed->pause(feed, recording->paused);
@@ -354,6 +357,7 @@ uint64_t sb_attach_source_count_refused(const struct sb_attach_source *source)
 
 static void destroy_attach_source(struct sb_task *task)
 {
+    sb_kernel_frames_destroy(((struct sb_attach_source *)task)->kernel);
     free(task);
 }
 
@@ -373,5 +377,11 @@ int sb_attach_source_add(struct sb_recorder *recorder, const struct sb_attach_op
         .watcher = { SB_CLOCK_SLOT_PTRACE, sb_ptrace_feed_create_watcher, .fail = sb_fail_reading },
     };
     *out = self;
-    return sb_recording_add_task(recorder->recording, &self->task);
+    int result = sb_recording_add_task(recorder->recording, &self->task);
+
+    if (result != 0 || !options->kernel)
+        return result;
+    result = sb_perf_ring_check_kernel();
+    return result < 0 ? sb_fail_kernel_frames(-result)
+                      : sb_kernel_frames_create(recorder->modules, &self->kernel);
 }

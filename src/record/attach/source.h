@@ -10,6 +10,7 @@ struct sb_attach_options {
     enum sb_attach_way way;
     bool beside_agent; /* leave to the agent the descendants that load it */
     bool quiet;
+    bool kernel; /* put the kernel's frames above the user's; needs SB_ATTACH_PERF */
 };
 
 struct sb_attach_source;

@@ -87,6 +87,16 @@ static int try_user_time(void)
     return try_event(false);
 }
 
+static int try_kernel_time(void)
+{
+    return try_event(true);
+}
+
+int sb_perf_ring_check_kernel(void)
+{
+    return sb_probe(try_kernel_time);
+}
+
 static int add_buffers(struct perf_ring *ring, int first_cpu, int last_cpu)
 {
     int result = 0;
@@ -191,7 +201,7 @@ static int follow_on_cpu(struct perf_ring *ring, uint32_t tid, const struct buff
 {
     struct perf_event_attr attributes = software_event(PERF_COUNT_SW_TASK_CLOCK, ring->sees_kernel);
 
-    sb_perf_record_request(&attributes);
+    sb_perf_record_request(&attributes, ring->feed.gives_kernel_callers);
     attributes.sample_period = ring->period_ns;
     attributes.inherit = 1;
     attributes.disabled = ring->paused;

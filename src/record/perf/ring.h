@@ -11,4 +11,7 @@ extern const char sb_perf_ring_kernel_time_advice[];
 /* Failure: a negative errno, without a sentence; -ENOBUFS if too little memory may be locked. */
 int sb_perf_ring_create(uint64_t period_ns, struct sb_feed **out);
 
+/* Whether it may sample the kernel. Failure: as above. */
+int sb_perf_ring_check_kernel(void);
+
 #endif

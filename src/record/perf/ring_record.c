@@ -1,24 +1,41 @@
 #include "record/perf/ring_record.h"
 
+#include "capture/cpu.h"
+
 #include <string.h>
 #include <sys/sysmacros.h>
 
 /* The kernel writes the registers in the order of their bits in the mask. */
 #if defined(__x86_64__)
-#define REGISTER_MASK UINT64_C(0xff01ff) /* ax to ip, and r8 to r15 */
-static unsigned dwarf_number(unsigned position)
-{
-    static const uint8_t numbers[SB_REG_COUNT] = {
-        0, 3, 2, 1, 4, 5, SB_REG_FP, SB_REG_SP, SB_REG_PC, 8, 9, 10, 11, 12, 13, 14, 15,
-    };
+#define REGISTER_MASK UINT64_C(0xff03ff) /* ax to the flags, and r8 to r15 */
+enum { REGISTER_COUNT = SB_REG_COUNT + 1, SAVED_CX = 2, SAVED_IP = 8, SAVED_FLAGS = 9 };
 
-    return numbers[position];
+static void read_registers(const uint64_t saved[REGISTER_COUNT], uint64_t out[SB_REG_COUNT])
+{
+    static const uint8_t numbers[] = { 0, 3, 2, 1, 4, 5, SB_REG_FP, SB_REG_SP, SB_REG_PC };
+
+    for (size_t i = 0; i < sizeof numbers; i++)
+        out[numbers[i]] = saved[i];
+    memcpy(out + 8, saved + SAVED_FLAGS + 1, 8 * sizeof *saved);
+}
+
+static enum sb_cpu_mode kernel_entry(const uint64_t saved[REGISTER_COUNT])
+{
+    return sb_cpu_entry_of(saved[SAVED_IP], saved[SAVED_CX], saved[SAVED_FLAGS]);
 }
 #elif defined(__aarch64__)
 #define REGISTER_MASK SB_REG_ALL /* x0 to x30, sp and pc */
-static unsigned dwarf_number(unsigned position)
+enum { REGISTER_COUNT = SB_REG_COUNT };
+
+static void read_registers(const uint64_t saved[REGISTER_COUNT], uint64_t out[SB_REG_COUNT])
 {
-    return position;
+    memcpy(out, saved, REGISTER_COUNT * sizeof *saved);
+}
+
+static enum sb_cpu_mode kernel_entry(const uint64_t saved[REGISTER_COUNT])
+{
+    (void)saved;
+    return SB_MODE_KERNEL;
 }
 #endif
 
@@ -30,12 +47,12 @@ struct sample_record {
     uint32_t pid, tid;
     uint64_t time_ns;
     uint64_t chain_length;
-    uint64_t chain[]; /* opens with a mark; followed by a thread_state */
+    uint64_t chain[]; /* each side opens with a mark; followed by a thread_state */
 };
 
 struct thread_state {
     uint64_t abi;
-    uint64_t registers[SB_REG_COUNT];
+    uint64_t registers[REGISTER_COUNT];
     uint64_t room_bytes;
     unsigned char stack[]; /* followed by the number of bytes that were copied */
 };
@@ -66,11 +83,11 @@ struct loss_record {
     uint64_t id, count;
 };
 
-void sb_perf_record_request(struct perf_event_attr *attributes)
+void sb_perf_record_request(struct perf_event_attr *attributes, bool with_kernel_callers)
 {
     attributes->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
                               PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes->exclude_callchain_kernel = 1;
+    attributes->exclude_callchain_kernel = !with_kernel_callers;
     attributes->sample_regs_user = REGISTER_MASK;
     attributes->sample_stack_user = STACK_BYTES;
     attributes->sample_id_all = 1; /* ends every other record with a timestamp */
@@ -86,28 +103,40 @@ size_t sb_perf_record_time_offset(const struct perf_event_header *header)
     return header->size - sizeof(uint64_t);
 }
 
+static void split_chain(const struct sample_record *record, struct sb_snapshot *out)
+{
+    size_t user_mark = 0;
+
+    while (user_mark < record->chain_length && record->chain[user_mark] != PERF_CONTEXT_USER)
+        user_mark++;
+    out->kernel_callers = record->chain + 1;
+    out->kernel_caller_count = user_mark - (user_mark > 0);
+    out->callers = record->chain + user_mark + 1;
+    out->caller_count = record->chain_length - user_mark - (user_mark < record->chain_length);
+}
+
 static bool decode_sample(const struct sample_record *record, struct sb_feed_event *out)
 {
     const struct thread_state *state = (const void *)(record->chain + record->chain_length);
     uint64_t copied_bytes = 0;
+    bool is_in_user =
+        (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 
     if (state->abi != PERF_SAMPLE_REGS_ABI_64)
         return false;
     if (state->room_bytes)
         memcpy(&copied_bytes, state->stack + state->room_bytes, sizeof copied_bytes);
     /* Inside exec or exit, the saved registers are those of a program whose memory is gone. */
-    if (copied_bytes == 0 &&
-        (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
+    if (copied_bytes == 0 && !is_in_user)
         return false;
 
     *out = (struct sb_feed_event){ .kind = SB_FEED_SAMPLE, .pid = record->pid, .tid = record->tid };
     struct sb_registers *registers = &out->snapshot.registers;
-    for (unsigned i = 0; i < SB_REG_COUNT; i++)
-        registers->value[dwarf_number(i)] = state->registers[i];
+    read_registers(state->registers, registers->value);
     registers->known = SB_REG_ALL;
     out->snapshot.tid = record->tid;
-    out->snapshot.callers = record->chain + 1;
-    out->snapshot.caller_count = record->chain_length - (record->chain_length > 0);
+    out->snapshot.mode = is_in_user ? SB_MODE_USER : kernel_entry(state->registers);
+    split_chain(record, &out->snapshot);
     out->snapshot.stacks[0] =
         (struct sb_stack_copy){ registers->value[SB_REG_SP], copied_bytes, state->stack };
     return true;

@@ -7,7 +7,7 @@
 #include <linux/perf_event.h>
 
 /* Asks for the records and fields that sb_perf_record_decode() reads. */
-void sb_perf_record_request(struct perf_event_attr *attributes);
+void sb_perf_record_request(struct perf_event_attr *attributes, bool with_kernel_callers);
 
 /* Where a record's timestamp is, in bytes from its start. */
 size_t sb_perf_record_time_offset(const struct perf_event_header *header);

@@ -24,6 +24,9 @@ extern const struct sb_ptrace_instruction {
 
 void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb_registers *out);
 
+/* What thread `tid` was running when it was told to stop. */
+enum sb_cpu_mode sb_ptrace_cpu_mode(const struct user_regs_struct *state, uint32_t tid);
+
 /* 0 where it is not among these registers. */
 uint64_t sb_ptrace_cpu_thread_pointer(const struct user_regs_struct *state);
 

@@ -1,6 +1,7 @@
 #include "record/ptrace/cpu.h"
 
 #include <string.h>
+#include <sys/ptrace.h>
 
 /* A call's result replaces its first argument in x0. The kernel keeps the argument, but shows it to
  * no tracer, so the call cannot be made again. */
@@ -13,6 +14,15 @@ void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb
     out->value[SB_REG_SP] = state->sp;
     out->value[SB_REG_PC] = state->pc;
     out->known = SB_REG_ALL;
+}
+
+/* A fault leaves no trace. */
+enum sb_cpu_mode sb_ptrace_cpu_mode(const struct user_regs_struct *state, uint32_t tid)
+{
+    long code = ptrace(PTRACE_PEEKTEXT, (pid_t)tid, (void *)(state->pc - 4), NULL);
+
+    return memcmp(&code, sb_ptrace_cpu_call_instruction.bytes, 4) ? SB_MODE_USER
+                                                                  : SB_MODE_SYSTEM_CALL;
 }
 
 uint64_t sb_ptrace_cpu_thread_pointer(const struct user_regs_struct *state)

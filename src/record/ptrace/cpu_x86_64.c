@@ -1,5 +1,9 @@
 #include "record/ptrace/cpu.h"
 
+#include "capture/cpu.h"
+
+#include <sys/ptrace.h>
+
 const bool sb_ptrace_cpu_mends_calls = true;
 const struct sb_ptrace_instruction sb_ptrace_cpu_call_instruction = { { 0x0f, 0x05 }, 2 };
 
@@ -11,6 +15,19 @@ void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb
                    state->r13, state->r14, state->r15, state->rip },
         .known = SB_REG_ALL,
     };
+}
+
+enum sb_cpu_mode sb_ptrace_cpu_mode(const struct user_regs_struct *state, uint32_t tid)
+{
+    enum { REPEAT_PREFIX = 0xf2, REPEAT_PREFIX_MASK = 0xfe };
+
+    if ((long)state->orig_rax >= 0)
+        return SB_MODE_SYSTEM_CALL;
+    if (sb_cpu_entry_of(state->rip, state->rcx, state->eflags) != SB_MODE_PAGE_FAULT)
+        return SB_MODE_USER;
+    long code = ptrace(PTRACE_PEEKTEXT, (pid_t)tid, (void *)state->rip, NULL);
+
+    return (code & REPEAT_PREFIX_MASK) == REPEAT_PREFIX ? SB_MODE_USER : SB_MODE_PAGE_FAULT;
 }
 
 uint64_t sb_ptrace_cpu_thread_pointer(const struct user_regs_struct *state)

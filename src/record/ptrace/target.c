@@ -326,6 +326,7 @@ static void take_sample(struct sb_ptrace_target *target, struct sb_target_thread
     thread->sampled = times;
     snapshot->time_ns = sb_now_ns();
     snapshot->tid = tid;
+    snapshot->mode = sb_ptrace_cpu_mode(&thread->hold.registers, tid);
     sb_go_stacks_add(&target->go, pid, sb_ptrace_cpu_thread_pointer(&thread->hold.registers),
                      snapshot);
     memcpy(snapshot->thread_name, stat.name, sizeof snapshot->thread_name);
