@@ -10,8 +10,9 @@
 static struct sb_capture capture;
 static volatile uint64_t total_ns, heaviest_ns;
 
-static bool weigh(const void *context, uint32_t tid, uint64_t weight_ns)
+static bool weigh(const void *context, uint32_t tid, uint64_t weight_ns, enum sb_cpu_mode mode)
 {
+    (void)mode;
     (void)context, (void)tid;
     total_ns += weight_ns;
     if (weight_ns > heaviest_ns)
