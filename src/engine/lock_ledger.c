@@ -30,6 +30,7 @@ struct early_charge {
 };
 
 struct sb_lock_ledger {
+    sb_job_runner *run;
     SB_ARRAY(struct stack) stacks;
     struct sb_hash_index index;
     SB_ARRAY(struct early_charge) early;
@@ -53,10 +54,10 @@ void sb_lock_ledger_destroy(struct sb_lock_ledger *ledger)
     free(ledger);
 }
 
-static struct sb_lock_ledger *ledger_of(const struct sb_job *job)
+static struct sb_lock_ledger *ledger_of(const struct sb_job *job, sb_job_runner *run)
 {
-    if (!job->process->locks)
-        job->process->locks = calloc(1, sizeof *job->process->locks);
+    if (!job->process->locks && (job->process->locks = calloc(1, sizeof *job->process->locks)))
+        job->process->locks->run = run;
     return job->process->locks;
 }
 
@@ -130,7 +131,7 @@ static int pay(const struct sb_job *job, const struct payee *payee,
         .gap = payee->gap,
     };
 
-    return value ? sb_job_run(&sample) : 0;
+    return value ? job->process->locks->run(&sample) : 0;
 }
 
 /* Charges the part of a wait that is not paid for, and counts it unless some of it was. */
@@ -210,9 +211,9 @@ static int pay_early(const struct sb_job *job, uint32_t stack, uint64_t before_n
     return error;
 }
 
-struct sb_kept_stack *sb_lock_ledger_make_room(const struct sb_job *job)
+struct sb_kept_stack *sb_lock_ledger_make_room(const struct sb_job *job, sb_job_runner *run)
 {
-    struct sb_lock_ledger *ledger = ledger_of(job);
+    struct sb_lock_ledger *ledger = ledger_of(job, run);
     struct stack *stack =
         ledger ? find_or_add_stack(ledger, (uint32_t)job->snapshot.subject.id ?: 1) : NULL;
 
@@ -345,11 +346,11 @@ static int note_open_waits(const struct sb_job *job)
     return error ?: drop_old_stacks(ledger, now_ns);
 }
 
-int sb_lock_ledger_run(const struct sb_job *job)
+int sb_lock_ledger_run(const struct sb_job *job, sb_job_runner *run)
 {
     if (!job->process->locks && job->data_bytes == 0)
         return 0;
-    if (!ledger_of(job))
+    if (!ledger_of(job, run))
         return sb_fail_no_memory();
     return job->kind == SB_JOB_LOCK_CHARGES ? add_charges(job) : note_open_waits(job);
 }

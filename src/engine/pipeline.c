@@ -258,14 +258,6 @@ static int keep(struct sb_kept_stack *kept, const struct sb_walked_sample *sampl
     return 0;
 }
 
-void sb_kept_stack_deinit(struct sb_kept_stack *kept)
-{
-    free(kept->frames.items);
-    free(kept->places.items);
-    free(kept->names.items);
-    free(kept->extra.items);
-}
-
 static int label_and_add(const struct sb_job *job, struct sb_walked_sample *sample)
 {
     struct sb_pipeline *pipeline = job->pipeline;
@@ -344,7 +336,7 @@ static int run_walk(const struct sb_job *job)
 static int run_lock_walk(const struct sb_job *job)
 {
     struct sb_walked_sample sample = { .snapshot = &job->snapshot };
-    struct sb_kept_stack *kept = sb_lock_ledger_make_room(job);
+    struct sb_kept_stack *kept = sb_lock_ledger_make_room(job, sb_job_run);
 
     return kept ? walk_snapshot(job, &sample) ?: keep(kept, &sample) ?: sb_lock_ledger_note_stack(job) : 0;
 }
@@ -430,7 +422,7 @@ int sb_job_run(const struct sb_job *job)
         return run_releases(job);
     case SB_JOB_LOCK_CHARGES:
     case SB_JOB_OPEN_WAITS:
-        return sb_lock_ledger_run(job);
+        return sb_lock_ledger_run(job, sb_job_run);
     case SB_JOB_MODULES:
         return load_modules(job);
     case SB_JOB_SITES:

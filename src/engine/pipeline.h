@@ -9,6 +9,8 @@
 #include "engine/sample.h"
 #include "unwind/jit.h"
 
+#include <stdlib.h>
+
 /* A walked stack with its labels, kept so that more time can be given to it. A zeroed one is empty.
  * Only jobs touch it. */
 struct sb_kept_stack {
@@ -92,6 +94,12 @@ struct sb_jit *sb_pipeline_jit(const struct sb_pipeline *pipeline);
 
 int sb_job_run(const struct sb_job *job);
 
-void sb_kept_stack_deinit(struct sb_kept_stack *kept);
+static inline void sb_kept_stack_deinit(struct sb_kept_stack *kept)
+{
+    free(kept->frames.items);
+    free(kept->places.items);
+    free(kept->names.items);
+    free(kept->extra.items);
+}
 
 #endif
