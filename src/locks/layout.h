@@ -95,17 +95,17 @@ static inline const int *sb_rwlock_holder(const pthread_rwlock_t *lock)
 
 #else
 
-#define sb_mutex_word(mutex) 1U
-#define sb_mutex_can_be_tried(mutex) true
-#define sb_mutex_state(mutex) 2U
-#define sb_mutex_is_recursive(mutex) false
-#define sb_mutex_stays_held(mutex) false
-#define sb_mutex_holder(mutex) ((const int *)NULL)
-#define sb_rwlock_bars_readers(lock) 1U
-#define sb_rwlock_bars_writers(lock) 1U
-#define sb_rwlock_lets_readers_pass(lock) false
-#define sb_rwlock_stays_held(lock) false
-#define sb_rwlock_holder(lock) ((const int *)NULL)
+#define sb_mutex_word(mutex) ((void)(mutex), 1U)
+#define sb_mutex_can_be_tried(mutex) ((void)(mutex), true)
+#define sb_mutex_state(mutex) ((void)(mutex), 2U)
+#define sb_mutex_is_recursive(mutex) ((void)(mutex), false)
+#define sb_mutex_stays_held(mutex) ((void)(mutex), false)
+#define sb_mutex_holder(mutex) ((void)(mutex), ((const int *)NULL))
+#define sb_rwlock_bars_readers(lock) ((void)(lock), 1U)
+#define sb_rwlock_bars_writers(lock) ((void)(lock), 1U)
+#define sb_rwlock_lets_readers_pass(lock) ((void)(lock), false)
+#define sb_rwlock_stays_held(lock) ((void)(lock), false)
+#define sb_rwlock_holder(lock) ((void)(lock), ((const int *)NULL))
 
 #endif
 

@@ -19,7 +19,7 @@ void sb_ptrace_cpu_get_registers(const struct user_regs_struct *state, struct sb
 /* A fault leaves no trace. */
 enum sb_cpu_mode sb_ptrace_cpu_mode(const struct user_regs_struct *state, uint32_t tid)
 {
-    long code = ptrace(PTRACE_PEEKTEXT, (pid_t)tid, (void *)(state->pc - 4), NULL);
+    long code = ptrace(PTRACE_PEEKTEXT, (int)tid, (void *)(state->pc - 4), NULL);
 
     return memcmp(&code, sb_ptrace_cpu_call_instruction.bytes, 4) ? SB_MODE_USER
                                                                   : SB_MODE_SYSTEM_CALL;
