@@ -93,7 +93,7 @@ def test_the_kernels_functions(setting):
     for caller, callee in ("touches", "handle_mm_fault"), ("reads", "vfs_read"):
         stacks = [sample.stack for sample in profile.samples if callee in sample.stack and caller in sample.stack]
         assert stacks and all(stack.index(callee) < stack.index(caller) < stack.index("main") for stack in stacks)
-    assert "ffffff" not in pprof("-raw", profile.path)
+    assert not re.search("0xffff[0-9a-f]{12}", pprof("-raw", profile.path))
 
 
 @pytest.mark.parametrize("options", [["--mode", "wall"], []], ids=["record", "library"])

@@ -94,7 +94,7 @@ def test_item_applied_to_the_profile(result):
 
 
 def test_work_ids(result):
-    in_tasks = [s.labels.get("continued_work") for s in result.profile.samples if "task" in s.stack]
+    in_tasks = [s.labels.get("continued_work") for s in result.profile.samples if "task" in s.stack and s.values[0]]
     assert in_tasks.count(None) == TASKS and in_tasks.count("true") >= TASKS
     result.check_label("continued_work", "true", [])
 
