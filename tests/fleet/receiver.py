@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet.pprof_files import Profile, fields
-from support import open_directory, pprof
+from support import Process, open_directory, pprof
 
 PUSH_PATH = "/push.v1.PusherService/Push"
 NOT_SERIES = {"span_id", "profile_id"}  # before 2.1.0, each trace_id is a series
@@ -169,10 +169,10 @@ class Receiver:
         return Handler
 
 
-def address_of(recorder):
+def address_of(recorder: Process) -> str:
     """Where a recorder that was given `--listen 0` serves its profiles."""
 
-    def ports():
+    def ports() -> list[int]:
         links = {path.readlink().name for path in Path(f"/proc/{recorder.pid}/fd").iterdir() if path.exists()}
         rows = [line.split() for line in Path(f"/proc/{recorder.pid}/net/tcp").open()]
         return [int(row[1].split(":")[1], 16) for row in rows if f"socket:[{row[9]}]" in links]
