@@ -234,6 +234,26 @@ def test_allocations_have_python_frames():
     assert read_folded(output).under("<module> (cases.py)", "allocate (cases.py)") > 40 << 20
 
 
+def test_waits_for_locks_have_python_frames():
+    path = record(cases("Debian", 200, "wait_for_lock"), "--locks").pprof_path
+    output = run([stackbeat(), "report", "--type", "delay", "-o", "folded:-", path]).stdout
+    assert read_folded(output).share("<module> (cases.py)", "wait_for_lock (cases.py)") > 0.5
+
+
+@few_releases
+def test_a_stack_that_is_too_deep_says_so(release):
+    profile = record(cases(release, 100, "abyss")).folded
+    inner = ["recursion (cases.py)"] * 2000
+    assert profile.under("[more Python frames]", *inner, "spend (truth.py)") > 50, profile
+
+
+@few_releases
+def test_reloaded_code_is_noticed_within_one_turn(release):
+    verdict = record_and_judge(cases(release, 100, "reload"))
+    depth = max(len(sample.python) for sample in verdict.right)
+    assert len(verdict.wrong) <= 3 * depth and len(verdict.right) > 20
+
+
 def test_views_fold_the_interpreter_and_the_file_keeps_it(work):
     recording = record(cases("Debian", 100, "callbacks"))
     evaluator, path = "_PyEval_EvalFrameDefault", recording.pprof_path

@@ -84,6 +84,34 @@ def recursion(depth=600):
     return recursion(depth - 1) if depth else spend("recursion", MS)
 
 
+def abyss():
+    sys.setrecursionlimit(10_000)
+    recursion(8000)
+
+
+def reload():
+    """As reuse(), but from a file whose name does not give it away."""
+    for number in range(10, 16):
+        names = dict(spend=spend)
+        exec(compile(f"def made_{number}(ms): spend('reload', ms)", "/a/b.py", "exec"), names)
+        names.pop(f"made_{number}")(MS / 3)
+
+
+def wait_for_lock():
+    libc, mutex = ctypes.CDLL(None), ctypes.create_string_buffer(64)
+
+    def hold():
+        libc.pthread_mutex_lock(mutex)
+        held.set()
+        time.sleep(MS / 1000)
+        libc.pthread_mutex_unlock(mutex)
+
+    held = threading.Event()
+    threading.Thread(target=hold).start()
+    held.wait()
+    libc.pthread_mutex_lock(mutex)
+
+
 def reuse():
     """Each function is freed before the next is made, which gets its address."""
     for number in range(10, 30):

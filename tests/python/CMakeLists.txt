@@ -1,0 +1,1 @@
+sb_add_unit_tests(sb_python)
