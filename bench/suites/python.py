@@ -22,7 +22,7 @@ def seconds(command: Command) -> float:
 
 def bench_wall_time() -> Iterator[Row]:
     require("micromamba")
-    script: Command = [interpreter("Debian"), PROGRAMS / "script.py", 40]
+    script: Command = [interpreter("Debian"), PROGRAMS / "script.py", 30]
     output = open_directory() / "profile"
     spy: Command = [conda_prefix("py-spy") / "bin/py-spy", "record", "-r", 1000, "-o", output]
     times = side_by_side(
