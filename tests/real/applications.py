@@ -75,7 +75,7 @@ RUNTIMES = [
     Program("ruby", "ruby {here}/busy.rb"),
     Program("php", "php -d display_errors=0 -d log_errors=0 {here}/busy.php"),
     Program("perl", "perl {here}/busy.pl"),
-    Program("python", "python3 {here}/busy.py", hot="_PyEval_EvalFrameDefault"),
+    Program("python", "python3 {here}/busy.py", hot="work (busy.py)"),
     Program("pypy", "pypy3 {here}/busy.py"),
     Program("erlang", "escript {here}/busy.erl"),
     Program("ghc", "{here}/Busy +RTS -N2 -K32m -M512m", "ghc -O -threaded -rtsopts Busy.hs"),

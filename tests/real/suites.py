@@ -11,7 +11,7 @@ from program import Program
 
 PYTHON_SUITES = """
     signal threading threadsignals thread subprocess os posix eintr faulthandler fork1 wait4
-    resource mmap ctypes selectors asyncio
+    resource mmap ctypes selectors asyncio frame code generators coroutines sys_settrace
 """
 PYPY_SUITES = "threading threadsignals"
 GO_PACKAGES = "runtime os/signal runtime/pprof runtime/debug os/exec syscall"
@@ -54,7 +54,7 @@ def go_suite(package: str) -> Program:
 
 
 SUITES = [
-    *(python_suite("python3", name, "_PyEval_EvalFrameDefault") for name in PYTHON_SUITES.split()),
+    *(python_suite("python3", name, "_run_code (<frozen runpy>)") for name in PYTHON_SUITES.split()),
     *(python_suite("pypy3", name) for name in PYPY_SUITES.split()),
     *(go_suite(package) for package in GO_PACKAGES.split()),
 ]

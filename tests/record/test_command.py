@@ -121,7 +121,7 @@ def test_signal_reaches_the_program_and_the_profile_is_written(work, send, numbe
         process.wait_for_output("ready")
         send(process.pid, number)
         assert process.wait().status == status
-    assert read_folded(work / "p.folded").under("Py_BytesMain") > 120
+    assert read_folded(work / "p.folded").under("<module> (<string>)") > 120
 
 
 def test_output_lands_where_asked_after_the_program_moves(work):
