@@ -216,6 +216,15 @@ void sb_capture_remove_thread(struct sb_capture *capture, uint32_t tid)
     unlock();
 }
 
+static void ask_for_birth_clock(const struct sb_capture *capture, uint32_t tid)
+{
+    struct sb_target *target = capture->perf_signals ? find_target(capture, tid) : NULL;
+    uint32_t period_ns = target ? sb_target_choose_birth_clock(target) : 0;
+
+    if (period_ns)
+        sb_capture_request(capture, SB_REQUEST_BIRTH_CLOCK, (int)tid, period_ns);
+}
+
 void sb_captures_begin_thread(uint32_t tid, uintptr_t thread_pointer)
 {
     lock();
@@ -227,6 +236,7 @@ void sb_captures_begin_thread(uint32_t tid, uintptr_t thread_pointer)
             release(earlier);
         if (capture->takes_new_threads)
             capture->refused_threads += add_target(capture, tid, thread_pointer, NULL) != 0;
+        ask_for_birth_clock(capture, tid);
     }
     unlock();
 }

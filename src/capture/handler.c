@@ -13,7 +13,7 @@
 enum {
     MAX_RATE_HALVINGS = 9,
     RATIONED_AGE_NS = 50000000,
-    YOUNG_SIGNALS = 8,
+    BIRTH_CLOCK_AGE_NS = 32000000,
     TRAP_FROM_PERF = 6,
     SMALL_SIGNAL_STACK_BYTES = 32 << 10,
     HANDLER_STACK_BYTES = 4 << 10,
@@ -63,6 +63,12 @@ static uint8_t choose_perf_signal(struct sb_target *target, const ucontext_t *co
 
     if (!capture->perf_signals || target->perf_signal)
         return 0;
+    if (target->birth_period_ns && target->charged_ns < BIRTH_CLOCK_AGE_NS)
+        return 0;
+    if (target->birth_period_ns) {
+        target->birth_period_ns = 0;
+        return target->perf_signal = SB_PERF_BY_RESERVED;
+    }
     uint8_t offer = sb_ring_settings(&capture->ring)->perf_offer;
     uint64_t least_age_ns = offer == SB_PERF_FOR_ALL ? capture->tick_ns / 2 : RATIONED_AGE_NS;
 
@@ -184,9 +190,7 @@ static void sample_and_ask(struct sb_target *target, const ucontext_t *context, 
 {
     uint8_t wanted = weight_ns ? choose_perf_signal(target, context) : 0;
     uint32_t flags = wanted | (uint32_t)mode << SB_SAMPLE_MODE_SHIFT |
-                     (target->on_perf_clock ? SB_SAMPLE_PERF_CLOCK : 0) |
-                     (target->tick_count <= YOUNG_SIGNALS ? SB_SAMPLE_YOUNG : 0) |
-                     (target->tick_count == 1 ? SB_SAMPLE_FIRST : 0);
+                     (target->on_perf_clock ? SB_SAMPLE_PERF_CLOCK : 0);
 
     if (!take_sample(target, context, weight_ns, flags) && wanted)
         target->perf_signal = 0;

@@ -64,7 +64,7 @@ bool sb_capture_send(struct sb_capture *capture, enum sb_message message, const 
 }
 
 void sb_capture_request(const struct sb_capture *capture, enum sb_request request, int subject,
-                        enum sb_obstacle obstacle)
+                        uint32_t detail)
 {
     struct sb_ring_settings *settings = sb_ring_settings(&capture->ring);
     uint64_t now_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
@@ -81,11 +81,11 @@ void sb_capture_request(const struct sb_capture *capture, enum sb_request reques
     record->image = is_for_another ? 0 : capture->image.id;
     record->subject =
         capture->image.in_other_pid_namespace && request != SB_REQUEST_JOIN_RING ? 0 : subject;
-    record->obstacle = obstacle;
+    record->obstacle = detail;
     slot.wake = true;
     sb_ring_commit(&capture->ring, &slot, SB_RECORD_REQUEST, sizeof *record);
 
-    while (!settings->reader_is_slow) {
+    while (request != SB_REQUEST_BIRTH_CLOCK && !settings->reader_is_slow) {
         uint32_t served = settings->requests_served;
 
         if ((int32_t)(served - ticket) >= 0)

@@ -13,6 +13,6 @@ bool sb_capture_send(struct sb_capture *capture, enum sb_message message, const 
 
 /* Sends a request and waits, briefly, for the reader to serve it. */
 void sb_capture_request(const struct sb_capture *capture, enum sb_request request, int subject,
-                        enum sb_obstacle obstacle);
+                        uint32_t detail);
 
 #endif

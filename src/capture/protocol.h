@@ -23,6 +23,12 @@ struct sb_event_settings {
     uint8_t is_default;
 };
 
+/* Sums over threads that ended too soon to be judged alone. The miscount is by how much the
+ * kernel's count of ticks exceeded a thread's CPU time. */
+struct sb_brief_threads {
+    _Atomic int64_t count, exact_us, miscount_us, miscount_squares;
+};
+
 /* Which threads may ask for a perf clock. */
 enum sb_perf_offer { SB_PERF_FOR_ALL, SB_PERF_FOR_OLD_THREADS, SB_PERF_FOR_NONE };
 
@@ -33,6 +39,9 @@ struct sb_ring_settings {
     _Atomic uint64_t lost_samples;
     /* Time of ended threads that none of their samples covered; see docs/weights.md. */
     _Atomic int64_t carried_ns;
+    struct sb_brief_threads brief;
+    /* Between these times, a new thread asks for a perf clock at once. Each moves the first on. */
+    _Atomic uint64_t next_birth_clock_ns, last_birth_clock_ns;
     /* How much to copy of a stack whose end is unknown; the reader raises it if walks run out. */
     _Atomic uint32_t foreign_stack_bytes;
     _Atomic uint32_t image_count;
@@ -124,19 +133,23 @@ enum sb_obstacle {
 
 enum sb_request {
     SB_REQUEST_NONE,
-    SB_REQUEST_HAND_OVER, /* process `subject` runs, or is about to run, without the agent */
-    SB_REQUEST_NO_TRAP,   /* thread `subject`, or every one if it is 0, cannot take SIGTRAP */
-    SB_REQUEST_NO_PERF,   /* no thread can take a perf clock's signal */
-    SB_REQUEST_JOIN_RING, /* the sender is about to move to ring `subject`, which it has made */
+    SB_REQUEST_HAND_OVER,   /* process `subject` runs, or is about to run, without the agent */
+    SB_REQUEST_NO_TRAP,     /* thread `subject`, or every one if it is 0, cannot take SIGTRAP */
+    SB_REQUEST_NO_PERF,     /* no thread can take a perf clock's signal */
+    SB_REQUEST_BIRTH_CLOCK, /* for the new thread `subject`, which does not wait */
+    SB_REQUEST_JOIN_RING,   /* the sender is about to move to ring `subject`, which it has made */
 };
 
 /* The sender waits, briefly, until `requests_served` has caught up with `requests_made`. */
 struct sb_request_record {
     struct sb_record header;
     uint32_t request;
-    uint32_t image;    /* the sender's; 0 if it speaks for another process */
-    int32_t subject;   /* a pid or tid is 0 from another PID namespace */
-    uint32_t obstacle; /* for a hand-over */
+    uint32_t image;  /* the sender's; 0 if it speaks for another process */
+    int32_t subject; /* a pid or tid is 0 from another PID namespace */
+    union {
+        uint32_t obstacle;  /* for a hand-over */
+        uint32_t period_ns; /* of a birth clock */
+    };
 };
 
 enum sb_message {

@@ -17,8 +17,6 @@ enum sb_sample_flag {
     SB_SAMPLE_FOREIGN_STACK = 8, /* a stack of unknown extent was copied up to the limit */
     SB_SAMPLE_EVENT = 16,        /* a call took it; its type and its subject end the record */
     SB_SAMPLE_RELAYED = 32,      /* it is `record`'s, and goes there once it has been walked */
-    SB_SAMPLE_YOUNG = 64,        /* one of its thread's first few from the timer */
-    SB_SAMPLE_FIRST = 128,       /* the very first */
     /* Only the reader sets these. */
     SB_SAMPLE_IN_STEP = 256, /* its stack would mislead */
     SB_SAMPLE_REVOKES = 512, /* a gap that takes in its thread's running samples since its time */
@@ -26,6 +24,9 @@ enum sb_sample_flag {
 
 /* The flags also hold an sb_cpu_mode. */
 enum { SB_SAMPLE_MODE_SHIFT = 24 };
+
+/* A thread with fewer is too brief to be judged alone; see engine/rhythm.h. */
+enum { SB_BRIEF_SAMPLES = 32 };
 
 /* A thread's CPU time between two timer signals: exactly, and as the kernel counts it in ticks. */
 struct sb_lapse {

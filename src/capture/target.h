@@ -64,6 +64,8 @@ struct sb_target {
     int64_t perf_silence_ns;    /* user time since its latest signal */
     int64_t unsampled_ticks_ns; /* that found the thread in the kernel */
     uint32_t perf_samples_to_skip;
+    /* A birth clock is faster than asked, and only some of its signals become samples. */
+    uint64_t birth_period_ns, birth_credit_ns;
     uint64_t perf_signal_ns; /* when the latest one came */
 
     /* Weight that waits for a later sample: of deep stacks, and while the ring is filling up. */
@@ -122,6 +124,9 @@ struct sb_target *sb_target_find_free(uint32_t tid);
 void sb_targets_forget(void);
 
 /* ---- weights.c: async-signal-safe, on the target's thread ---- */
+
+/* Returns the period of the perf clock that the new thread is to ask for, or 0 for none. */
+uint32_t sb_target_choose_birth_clock(struct sb_target *target);
 
 /* Hands the thread's time that no sample covers to the first samples of later threads. Returns the
  * thread's CPU time. */

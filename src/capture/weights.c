@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "capture/cpu.h"
+#include "capture/host.h"
 #include "capture/target.h"
 #include "capture/vdso_clock.h"
 
@@ -17,6 +18,8 @@ enum {
     LEEWAY_STRIDES = 2,
     /* After so long in user mode without a perf signal, the timer takes over again. */
     PERF_SILENT_STRIDES = 4,
+    MAX_BIRTH_PERIOD_NS = 500000,
+    BIRTH_CLOCK_INTERVAL_NS = 900000,
     NAME_REFRESH_TICKS = 8,
 };
 
@@ -150,6 +153,18 @@ static void skip_perf_samples_ahead(struct sb_target *target, uint64_t used_ns)
         ahead_ns > 0 ? (uint32_t)((uint64_t)ahead_ns / target->capture->period_ns) : 0;
 }
 
+/* The few ticks that find a brief thread in the kernel stand for the system time of others too. */
+static int64_t borrow_system_time(struct sb_target *target, int64_t wanted_ns)
+{
+    _Atomic int64_t *carried_ns = &sb_ring_settings(&target->capture->ring)->carried_ns;
+    int64_t available_ns = *carried_ns;
+    int64_t taken_ns = target->birth_period_ns ? SB_MAX(SB_MIN(available_ns, wanted_ns), 0) : 0;
+
+    *carried_ns -= taken_ns;
+    target->charged_ns -= (uint64_t)taken_ns;
+    return taken_ns;
+}
+
 /* Beside the perf clock, a tick counts only if it found the thread in the kernel. It then stands
  * for the time that the perf clock did not see. */
 static int64_t weigh_tick_beside_perf(struct sb_target *target, const struct lapse *lapse)
@@ -162,12 +177,16 @@ static int64_t weigh_tick_beside_perf(struct sb_target *target, const struct lap
         int64_t counted_ns = target->unsampled_ticks_ns + lapse->system_ns;
 
         target->unsampled_ticks_ns = counted_ns + half_tick_ns < stride_ns(target) ? counted_ns : 0;
-        return target->unsampled_ticks_ns ? 0 : SB_MIN(unseen_ns, MAX_WEIGHT_FACTOR * counted_ns);
+        if (target->unsampled_ticks_ns)
+            return 0;
+        return SB_MIN(unseen_ns, MAX_WEIGHT_FACTOR * counted_ns) +
+               borrow_system_time(target, counted_ns * 3 / 2 - unseen_ns);
     }
     target->perf_silence_ns += SB_MIN(lapse->exact_ns, lapse->user_ns);
     if (target->perf_silence_ns <= PERF_SILENT_STRIDES * stride_ns(target))
         return 0;
     set_on_perf_clock(target, false);
+    target->birth_period_ns = 0;
     target->owed_ns = unseen_ns - SB_MIN(unseen_ns, target->perf_silence_ns);
     return unseen_ns - target->owed_ns;
 }
@@ -186,14 +205,33 @@ static int64_t take_carried_ns(const struct sb_target *target, int64_t weight_ns
     return share_ns;
 }
 
+/* Threads in step with the tick can be overcharged by more than first samples can give back. */
+static bool must_share_overcharge(const struct sb_target *target)
+{
+    return target->tick_count < SB_BRIEF_SAMPLES &&
+           sb_ring_settings(&target->capture->ring)->carried_ns <
+               -2 * LEEWAY_STRIDES * stride_ns(target);
+}
+
 uint64_t sb_target_settle(struct sb_target *target)
 {
     struct sb_ring_settings *shared = sb_ring_settings(&target->capture->ring);
     uint64_t used_ns = read_used_ns(target);
     int64_t rest_ns = take_growth_ns(&target->charged_ns, used_ns);
 
+    if ((int)target->tid != sb_host.pid &&
+        target->start_cpu_ns + used_ns < SB_BRIEF_SAMPLES * (uint64_t)stride_ns(target)) {
+        int64_t exact_us = (int64_t)(target->start_cpu_ns + used_ns) / 1000;
+        int64_t miscount_us =
+            (int64_t)sb_vdso_clock_ns(sb_thread_clock(0, SB_CPU_TIME_TICKS)) / 1000 - exact_us;
+
+        shared->brief.count++;
+        shared->brief.exact_us += exact_us;
+        shared->brief.miscount_us += miscount_us;
+        shared->brief.miscount_squares += miscount_us * miscount_us;
+    }
     /* More than this was missed for some other reason. */
-    if (__builtin_labs(rest_ns) < MAX_WEIGHT_FACTOR * stride_ns(target) && !shared->paused)
+    if (rest_ns < MAX_WEIGHT_FACTOR * stride_ns(target) && !shared->paused)
         atomic_fetch_add_explicit(&shared->carried_ns, rest_ns, memory_order_relaxed);
     return target->start_cpu_ns + used_ns;
 }
@@ -213,10 +251,11 @@ uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info)
                                               : weigh_tick(target, &lapse, SB_MAX(due_ns, 0));
 
     target->charged_ns += (uint64_t)weight_ns;
-    if (tick > 0)
+    if (target->on_perf_clock || (tick > 0 && !must_share_overcharge(target)))
         return (uint64_t)weight_ns;
     /* What the first sample has too much makes up for the time after the last. */
-    target->owed_ns = SB_MAX(target->owed_ns, 0);
+    if (tick == 0)
+        target->owed_ns = SB_MAX(target->owed_ns, 0);
     return (uint64_t)(weight_ns + take_carried_ns(target, weight_ns));
 }
 
@@ -237,9 +276,51 @@ enum sb_cpu_mode sb_target_mode(struct sb_target *target, enum sb_cpu_mode entry
     return SB_CPU_MARKS_FAULTS && faults != earlier ? entry : SB_MODE_USER;
 }
 
+/* A clock's first signal comes a whole period after its start. So that threads which are all alike
+ * are not sampled at the same ages, each has a short period of its own, and a random head start. */
+uint32_t sb_target_choose_birth_clock(struct sb_target *target)
+{
+    const struct sb_capture *capture = target->capture;
+    struct sb_ring_settings *shared = sb_ring_settings(&capture->ring);
+
+    if (!capture->perf_signals || !shared->last_birth_clock_ns || shared->paused ||
+        (int)target->tid == sb_host.pid)
+        return 0;
+    uint64_t now_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
+    uint64_t noise = now_ns * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t longest_ns = SB_MIN(capture->period_ns, (uint64_t)MAX_BIRTH_PERIOD_NS);
+
+    if (now_ns < shared->next_birth_clock_ns || now_ns > shared->last_birth_clock_ns)
+        return 0;
+    shared->next_birth_clock_ns =
+        SB_MAX(shared->next_birth_clock_ns, now_ns - 16 * (uint64_t)BIRTH_CLOCK_INTERVAL_NS) +
+        BIRTH_CLOCK_INTERVAL_NS;
+    target->birth_period_ns = longest_ns / 2 + (noise >> 40) % (longest_ns / 2 + 1);
+    target->birth_credit_ns = (noise >> 8) % capture->period_ns;
+    set_on_perf_clock(target, true);
+    return (uint32_t)target->birth_period_ns;
+}
+
+static uint64_t weigh_birth_clock(struct sb_target *target, bool is_first)
+{
+    uint64_t period_ns = target->capture->period_ns;
+
+    /* What came before the clock, and half a period for the thread's end, is no system time. */
+    if (is_first)
+        target->charged_ns = read_used_ns(target) - target->birth_period_ns / 2;
+    target->charged_ns += target->birth_period_ns;
+    target->birth_credit_ns += target->birth_period_ns;
+    if (target->birth_credit_ns < period_ns)
+        return 0;
+    target->birth_credit_ns -= period_ns;
+    return period_ns;
+}
+
 uint64_t sb_target_weigh_perf(struct sb_target *target)
 {
-    uint64_t weight_ns = sb_detuned_period_ns(target->capture->period_ns);
+    uint64_t weight_ns =
+        target->birth_period_ns ?: sb_detuned_period_ns(target->capture->period_ns);
+    bool is_first = target->perf_signal_ns == 0;
 
     target->perf_silence_ns = 0;
     /* Signals that were queued while blocked come in a burst, and say nothing of that time. */
@@ -249,6 +330,8 @@ uint64_t sb_target_weigh_perf(struct sb_target *target)
         if ((uint64_t)take_growth_ns(&target->perf_signal_ns, now_ns) < weight_ns / 4)
             return 0;
     }
+    if (target->birth_period_ns)
+        return weigh_birth_clock(target, is_first);
     if (!target->on_perf_clock) {
         set_on_perf_clock(target, true);
         skip_perf_samples_ahead(target, read_used_ns(target) - weight_ns);

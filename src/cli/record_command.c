@@ -112,7 +112,7 @@ static void print_help(void)
         "                      label samples with their process's arguments, credentials masked\n"
         "                      (default: yes, but not with --spool, --push or --listen)\n"
         "      --via WAY       how to sample --pid and static programs: perf, ptrace, or\n"
-        "                      auto (default): perf where it is permitted\n"
+        "                      auto (default): the one that loses least\n"
         "      --clock CLOCK   timer: works everywhere, but no faster than the kernel's tick;\n"
         "                      perf: any rate, where permitted; auto (default): the better\n"
         "      --wait          also wait for the processes that COMMAND leaves "

@@ -5,6 +5,7 @@
 #include "engine/builder_state.h"
 #include "model/inspect.h"
 #include "model/merge.h"
+#include "model/steps.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -101,18 +102,53 @@ static size_t load_of(const struct sb_builder *builder, uint32_t stack)
     return 1 + builder->depths.items[stack] / FRAMES_PER_LOAD;
 }
 
+static int64_t sum_times_ns(const struct sb_profile *profile)
+{
+    int64_t sum_ns = 0;
+
+    for (size_t i = 0; i < profile->samples.count; i++)
+        sum_ns += sb_profile_values(profile, i)[TIME_COLUMN];
+    return sum_ns;
+}
+
+/* Adds up the samples in each step before `until_ns`, after cutting them at its edges. */
+static int coarsen_until(struct sb_builder *builder, int64_t until_ns, int64_t step_ns)
+{
+    struct sb_profile *profile = builder->profile;
+    int64_t old_step_ns = profile->time_resolution_ns;
+    int error = 0;
+
+    until_ns = SB_MAX(until_ns, builder->coarse_until_ns + step_ns - 1) / step_ns * step_ns;
+    for (size_t i = 0, count = profile->samples.count; !error && i < count; i++) {
+        int64_t *time_ns = &profile->samples.items[i].time_ns;
+
+        if (*time_ns < builder->coarse_until_ns && *time_ns % old_step_ns == 0)
+            *time_ns -= *time_ns % step_ns;
+        else
+            error = sb_steps_cut_sample(profile, i, step_ns, until_ns);
+    }
+    error = sb_profile_coarsen(profile, profile->samples.count, 1) ?: error;
+    profile->time_resolution_ns = step_ns;
+    builder->coarse_until_ns = until_ns;
+    builder->blocks.count = builder->covered_count = 0;
+    return error;
+}
+
 /* The newest samples keep their exact times, for labels that are applied retrospectively. */
 static int coarsen(struct sb_builder *builder)
 {
     struct sb_profile *profile = builder->profile;
-    size_t exact_count = profile->samples.count / 8;
+    int64_t until_ns = profile->samples.items[profile->samples.count * 7 / 8].time_ns;
     int64_t resolution_ns = SB_MAX(profile->time_resolution_ns, (int64_t)SB_NS_PER_MS);
+    /* Long samples must not fall into more pieces than there is room for. */
+    int64_t roomy_ns = sum_times_ns(profile) / LOAD_LIMIT;
     int error;
 
-    while (resolution_ns < builder->latest_time_ns / FINE_STEPS)
+    roomy_ns = SB_MIN(roomy_ns, builder->latest_time_ns / COARSE_STEPS);
+    while (resolution_ns < SB_MAX(builder->latest_time_ns / FINE_STEPS, roomy_ns))
         resolution_ns *= 2;
     do {
-        error = sb_profile_coarsen(profile, profile->samples.count - exact_count, resolution_ns);
+        error = coarsen_until(builder, until_ns, resolution_ns);
         builder->load = 0;
         for (size_t i = 0; i < profile->samples.count; i++)
             builder->load += load_of(builder, profile->samples.items[i].stack);
@@ -120,7 +156,6 @@ static int coarsen(struct sb_builder *builder)
     } while (!error && builder->load > LOAD_LIMIT / 2 &&
              resolution_ns <= builder->latest_time_ns / COARSE_STEPS);
     /* Samples that all differ cannot be added up; trying again soon would only waste time. */
-    builder->blocks.count = builder->covered_count = 0;
     builder->load_limit = SB_MAX(2 * builder->load, LOAD_LIMIT);
     return error;
 }

@@ -30,6 +30,7 @@ struct sb_builder {
     enum sb_profile_kind kind;
     uint64_t start_ns;
     int64_t latest_time_ns;
+    int64_t coarse_until_ns; /* the end of the last step that has been added up */
     size_t load, load_limit;
 
     SB_ARRAY(uint32_t) mapping_of_module;   /* by module index; 0 until it is used */

@@ -22,6 +22,8 @@ struct sb_gap_cause sb_gap_cause(enum sb_gap gap)
                                                   "io_uring, where a signal could end a wait" },
         [SB_GAP_PTRACE] = { "[missed by ptrace]", "its helper had to wait for a CPU, or the work "
                                                   "was too brief to stop; permit perf" },
+        [SB_GAP_BRIEF_THREADS] = { "[brief threads]", "the perf ring would see them all at the "
+                                                      "same few points; raise the rate" },
         [SB_GAP_PROFILER] = { "[profiler's thread]", "a lower rate costs less" },
         [SB_GAP_BRIEF_WAITS] = { "[waits too brief to read]", "a higher rate finds more of them, "
                                                               "unless a hypervisor took the CPU" },

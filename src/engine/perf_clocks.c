@@ -33,6 +33,7 @@ enum {
 };
 
 #define PROCESS_INTERVAL_NS (200 * SB_NS_PER_MS)
+#define MIN_BIRTH_PERIOD_NS (100 * SB_NS_PER_US)
 #define SILENT_THREAD_MIN_NS (SB_NS_PER_MS / 2)
 
 static int open_clock(uint32_t tid, uint64_t period_ns, bool sends_trap)
@@ -40,7 +41,7 @@ static int open_clock(uint32_t tid, uint64_t period_ns, bool sends_trap)
     union sb_perf_attributes attributes = sb_perf_attributes_from((struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_TASK_CLOCK,
-        .sample_period = sb_detuned_period_ns(period_ns),
+        .sample_period = period_ns,
         .disabled = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
@@ -207,7 +208,9 @@ static void start_clock(struct sb_perf_clocks *clocks, const struct sb_image *im
     close_clock(clock);
     /* A child that kept the descriptor would keep the clock running. */
     sb_fork_guard_enter();
-    clock->descriptor = open_clock(clock->tid, clocks->period_ns, clock->signal == SB_PERF_BY_TRAP);
+    clock->descriptor =
+        open_clock(clock->tid, clock->birth_period_ns ?: sb_detuned_period_ns(clocks->period_ns),
+                   clock->signal == SB_PERF_BY_TRAP);
     if (clock->descriptor >= 0 &&
         (clock->signal == SB_PERF_BY_TRAP ||
          send_signal(clock, sb_perf_clocks_signal_of(clocks, image))) &&
@@ -230,7 +233,7 @@ static struct sb_perf_clock *find(const struct sb_perf_clocks *clocks, uint32_t 
 }
 
 static void add(struct sb_perf_clocks *clocks, const struct sb_image *image, uint32_t tid,
-                enum sb_perf_signal signal, bool is_needed)
+                enum sb_perf_signal signal, bool is_needed, uint64_t birth_period_ns)
 {
     struct sb_perf_clock *clock = find(clocks, tid);
     int pid = sb_process_proc_id(image->process);
@@ -242,8 +245,12 @@ static void add(struct sb_perf_clocks *clocks, const struct sb_image *image, uin
         close_clock(clock);
     else
         clock = &clocks->list.items[clocks->list.count++];
-    *clock = (struct sb_perf_clock){ pid, tid, image->takes_no_trap ? SB_PERF_BY_RESERVED : signal,
-                                     .descriptor = -1, .is_needed = is_needed };
+    *clock = (struct sb_perf_clock){ pid,
+                                     tid,
+                                     image->takes_no_trap ? SB_PERF_BY_RESERVED : signal,
+                                     .descriptor = -1,
+                                     .is_needed = is_needed,
+                                     .birth_period_ns = birth_period_ns };
     count_process(clocks, pid);
     clocks->added_count++;
     check_turns(clocks, clock);
@@ -257,7 +264,14 @@ void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *im
     bool is_needed = earlier && earlier->is_needed;
 
     if ((is_needed || !clocks->only_if_needed) && !(is_needed && earlier->resting))
-        add(clocks, image, tid, signal, is_needed);
+        add(clocks, image, tid, signal, is_needed, 0);
+}
+
+void sb_perf_clocks_add_at_birth(struct sb_perf_clocks *clocks, const struct sb_image *image,
+                                 uint32_t tid, uint64_t period_ns)
+{
+    add(clocks, image, tid, SB_PERF_BY_RESERVED, clocks->only_if_needed,
+        SB_MAX(period_ns, SB_MIN(clocks->period_ns / 2, MIN_BIRTH_PERIOD_NS)));
 }
 
 bool sb_perf_clocks_insist(struct sb_perf_clocks *clocks, const struct sb_image *image,
@@ -265,7 +279,7 @@ bool sb_perf_clocks_insist(struct sb_perf_clocks *clocks, const struct sb_image 
 {
     const struct sb_perf_clock *earlier = find(clocks, tid);
 
-    add(clocks, image, tid, earlier ? earlier->signal : SB_PERF_BY_RESERVED, true);
+    add(clocks, image, tid, earlier ? earlier->signal : SB_PERF_BY_RESERVED, true, 0);
     return sb_perf_clocks_serve(clocks, tid);
 }
 

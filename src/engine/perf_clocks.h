@@ -17,6 +17,7 @@ struct sb_perf_clock {
     void *mapping;              /* or NULL */
     bool resting;               /* the thread is switched too often, and has only its timer */
     bool is_needed;             /* the thread is in step with the tick, so the clock never rests */
+    uint64_t birth_period_ns;   /* or 0; see sb_target_choose_birth_clock() */
     uint64_t running_ns, turns; /* on a CPU, when last checked */
 };
 
@@ -42,6 +43,9 @@ int sb_perf_clocks_check(uint64_t period_ns);
  * without keeps its timer. */
 void sb_perf_clocks_add(struct sb_perf_clocks *clocks, const struct sb_image *image, uint32_t tid,
                         enum sb_perf_signal signal);
+
+void sb_perf_clocks_add_at_birth(struct sb_perf_clocks *clocks, const struct sb_image *image,
+                                 uint32_t tid, uint64_t period_ns);
 
 /* Gives the thread a clock that never rests. Returns false if it can have none. */
 bool sb_perf_clocks_insist(struct sb_perf_clocks *clocks, const struct sb_image *image,

@@ -6,7 +6,7 @@
 
 #include "capture/sample_record.h"
 
-enum { SB_RHYTHM_FIRST_VERDICT = 32, SB_RHYTHM_LAST_VERDICT = 512 };
+enum { SB_RHYTHM_FIRST_VERDICT = SB_BRIEF_SAMPLES, SB_RHYTHM_LAST_VERDICT = 512 };
 
 /* A zeroed one is empty. After its last verdict it starts afresh. */
 struct sb_rhythm {
@@ -16,7 +16,7 @@ struct sb_rhythm {
     uint32_t convicting_count; /* how many samples the standing verdict took; 0 if there is none */
     uint64_t start_ns;
     struct sb_rhythm_sums {
-        double count, exact_us, exact_squares, counted_us, miscount_squares;
+        double exact_us, counted_us, miscount_squares;
     } sums;
     uint32_t ticks[SB_RHYTHM_LAST_VERDICT]; /* since the start */
 };
@@ -24,6 +24,11 @@ struct sb_rhythm {
 enum sb_verdict { SB_NO_VERDICT, SB_IN_STEP, SB_OUT_OF_STEP };
 
 enum sb_verdict sb_rhythm_add(struct sb_rhythm *rhythm, uint64_t tick_ns, uint64_t time_ns,
-                              const struct sb_sample_info *info);
+                              struct sb_lapse lapse);
+
+/* The same for threads that have ended, with each one's whole life as a lapse. After a verdict,
+ * start the sums afresh. */
+enum sb_verdict sb_rhythm_judge_totals(const struct sb_rhythm_sums *sums, double thread_count,
+                                       uint64_t tick_ns);
 
 #endif

@@ -14,6 +14,7 @@
 
 #define FIRST_SILENCE_NS SB_NS_PER_MS
 #define MAX_SILENCE_NS SB_NS_PER_S
+#define BIRTH_CLOCKS_NS (20 * SB_NS_PER_S)
 #define PERF_TRIAL_NS (2500 * SB_NS_PER_MS)
 
 enum { IMAGES_HEARD_PER_DRAIN = 16, FUTEX_WAKE_SHARED = 1 };
@@ -143,6 +144,10 @@ static void serve_request(struct sb_ring_source *source, const struct sb_record 
     } else if (image && request.request == SB_REQUEST_NO_PERF) {
         image->takes_no_perf = true;
         sb_perf_clocks_remove(&source->perf_clocks, image->process);
+    } else if (request.request == SB_REQUEST_BIRTH_CLOCK) {
+        if (image && !source->recording->ended)
+            sb_perf_clocks_add_at_birth(&source->perf_clocks, image, (uint32_t)request.subject,
+                                        request.period_ns);
     } else if (source->serve_request) {
         source->serve_request(source, &request, image);
     }
@@ -221,12 +226,37 @@ static enum sb_perf_offer make_perf_offer(struct sb_ring_source *source, uint64_
     return sb_perf_clocks_are_rationed(clocks, now_ns) ? SB_PERF_FOR_OLD_THREADS : SB_PERF_FOR_ALL;
 }
 
+/* Threads that are in step with the tick and soon gone need a clock before they can show it. */
+static void offer_birth_clocks(struct sb_ring_source *source, uint64_t now_ns)
+{
+    struct sb_ring_settings *settings = sb_ring_settings(source->ring);
+    struct sb_tick_locks *locks = &source->tick_locks;
+    struct sb_brief_threads *brief = &settings->brief;
+    const struct sb_rhythm_sums sums = { (double)brief->exact_us,
+                                         (double)brief->exact_us + (double)brief->miscount_us,
+                                         (double)brief->miscount_squares };
+    enum sb_verdict verdict = sb_rhythm_judge_totals(&sums, (double)brief->count, locks->tick_ns);
+
+    if (verdict != SB_NO_VERDICT) {
+        brief->count = brief->exact_us = brief->miscount_us = brief->miscount_squares = 0;
+        /* A busy scheduler hides them from some ticks. */
+        locks->brief_are_miscounted =
+            verdict == SB_IN_STEP &&
+            (sums.counted_us > sums.exact_us || 2 * sums.counted_us < sums.exact_us);
+    }
+    if (verdict != SB_IN_STEP && !locks->has_locked_young)
+        return;
+    locks->has_locked_young = false;
+    settings->last_birth_clock_ns = source->perf_clocks.signals ? now_ns + BIRTH_CLOCKS_NS : 0;
+}
+
 static void tend_clocks(struct sb_ring_source *source, uint64_t now_ns)
 {
     size_t count = source->images.list.count;
     enum sb_perf_offer offer = make_perf_offer(source, now_ns);
 
     sb_ring_settings(source->ring)->perf_offer = offer;
+    offer_birth_clocks(source, now_ns);
     if (source->recording->paused || source->recording->ended)
         return;
     for (size_t i = 0; i < SB_MIN(count, (size_t)IMAGES_HEARD_PER_DRAIN); i++) {

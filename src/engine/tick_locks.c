@@ -15,6 +15,8 @@ enum {
     MAX_TICKS_PER_SLEEP = 10,
     /* Chance lets a thread escape so many samples once in 20,000 times. */
     UNSEEN_STRIDES = 10,
+    /* Of each thread, so few that no one thread sets the rhythm of the young. */
+    POOLED_SAMPLES = 4,
     STEADY_SAMPLES_BEFORE_WATCH = 4,
 };
 
@@ -29,12 +31,12 @@ struct sb_timed_thread {
     uint64_t perf_given_ns; /* because it was locked */
     uint64_t cleared_ns;    /* its samples until then are sound */
     uint64_t seen_ns;       /* its latest sample */
-    uint64_t next_sweep_ns;
+    uint64_t next_sweep_ns, sample_count;
     uint64_t covered_ns; /* by its samples since `running_ns` was read */
     uint64_t running_ns; /* 0 if it has not been */
     uint64_t sleeps, running_at_sleeps_ns;
     struct sb_rhythm *rhythm;
-    uint32_t steady_samples;
+    uint32_t steady_samples, overcounted_samples; /* in a row */
     struct sb_stack_watch *watch;
     uint64_t next_watch_ns;
     uint32_t young_tids[]; /* of the rhythm's samples, for YOUNG_THREADS */
@@ -143,7 +145,8 @@ static enum sb_verdict add_to_rhythm(const struct sb_tick_locks *locks,
     thread->rhythm->is_of_many_threads = thread->tid == YOUNG_THREADS;
     if (thread->rhythm->count == SB_RHYTHM_LAST_VERDICT)
         thread->cleared_ns = SB_MAX(thread->cleared_ns, thread->rhythm->start_ns);
-    return sb_rhythm_add(thread->rhythm, locks->tick_ns, sample->snapshot.time_ns, &sample->info);
+    return sb_rhythm_add(thread->rhythm, locks->tick_ns, sample->snapshot.time_ns,
+                         sample->info.lapse);
 }
 
 /* They are gone before another clock could reach them. */
@@ -154,12 +157,15 @@ static void judge_young_threads(struct sb_tick_locks *locks, struct sb_image *im
 
     if (young->rhythm)
         young->young_tids[young->rhythm->count - 1] = sample->snapshot.tid;
-    /* With perf, most of their samples were sound. */
-    if (verdict == SB_IN_STEP && !young->is_locked && !locks->perf_clocks->signals)
+    if (locks->brief_are_miscounted && young->rhythm)
+        verdict = SB_IN_STEP;
+    if (verdict == SB_IN_STEP && !young->is_locked)
         for (size_t i = 0; i < young->rhythm->count; i++)
-            revoke_samples(locks, image, young->young_tids[i], young->rhythm->start_ns);
+            if (i == 0 || young->young_tids[i] != young->young_tids[i - 1])
+                revoke_samples(locks, image, young->young_tids[i], young->rhythm->start_ns);
     if (verdict != SB_NO_VERDICT)
         young->is_locked = verdict == SB_IN_STEP;
+    locks->has_locked_young |= young->is_locked;
 }
 
 static void end_watch(struct sb_tick_locks *locks, struct sb_timed_thread *thread)
@@ -223,12 +229,27 @@ static void judge_thread(struct sb_tick_locks *locks, struct sb_image *image,
         acquit(thread, sample->snapshot.time_ns);
 }
 
+/* At a low rate the perf clocks are on trial. A thread that too many ticks find keeps its own. */
+static void judge_beside_perf(struct sb_tick_locks *locks, struct sb_image *image,
+                              struct sb_timed_thread *thread, struct sb_lapse lapse)
+{
+    if (locks->stride_ns == locks->tick_ns || thread->perf_given_ns)
+        return;
+    bool is_overcounted = lapse.counted_us > lapse.exact_us + lapse.exact_us / 25;
+
+    thread->overcounted_samples = is_overcounted ? thread->overcounted_samples + 1 : 0;
+    if (thread->overcounted_samples == SB_RHYTHM_FIRST_VERDICT / 2 &&
+        sleeps_often(locks, image, thread) &&
+        sb_perf_clocks_insist(locks->perf_clocks, image, thread->tid))
+        thread->perf_given_ns = sb_now_ns();
+}
+
 bool sb_tick_locks_judge(struct sb_tick_locks *locks, struct sb_image *image,
                          struct sb_ring_sample *sample)
 {
     const struct sb_snapshot *snapshot = &sample->snapshot;
     bool is_by_tick = !(sample->info.flags & SB_SAMPLE_PERF_CLOCK);
-    bool is_young = is_by_tick && (sample->info.flags & SB_SAMPLE_YOUNG);
+    bool is_young = is_by_tick && (int)snapshot->tid != image->process->pid;
     struct sb_timed_thread *thread = find_or_add(locks, image->id, snapshot->tid);
 
     if (!thread || snapshot->tid == YOUNG_THREADS)
@@ -237,11 +258,14 @@ bool sb_tick_locks_judge(struct sb_tick_locks *locks, struct sb_image *image,
     if (is_by_tick && !thread->is_sampled_from_outside)
         judge_thread(locks, image, thread, sample);
     thread->seen_ns = snapshot->time_ns;
-    if (!is_by_tick)
+    if (!is_by_tick) {
         thread->cleared_ns = snapshot->time_ns + 1;
+        judge_beside_perf(locks, image, thread, sample->info.lapse);
+    }
 
+    is_young &= thread->sample_count++ < SB_BRIEF_SAMPLES;
     struct sb_timed_thread *young = is_young ? find_or_add(locks, image->id, YOUNG_THREADS) : NULL;
-    if (young)
+    if (young && thread->sample_count <= POOLED_SAMPLES)
         judge_young_threads(locks, image, young, sample);
     if (is_by_tick && ((thread->is_locked && snapshot->time_ns > thread->perf_given_ns) ||
                        (young && young->is_locked)))

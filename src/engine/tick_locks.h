@@ -24,6 +24,8 @@ struct sb_tick_locks {
     SB_ARRAY(struct sb_timed_thread *) threads; /* by image, then id */
     struct sb_timed_thread *watched[SB_MAX_STACK_WATCHES];
     uint64_t next_peek_ns;
+    bool has_locked_young;     /* for its owner to clear */
+    bool brief_are_miscounted; /* for its owner to set */
 };
 
 /* Sees a clock's sample before it is walked, and may mark it SB_SAMPLE_IN_STEP. Returns false if

@@ -2,7 +2,7 @@
 #ifndef SB_FLEET_SUM_H
 #define SB_FLEET_SUM_H
 
-#include "report/steps.h"
+#include "model/steps.h"
 
 /* A zeroed one is empty. */
 struct sb_sum {

@@ -2,10 +2,12 @@
 
 #include "base/complain.h"
 #include "base/text.h"
+#include "capture/target.h"
 #include "engine/gap.h"
 #include "report/heap_overview.h"
 #include "report/lock_overview.h"
 #include "report/overview.h"
+#include "report/rounding.h"
 #include "report/top.h"
 #include "symbols/client/advice.h"
 #include "unwind/walk_end.h"
@@ -13,8 +15,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define LEAST_EXPLAINED_SHARE 0.02
+#define LEAST_RATE_SHARE 0.6
+
+enum { LEAST_RATED_SAMPLES = 20 };
 
 /* Returns each string's weight as the name of the frame next to a stack's root, where causes are.
  */
@@ -62,6 +68,26 @@ static void print_causes(const struct sb_profile *profile)
     free(weights);
 }
 
+static void print_low_rate(const struct sb_profile *profile)
+{
+    struct sb_health health;
+
+    if (!sb_weighs_sampled_time(profile) || sb_profile_health(profile, &health) != 0 ||
+        health.samples < LEAST_RATED_SAMPLES ||
+        health.real_hz >= LEAST_RATE_SHARE * health.requested_hz)
+        return;
+    bool is_above_tick = profile->period < (int64_t)sb_tick_ns();
+
+    fprintf(
+        stderr, "The rate fell to %.0f of the %.0f Hz asked for, so samples weigh more: %s\n",
+        health.real_hz, health.requested_hz,
+        strstr(health.clock, "ptrace") ? "ptrace could not stop the threads that often"
+        : is_above_tick && !strstr(health.clock, "perf")
+            ? "the timer is no faster than the kernel's tick; permit perf"
+            : "short or often switched threads stay on the timer, and samples are merged for deep "
+              "stacks, for many sleepers and when the recorder falls behind");
+}
+
 void sb_summary_print(const struct sb_profile *profile, const char *const *written,
                       size_t written_count)
 {
@@ -74,6 +100,7 @@ void sb_summary_print(const struct sb_profile *profile, const char *const *writt
     sb_heap_overview_print(profile, stderr);
     sb_lock_overview_print(&(struct sb_printer){ profile, .stream = stderr });
     sb_health_print(profile, stderr);
+    print_low_rate(profile);
     print_causes(profile);
     sb_print_naming_advice(profile, stderr);
     for (size_t i = 0; i < written_count; i++) {

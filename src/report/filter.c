@@ -1,11 +1,11 @@
 #include "report/filter.h"
 
 #include "base/error.h"
+#include "model/time_range.h"
 #include "report/label_filter.h"
 #include "report/nearest.h"
 #include "report/pattern.h"
 #include "report/terminal.h"
-#include "report/time_range.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "fleet/history.h"
 #include "fleet/sum.h"
+#include "model/time_range.h"
 #include "report/formats/html.h"
-#include "report/time_range.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -9,8 +9,9 @@ import subprocess
 import pytest
 from pytest import approx
 
-from outside_support import HERE, MENDS_CALLS, need, reported, target, without_perf
-from support import Recording, Setting, open_directory, read_folded, record, run, stackbeat
+from outside_support import HERE, MENDS_CALLS, need, needs_mending, reported, target, without_perf
+from support import Recording, Setting, compile_text, open_directory, read_folded, record, run
+from support import stackbeat
 
 WAYS = pytest.mark.parametrize("way", ["perf", "ptrace"])
 
@@ -34,7 +35,8 @@ def record_by(way, command, *options):
         options += ("--via", "ptrace")
     words = [*prefix, stackbeat(), "record", "-o", path, *options, "--", *command]
     outcome = run(words, setting=Setting.USER)
-    assert ("perf ring clock" if way == "perf" else "ptrace clock") in outcome.stderr
+    clock = "perf ring( and ptrace)? clock" if way == "perf" else "ptrace clock"
+    assert re.search(clock, outcome.stderr)
     return Recording(**vars(outcome), folded=read_folded(path), pprof_path=path)
 
 
@@ -44,6 +46,24 @@ def test_a_static_program(way):
     assert profile.folded.under("_start", "main", "heavy") == approx(240, abs=40), profile.folded
     assert profile.folded.under("later_thread") == approx(160, abs=40), profile.folded
     assert profile.folded.total == approx(reported(profile.stdout)["cpu"], rel=0.03)
+
+
+@needs_mending
+def test_a_user_gets_the_stacks_of_page_faults():
+    need("perf", Setting.USER)
+    need("ptrace", Setting.USER)
+    source = """
+        #include "burn.h"
+        #include <stdio.h>
+        #include <sys/mman.h>
+        FRAME static void touch(void) {
+            volatile char *pages = mmap(0, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+            for (int i = 0; i < 1 << 20; i += 4096) pages[i] = 1;
+            munmap((void *)pages, 1 << 20); }
+        int main(void) { printf("touch %f\\n", repeat_for(400, touch)); burn_ms(200); }
+    """
+    profile = record([compile_text(source, "-static")], setting=Setting.USER)
+    assert profile.folded.under("touch") == approx(reported(profile.stdout)["touch"], rel=0.2)
 
 
 @WAYS

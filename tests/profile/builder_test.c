@@ -193,6 +193,33 @@ static void deep_stacks_are_coarsened_sooner(void **state)
     record_for_long(6400, 60000, 6000);
 }
 
+/* Long samples that end at uneven times, as those of sleeping threads do. */
+static void a_coarsened_step_holds_only_its_own_time(void **state)
+{
+    enum { THREADS = 8, SAMPLES = 600000 };
+    const struct sb_frame frame = { 0x1000, modules.items[0], NULL };
+    uint32_t stack = stack_of(&frame, 1, SB_WALK_COMPLETE), sources[THREADS];
+    uint64_t now_ns[THREADS] = { 0 };
+
+    (void)state;
+    for (uint32_t i = 0; i < THREADS; i++)
+        sources[i] = source_of((struct sb_sample_source){ .tid = i + 1 });
+    for (size_t i = 0; i < SAMPLES; i++) {
+        uint64_t length_ns = (i / THREADS * 7919 % 900 + 1) * MS + 1;
+
+        OK(sb_builder_add_sample(builder, stack, sources[i % THREADS],
+                                 now_ns[i % THREADS] += length_ns, length_ns));
+    }
+    size_t steps = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (profile->samples.items[i].time_ns % profile->time_resolution_ns == 0) {
+            assert_int_equal(sb_profile_weight(profile, i), profile->time_resolution_ns);
+            steps++;
+        }
+    }
+    assert_true(steps >= 100 * THREADS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +228,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_label_has_one_value, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_period_is_labelled, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_long_recording_stays_bounded, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_coarsened_step_holds_only_its_own_time, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(deep_stacks_are_coarsened_sooner, set_up, tear_down),
     };
 

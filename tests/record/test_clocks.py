@@ -40,6 +40,7 @@ def test_perf_clock_reaches_rates_above_the_tick(two_functions, clock, setting):
     recording = record([two_functions], "-F", 4000, "--clock", clock, setting=setting)
     assert "perf" in recording.stderr
     assert samples(recording) == pytest.approx(1600, rel=0.25)
+    assert "asked for" not in recording.stderr
 
 
 @pytest.mark.parametrize("clock, setting", [("timer", Setting.PLAIN), ("auto", Setting.DENIED)])
@@ -48,6 +49,7 @@ def test_timer_clock_shows_its_real_rate(two_functions, clock, setting):
     assert "timer" in recording.stderr
     rates = [int(rate.replace(",", "")) for rate in re.findall(r"([\d,]+) Hz", recording.stderr)]
     assert min(rates) == pytest.approx(samples(recording) / 0.4, rel=0.1) and min(rates) <= 1100
+    assert "of the 4000 Hz asked for" in recording.stderr
     check_times(recording, 4000)
 
 

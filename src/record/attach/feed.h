@@ -41,6 +41,7 @@ typedef void sb_feed_visitor(void *context, struct sb_feed_event *event);
 /* The first member of each feed's own struct. */
 struct sb_feed {
     const char *description;   /* for the summary; a literal */
+    bool starts_at_birth;      /* it samples every new thread at the same ages */
     enum sb_gap gap;           /* the likely cause of what its samples lack */
     int descriptor;            /* readable when a drain is urgent; -1 for none */
     int helper_pid;            /* a child of the recorder that serves the feed, or 0 */

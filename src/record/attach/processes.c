@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { EARLY_SAMPLES = 8, LEAST_BIRTHS = 16, MOST_BIRTHS = 256 };
+
 struct sb_followed *sb_followed_find(const struct sb_followed_set *set, int pid)
 {
     for (size_t i = set->list.count; i-- > 0;)
@@ -97,6 +99,8 @@ static void set_thread_name(struct sb_followed_set *set, uint32_t tid, const cha
 {
     struct sb_named_thread named = { .tid = tid };
 
+    if (name_slot(set, tid)->tid == tid)
+        named.early_samples_left = name_slot(set, tid)->early_samples_left;
     memcpy(named.name, name, sizeof named.name);
     *name_slot(set, tid) = named;
 }
@@ -140,12 +144,19 @@ static int apply_fork(struct sb_followed_set *set, const struct sb_feed_event *e
 
 static int apply_birth(struct sb_followed_set *set, const struct sb_feed_event *event)
 {
-    const struct sb_followed *parent = sb_followed_find(set, event->parent.pid);
+    struct sb_followed *parent = sb_followed_find(set, event->parent.pid);
 
     if (parent && parent->process)
         set_thread_name(set, event->tid, thread_name(set, parent->process, event->parent.tid));
     if (parent && event->pid != event->parent.pid)
         return apply_fork(set, event, *parent);
+    if (parent && parent->process && set->feed->starts_at_birth) {
+        name_slot(set, event->tid)->early_samples_left = EARLY_SAMPLES;
+        if (++parent->births == MOST_BIRTHS) {
+            parent->births /= 2;
+            parent->early_samples /= 2;
+        }
+    }
     return set->births ? SB_ARRAY_PUSH(set->births, event->tid) : 0;
 }
 
@@ -200,6 +211,19 @@ static int apply_mapping(struct sb_followed_set *set, struct sb_followed *follow
                                 mapping->file_offset);
 }
 
+/* Threads that are alike and end after a few samples are all seen at the same few points. */
+static bool is_too_brief(struct sb_followed_set *set, struct sb_followed *followed, uint32_t tid)
+{
+    struct sb_named_thread *thread = name_slot(set, tid);
+
+    if (thread->tid != tid || thread->early_samples_left == 0)
+        return false;
+    thread->early_samples_left--;
+    followed->early_samples++;
+    return followed->births >= LEAST_BIRTHS &&
+           followed->early_samples < followed->births * EARLY_SAMPLES / 2;
+}
+
 static int apply_sample(struct sb_followed_set *set, struct sb_process *process,
                         struct sb_feed_event *event)
 {
@@ -235,6 +259,11 @@ static int apply_to_process(struct sb_followed_set *set, struct sb_followed *fol
         return 0;
     switch (event->kind) {
     case SB_FEED_SAMPLE:
+        followed->sampled_ns += event->snapshot.value;
+        if (is_too_brief(set, followed, event->tid)) {
+            followed->process->gap = SB_GAP_BRIEF_THREADS;
+            return 0;
+        }
         return apply_sample(set, followed->process, event);
     case SB_FEED_REFUSAL:
         sb_fail_ptrace(event->refusal, event->pid);

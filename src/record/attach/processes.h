@@ -11,6 +11,9 @@ struct sb_followed {
     struct sb_process *process; /* NULL once another source has put its own in that place */
     bool has_agent;             /* which samples it, and the processes that it starts */
     bool has_ended;
+    bool stays; /* no other feed can take it over */
+    uint64_t sampled_ns;
+    uint32_t births, early_samples; /* of its recent threads; see is_too_brief() */
 };
 
 enum { SB_NAMED_THREADS = 4096 };
@@ -34,6 +37,7 @@ struct sb_followed_set {
     /* A cache, indexed by the low bits of the thread's id. */
     struct sb_named_thread {
         uint32_t tid;
+        uint32_t early_samples_left;
         char name[SB_THREAD_NAME_BYTES];
     } names[SB_NAMED_THREADS];
 };

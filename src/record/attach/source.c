@@ -21,6 +21,10 @@
 /* New threads of followed ones need no listing, so each round finds fewer. */
 enum { MAX_LISTINGS = 8 };
 
+/* A process moves to ptrace once the perf ring has missed this much, and one part in so many. */
+#define LEAST_LOSS_NS (5 * SB_NS_PER_MS)
+enum { LOSS_SHARE = 20 };
+
 /* One cut stack in so many is not worth a word. */
 enum { RARE_CUTS = 500 };
 
@@ -28,7 +32,8 @@ enum { RARE_CUTS = 500 };
 struct feed_source {
     struct sb_source source;
     struct sb_followed_set set;
-    uint64_t next_sweep_ns;
+    struct sb_attach_source *owner;
+    uint64_t next_sweep_ns, drain_interval_ns;
     bool quiet;
     bool was_paused;
     bool follows_command; /* and so all that descends from it */
@@ -51,16 +56,58 @@ struct sb_attach_source {
     struct sb_kernel_frames *kernel;
 };
 
+static int adopt_by(struct way *way, struct sb_attach_source *self, int pid, bool has_idle_agent);
+
+/* Each thread may have run for up to a period since its last sample. */
+static bool loses_much(struct sb_recording *recording, const struct sb_followed *followed)
+{
+    struct sb_process *process = followed->process;
+
+    sb_process_check_cover(recording, process);
+    uint64_t missing_ns = sb_shortfall_ns(&process->shortfall);
+
+    return missing_ns > LEAST_LOSS_NS &&
+           missing_ns * LOSS_SHARE > missing_ns + followed->sampled_ns &&
+           missing_ns >
+               LEAST_LOSS_NS + 2 * recording->options.period_ns *
+                                   (uint64_t)SB_MAX(sb_procfs_count_threads(process->pid), 1);
+}
+
+/* Ptrace sees the system time that a user's perf ring may not. */
+static void hand_system_time_to_ptrace(struct feed_source *self)
+{
+    struct sb_recording *recording = self->set.recording;
+    struct way *ptrace = &self->owner->ptrace;
+
+    if (self->set.feed->gap != SB_GAP_SYSTEM_TIME || recording->paused ||
+        !sb_attach_source_may_trace(self->owner))
+        return;
+    for (size_t i = 0; i < self->set.list.count; i++) {
+        struct sb_followed *followed = &self->set.list.items[i];
+
+        if (!followed->process || followed->has_agent || followed->stays ||
+            followed->process->gap != SB_GAP_SYSTEM_TIME || !loses_much(recording, followed))
+            continue;
+        followed->stays = true;
+        if (adopt_by(ptrace, self->owner, followed->pid, false) < 0 && !self->quiet)
+            sb_recording_note(recording, "%s", sb_perf_ring_kernel_time_advice);
+    }
+}
+
 static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t now_ns)
 {
     struct feed_source *self = (struct feed_source *)task;
 
     (void)recording;
-    task->next_ns = now_ns + DRAIN_INTERVAL_NS;
-    if (now_ns < self->next_sweep_ns)
-        return sb_followed_drain(&self->set);
-    self->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
-    return sb_followed_sweep(&self->set);
+    bool sweeps = now_ns >= self->next_sweep_ns;
+    int result = sweeps ? sb_followed_sweep(&self->set) : sb_followed_drain(&self->set);
+
+    if (sweeps)
+        self->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
+    self->drain_interval_ns = SB_MIN(self->drain_interval_ns * 5 / 4, DRAIN_INTERVAL_NS);
+    task->next_ns = now_ns + self->drain_interval_ns;
+    hand_system_time_to_ptrace(self);
+    return result;
 }
 
 static int catch_up(struct sb_source *source, struct sb_recording *recording)
@@ -114,7 +161,7 @@ static void destroy_feed_source(struct sb_task *task)
     free(task);
 }
 
-static int start_way(struct way *way, const struct sb_attach_source *owner)
+static int start_way(struct way *way, struct sb_attach_source *owner)
 {
     struct sb_recording *recording = owner->recorder->recording;
     struct feed_source *self = calloc(1, sizeof *self);
@@ -132,6 +179,8 @@ static int start_way(struct way *way, const struct sb_attach_source *owner)
         .pause = set_paused,
         .forget = forget,
     };
+    self->owner = owner;
+    self->drain_interval_ns = feed->gap == SB_GAP_SYSTEM_TIME ? LEAST_LOSS_NS : DRAIN_INTERVAL_NS;
     self->quiet = owner->options.quiet;
     self->set.recording = recording;
     self->set.owner = &self->source;
@@ -210,8 +259,7 @@ static bool is_followed_already(const struct feed_source *source, int pid)
             (source->follows_command || sb_followed_find(&source->set, stat.parent_pid)));
 }
 
-static int adopt_by(struct way *way, const struct sb_attach_source *self, int pid,
-                    bool has_idle_agent)
+static int adopt_by(struct way *way, struct sb_attach_source *self, int pid, bool has_idle_agent)
 {
     if (!way->source && way->refusal == 0)
         way->refusal = start_way(way, self);
@@ -229,7 +277,8 @@ static int adopt_by(struct way *way, const struct sb_attach_source *self, int pi
         return way->fail(-result, pid);
     sb_recording_name_clock(set->recording, way->slot, set->feed->description);
     way->source->follows_command |= pid == self->recorder->family.command_pid;
-    if (set->feed->gap == SB_GAP_SYSTEM_TIME && !self->options.quiet)
+    if (set->feed->gap == SB_GAP_SYSTEM_TIME && !sb_attach_source_may_trace(self) &&
+        !self->options.quiet)
         sb_recording_note(set->recording, "%s", sb_perf_ring_kernel_time_advice);
     return 0;
 }

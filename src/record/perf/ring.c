@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/prefetch.h"
 #include "base/probe.h"
-#include "capture/target.h"
 #include "record/perf/ring_record.h"
 
 #include <errno.h>
@@ -367,12 +366,15 @@ int sb_perf_ring_create(uint64_t period_ns, struct sb_feed **out)
         .description = sees_kernel ? "perf ring" : "user-only perf ring",
         .gap = sees_kernel ? SB_GAP_ENDS : SB_GAP_SYSTEM_TIME,
         .descriptor = epoll_create1(EPOLL_CLOEXEC),
+        .starts_at_birth = true,
         .follow = follow,
         .drain = drain,
         .pause = set_paused,
         .destroy = destroy,
     };
-    ring->period_ns = sb_detuned_period_ns(period_ns);
+    /* Every thread's clock starts at its birth, so even a brief one must drift off round periods.
+     */
+    ring->period_ns = period_ns - period_ns / 19;
     ring->sees_kernel = sees_kernel;
 
     result = ring->feed.descriptor < 0 ? -errno : add_buffer_for_each_cpu(ring);

@@ -96,7 +96,8 @@ static bool is_due(const struct sb_target_thread *thread)
     const struct sb_thread_times *times = &thread->watched.times;
 
     /* A new process is often about to exec, and may be about to go back to the agent. */
-    if (times->running_ns < FIRST_SAMPLE_AFTER_NS)
+    if (times->running_ns < FIRST_SAMPLE_AFTER_NS &&
+        (int)thread->watched.tid == thread->hold.tracee.pid)
         return false;
     /* A call that is being mended must get on between its stops. */
     if (thread->hold.mend.is_open &&
@@ -274,7 +275,9 @@ static uint64_t weigh(struct sb_target_thread *thread, const struct sb_thread_ti
     int64_t held_ns = (int64_t)(stopped_ns - thread->asked_ns -
                                 (times->queued_ns - thread->watched.times.queued_ns));
 
-    ran_ns = SB_MIN(ran_ns, MAX_PERIODS_PER_SAMPLE * period_ns);
+    /* What a thread did before it was first found is not known. */
+    ran_ns = SB_MIN(ran_ns, thread->usual_lapse_ns ? MAX_PERIODS_PER_SAMPLE * period_ns
+                                                   : SB_MAX(period_ns, held_ns));
     held_ns = SB_MAX(SB_MIN(held_ns, ran_ns) - period_ns, 0);
     int64_t weight_ns =
         (thread->usual_lapse_ns ?: ran_ns - held_ns) + thread->owed_ns / REPAYING_SAMPLES;

@@ -1,6 +1,6 @@
 /* Keeps a profile that grows by merging small, by giving up its exact times. */
-#ifndef SB_REPORT_STEPS_H
-#define SB_REPORT_STEPS_H
+#ifndef SB_MODEL_STEPS_H
+#define SB_MODEL_STEPS_H
 
 #include "model/profile.h"
 
@@ -17,5 +17,10 @@ struct sb_steps {
  * holds what happened in it. Totals do not change. Failure: -ENOMEM, with the profile still valid.
  */
 int sb_steps_apply(struct sb_steps *steps, struct sb_profile *profile);
+
+/* Leaves one piece of the sample in each step before `until_ns` that it touches, dated by the start
+ * of the step. New pieces go to the end of the profile. What lies later keeps its exact time. */
+int sb_steps_cut_sample(struct sb_profile *profile, size_t sample, int64_t step_ns,
+                        int64_t until_ns);
 
 #endif

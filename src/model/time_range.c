@@ -1,4 +1,4 @@
-#include "report/time_range.h"
+#include "model/time_range.h"
 
 #include "model/inspect.h"
 

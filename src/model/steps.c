@@ -1,8 +1,8 @@
-#include "report/steps.h"
+#include "model/steps.h"
 
 #include "base/clock.h"
 #include "model/merge.h"
-#include "report/time_range.h"
+#include "model/time_range.h"
 
 /* Moves a share of each of the sample's values to a new sample at another time. */
 static int split_off(struct sb_profile *profile, size_t sample, int64_t time_ns, int64_t part,
@@ -28,17 +28,19 @@ static int split_off(struct sb_profile *profile, size_t sample, int64_t time_ns,
     return 0;
 }
 
-/* Leaves one piece in each step that the sample touches, dated by the start of the step. */
-static int cut_at_edges(struct sb_profile *profile, size_t sample, int64_t step_ns)
+int sb_steps_cut_sample(struct sb_profile *profile, size_t sample, int64_t step_ns,
+                        int64_t until_ns)
 {
     struct sb_time_range rest = sb_sample_span(profile, sample);
     int64_t start_ns = rest.from_ns - rest.from_ns % step_ns;
     int error = 0;
 
-    for (; !error && rest.to_ns - start_ns > step_ns; rest.from_ns = start_ns += step_ns)
+    for (; !error && start_ns < until_ns && rest.to_ns - start_ns > step_ns;
+         rest.from_ns = start_ns += step_ns)
         error = split_off(profile, sample, start_ns, start_ns + step_ns - rest.from_ns,
                           rest.to_ns - rest.from_ns);
-    profile->samples.items[sample].time_ns = start_ns;
+    if (start_ns < until_ns)
+        profile->samples.items[sample].time_ns = start_ns;
     return error;
 }
 
@@ -77,7 +79,7 @@ int sb_steps_apply(struct sb_steps *steps, struct sb_profile *profile)
      */
     for (size_t i = outgrown ? 0 : steps->cut_count; !error && i < count; i++)
         if (profile->samples.items[i].time_ns != SB_NO_TIME)
-            error = cut_at_edges(profile, i, steps->step_ns);
+            error = sb_steps_cut_sample(profile, i, steps->step_ns, INT64_MAX);
     if (outgrown) {
         error = sb_profile_coarsen(profile, profile->samples.count, steps->step_ns) ?: error;
         steps->added_up_count = profile->samples.count;

@@ -1,7 +1,7 @@
 /* What part of a profile lies in a range of time. tests/vectors/ranges.json holds the page to the
  * same rule. */
-#ifndef SB_REPORT_TIME_RANGE_H
-#define SB_REPORT_TIME_RANGE_H
+#ifndef SB_MODEL_TIME_RANGE_H
+#define SB_MODEL_TIME_RANGE_H
 
 #include "model/profile.h"
 
