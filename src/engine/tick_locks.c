@@ -36,7 +36,7 @@ struct sb_timed_thread {
     uint64_t running_ns; /* 0 if it has not been */
     uint64_t sleeps, running_at_sleeps_ns;
     struct sb_rhythm *rhythm;
-    uint32_t steady_samples, overcounted_samples; /* in a row */
+    uint32_t steady_samples, overcounted_samples; /* of late */
     struct sb_stack_watch *watch;
     uint64_t next_watch_ns;
     uint32_t young_tids[]; /* of the rhythm's samples, for YOUNG_THREADS */
@@ -237,7 +237,8 @@ static void judge_beside_perf(struct sb_tick_locks *locks, struct sb_image *imag
         return;
     bool is_overcounted = lapse.counted_us > lapse.exact_us + lapse.exact_us / 25;
 
-    thread->overcounted_samples = is_overcounted ? thread->overcounted_samples + 1 : 0;
+    thread->overcounted_samples = is_overcounted ? thread->overcounted_samples + 1
+                                                 : SB_MAX(thread->overcounted_samples, 2) - 2;
     if (thread->overcounted_samples == SB_RHYTHM_FIRST_VERDICT / 2 &&
         sleeps_often(locks, image, thread) &&
         sb_perf_clocks_insist(locks->perf_clocks, image, thread->tid))
