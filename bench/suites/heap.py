@@ -16,7 +16,7 @@ from support.processes import Command
 JEMALLOC = "libjemalloc.so.2"
 DEFAULT_INTERVAL = 512 << 10
 
-PERL = """my %h; for my $r (1..8) { for my $i (1..100000) { $h{"key$i"} = [$i, "v" x ($i % 50)] }
+PERL = """my %h; for my $r (1..4) { for my $i (1..100000) { $h{"key$i"} = [$i, "v" x ($i % 50)] }
           %h = () }"""
 PYTHON = """
 import json
@@ -58,7 +58,7 @@ def bench_pair() -> Iterator[Row]:
     """The CPU is sampled once a second, which leaves the cost of the heap's sampling."""
     cases = [("", 1, 0), (", every core", os.cpu_count() or 1, 0), (", 10 GB live", 1, 10 << 10)]
     for case, threads, live_mib in cases:
-        arguments = threads, 30_000_000, live_mib
+        arguments = threads, 20_000_000, live_mib
         command = on_jemalloc(*arguments)
         times = side_by_side(
             7,
