@@ -92,9 +92,9 @@ int sb_relay_add(struct sb_recording *recording, struct sb_process *process, con
             .snapshot = { SB_MIN(head->time_ns, sb_now_ns()), head->weight_ns, .tid = head->tid,
                           .extra = extra, .extra_bytes = head->extra_bytes,
                           .mode = head->mode % SB_MODES },
-            .walk = &(struct sb_walk){ frames.items, frames.count, (enum sb_walk_end)head->end },
         };
 
+        job.walk = &(struct sb_walk){ frames.items, frames.count, (enum sb_walk_end)head->end };
         memcpy(job.snapshot.thread_name, head->thread_name, sizeof head->thread_name - 1);
         result = sb_recording_add_snapshot(recording, &job);
     }
