@@ -22,7 +22,7 @@ def seconds(command: Command) -> float:
 
 def bench_wall_time() -> Iterator[Row]:
     require("micromamba")
-    script: Command = [interpreter("Debian"), PROGRAMS / "script.py", 30]
+    script: Command = [interpreter("Debian"), PROGRAMS / "script.py", 20]
     output = open_directory() / "profile"
     spy: Command = [conda_prefix("py-spy") / "bin/py-spy", "record", "-r", 1000, "-o", output]
     times = side_by_side(
@@ -31,9 +31,9 @@ def bench_wall_time() -> Iterator[Row]:
         ours=lambda: float(ours(script, 1000).outcome.stdout.split()[1]),
     )
     yield Row("A script at 1 kHz: wall time", times["ours"], "bare", times["bare"], "s", 1.03)
-    for options in [], ["--native"]:
-        peer_s = seconds([*spy, *options, "--", *script])
-        yield Row(" ".join(["py-spy", *options]), peer_s, "bare", times["bare"], "s")
+    for options in "", "--native":
+        peer_s = seconds([*spy, *options.split(), "--", *script])
+        yield Row(f"py-spy {options}".strip(), peer_s, "bare", times["bare"], "s")
 
 
 def under_python(release: str, threads: int, probe: Command, hz: int) -> Profiled:
