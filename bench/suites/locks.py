@@ -49,7 +49,7 @@ def bench_contended() -> Iterator[Row]:
     reads = [*reads, "--threads=8", "--cache_numshardbits=0", "--cache_size=100000000"]
 
     def rate(tool: Tool) -> float:
-        return float(re.findall(r"(\d+) ops/sec", tool(reads).stdout)[0])
+        return float(re.findall(r"micros/op (\d+) ops/sec", tool(reads).stdout)[0])
 
     every = tools() | {"with_cpu": lambda command: recorded(command, "--locks")}
     rates = side_by_side(15, **{name: partial(rate, tool) for name, tool in every.items()})

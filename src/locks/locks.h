@@ -50,14 +50,14 @@ struct sb_call_site {
 
 /* ---- slots.c: how long the waiters of each lock have waited since it was last blamed ---- */
 
-enum { SB_HOT_FILTER_SIZE = 1 << 14, SB_SLOTS_PER_BUCKET = 4, SB_SLOT_BUCKETS = 1024 };
+enum { SB_HOT_FILTER_SIZE = 1 << 16, SB_SLOTS_PER_BUCKET = 4, SB_SLOT_BUCKETS = 1024 };
 
 /* Set for every lock that has ever been waited for. The others are not looked at further. */
 extern SB_HIDDEN _Atomic uint8_t sb_hot_filter[SB_HOT_FILTER_SIZE];
 
 static inline _Atomic uint8_t *sb_hot_flag(const void *lock)
 {
-    return &sb_hot_filter[((uintptr_t)lock >> 3) % SB_HOT_FILTER_SIZE];
+    return &sb_hot_filter[(uintptr_t)lock % SB_HOT_FILTER_SIZE];
 }
 
 static inline unsigned sb_is_hot(const void *lock)
