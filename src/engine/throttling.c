@@ -76,8 +76,8 @@ static void look_at_group(struct sb_throttling *throttling, struct sb_limited_gr
     if (throttling->groups.count == MAX_GROUPS || !update(&group))
         return;
     group.first_ns = group.latest_ns;
-    if (!(group.path = strdup(group.path)) || SB_ARRAY_PUSH(&throttling->groups, group) < 0)
-        free(group.path);
+    if (SB_ARRAY_RESERVE(&throttling->groups, 1) == 0 && (group.path = strdup(group.path)))
+        throttling->groups.items[throttling->groups.count++] = group;
 }
 
 /* A limit may be on any ancestor. In a container, the root may also stand for the whole path. */

@@ -59,7 +59,8 @@ static bool find_next(void)
     find_all();
     sb_locks_thread.is_seeking = false;
     errno = saved_errno;
-    return is_found = true;
+    is_found = true;
+    return true;
 }
 
 __attribute__((constructor)) void sb_locks_prepare(void)

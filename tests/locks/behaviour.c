@@ -118,11 +118,11 @@ static void unlock(void *unused)
 static void *be_cancelled_later(void *unused)
 {
     pthread_barrier_wait(&barrier);
-    int result = pthread_mutex_lock(mutex);
+    volatile int result = pthread_mutex_lock(mutex);
 
     pthread_cleanup_push(unlock, NULL);
     while (result == 0)
-        pthread_cond_wait(&condition, mutex);
+        result = pthread_cond_wait(&condition, mutex);
     pthread_cleanup_pop(0);
     return unused;
 }

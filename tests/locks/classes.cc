@@ -57,7 +57,7 @@ int main(int, char **words)
     if (kind == "std")
         take_turns(guilty<std::mutex>, victim<std::mutex>, total_ns);
     else if (kind == "shared")
-        take_turns(guilty<std::shared_mutex>, victim<std::shared_mutex>, total_ns);
+        take_turns(guilty<std::shared_timed_mutex>, victim<std::shared_timed_mutex>, total_ns);
     else
         take_turns(guilty<Abseil>, victim<Abseil>, total_ns);
     idlers.Lock();

@@ -1,6 +1,6 @@
 /* Usage: embedding profile|windows|refused SCENE... */
 #define MAIN play_scene
-#include "scenes.c"
+#include "scenes.c" /* NOLINT(bugprone-suspicious-include): the same scenes, another main */
 
 #include <errno.h>
 #include <stackbeat/always_on.h>

@@ -133,7 +133,7 @@ def test_cpp(kind):
     libraries = run(["pkg-config", "--libs", "absl_synchronization"]).stdout.split()
     program = compile_program(HERE / "classes.cc", "-std=c++17", *SCENE_FLAGS, *libraries)
     outcome, locks = record_locks([program, kind, 20_000, 300])
-    name = {"std": "the_lock<std::mutex>", "shared": "the_lock<std::shared_mutex>"}
+    name = {"std": "the_lock<std::mutex>", "shared": "the_lock<std::shared_timed_mutex>"}
     locks.check(outcome.stdout, lock=name.get(kind, "lock in victim<Abseil>"))
 
 
