@@ -67,7 +67,8 @@ static uint8_t choose_perf_signal(struct sb_target *target, const ucontext_t *co
         return 0;
     if (target->birth_period_ns) {
         target->birth_period_ns = 0;
-        return target->perf_signal = SB_PERF_BY_RESERVED;
+        target->perf_signal = SB_PERF_BY_RESERVED;
+        return SB_PERF_BY_RESERVED;
     }
     uint8_t offer = sb_ring_settings(&capture->ring)->perf_offer;
     uint64_t least_age_ns = offer == SB_PERF_FOR_ALL ? capture->tick_ns / 2 : RATIONED_AGE_NS;
