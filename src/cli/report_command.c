@@ -10,7 +10,7 @@
 #include "report/breakdown.h"
 #include "report/callers.h"
 #include "report/heap_overview.h"
-#include "report/interpreter.h"
+#include "report/hide.h"
 #include "report/lines.h"
 #include "report/lock_overview.h"
 #include "report/overview.h"

@@ -5,12 +5,11 @@
 #include "base/error.h"
 #include "capture/target.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_NOTES = 6, ROUNDING_STRIDES = 3 };
+enum { ROUNDING_STRIDES = 3 };
 
 int sb_recording_create(const struct sb_recording_options *options, struct sb_recording **out)
 {
@@ -184,22 +183,4 @@ void sb_recording_describe_clocks(const struct sb_recording *recording, char *te
                                        clocks[slot]);
     if (length == 0)
         snprintf(text, size, "timer");
-}
-
-int sb_recording_note(struct sb_recording *recording, const char *format, ...)
-{
-    char text[640];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    for (size_t i = 0; i < recording->notes.count; i++)
-        if (i + 1 == MAX_NOTES || strcmp(recording->notes.items[i], text) == 0)
-            return 0;
-    char *note = strdup(text);
-    if (note && SB_ARRAY_PUSH(&recording->notes, note) == 0)
-        return 0;
-    free(note);
-    return sb_fail_no_memory();
 }

@@ -7,10 +7,13 @@
 #include "engine/recording.h"
 #include "python/words.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { MAX_NOTES = 6 };
 
 int sb_recording_submit(struct sb_recording *recording, struct sb_job *job)
 {
@@ -52,6 +55,24 @@ int sb_recording_add_snapshot(struct sb_recording *recording, struct sb_job *job
         recording->window.samples += snapshot->value > 0;
     }
     return snapshot->value ? sb_recording_submit(recording, job) : 0;
+}
+
+int sb_recording_note(struct sb_recording *recording, const char *format, ...)
+{
+    char text[640];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (size_t i = 0; i < recording->notes.count; i++)
+        if (i + 1 == MAX_NOTES || strcmp(recording->notes.items[i], text) == 0)
+            return 0;
+    char *note = strdup(text);
+    if (note && SB_ARRAY_PUSH(&recording->notes, note) == 0)
+        return 0;
+    free(note);
+    return sb_fail_no_memory();
 }
 
 int sb_recording_learn_python(struct sb_recording *recording, const struct sb_snapshot *snapshot)

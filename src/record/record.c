@@ -15,7 +15,7 @@
 #include "record/span.h"
 #include "record/status_line.h"
 #include "record/summary.h"
-#include "report/interpreter.h"
+#include "report/hide.h"
 
 #include <errno.h>
 #include <fcntl.h>

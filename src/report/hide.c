@@ -1,6 +1,7 @@
 #include "report/hide.h"
 
 #include "base/error.h"
+#include "model/merge.h"
 #include "report/interpreter.h"
 #include "report/pattern.h"
 
@@ -96,5 +97,25 @@ int sb_hiding_apply(const struct sb_hiding *hiding, struct sb_profile *profile)
                 ?: (hiding->interpreter ? sb_frames_mark_interpreter(&frames, profile) : 0)
                 ?: hide_frames(hiding, profile, &frames);
     sb_frames_deinit(&frames);
+    return error;
+}
+
+int sb_fold_interpreter(const struct sb_profile *profile, struct sb_profile **out)
+{
+    struct sb_profile *draft = NULL, *folded = NULL;
+
+    *out = NULL;
+    if (!sb_profile_has_python(profile))
+        return 0;
+    int error = sb_profile_create(&draft)
+        ?: sb_profile_merge(draft, profile, NULL)
+        ?: sb_hiding_apply(&(struct sb_hiding){ .interpreter = true }, draft)
+        ?: sb_profile_create(&folded) ?: sb_profile_merge(folded, draft, NULL);
+
+    sb_profile_destroy(draft);
+    if (error)
+        sb_profile_destroy(folded);
+    else
+        *out = folded;
     return error;
 }

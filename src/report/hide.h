@@ -21,4 +21,8 @@ static inline bool sb_hiding_is_set(const struct sb_hiding *hiding)
  * new profile drops those. Failure: -ENOMEM, or -EINVAL for a bad pattern. */
 int sb_hiding_apply(const struct sb_hiding *hiding, struct sb_profile *profile);
 
+/* Makes a copy without the Python interpreter's frames, or sets *out to NULL if the profile has no
+ * Python frames. */
+int sb_fold_interpreter(const struct sb_profile *profile, struct sb_profile **out);
+
 #endif

@@ -1,8 +1,6 @@
 #include "report/interpreter.h"
 
 #include "base/error.h"
-#include "model/merge.h"
-#include "report/hide.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +18,7 @@ static bool is_python(const struct sb_profile *profile, uint32_t mapping)
     return !strcmp(sb_profile_module_name(profile, mapping), SB_PYTHON_PATH);
 }
 
-static bool has_python(const struct sb_profile *profile)
+bool sb_profile_has_python(const struct sb_profile *profile)
 {
     for (uint32_t mapping = 1; mapping < profile->mappings.count; mapping++)
         if (is_python(profile, mapping))
@@ -66,7 +64,7 @@ static bool is_interpreters(const struct sb_named_frame *frame, enum share share
 
 int sb_frames_mark_interpreter(struct sb_frames *frames, const struct sb_profile *profile)
 {
-    if (!has_python(profile))
+    if (!sb_profile_has_python(profile))
         return 0;
     uint8_t *shares = calloc(profile->mappings.count, sizeof *shares);
     if (!shares)
@@ -83,24 +81,4 @@ int sb_frames_mark_interpreter(struct sb_frames *frames, const struct sb_profile
     }
     free(shares);
     return 0;
-}
-
-int sb_fold_interpreter(const struct sb_profile *profile, struct sb_profile **out)
-{
-    struct sb_profile *draft = NULL, *folded = NULL;
-
-    *out = NULL;
-    if (!has_python(profile))
-        return 0;
-    int error = sb_profile_create(&draft)
-        ?: sb_profile_merge(draft, profile, NULL)
-        ?: sb_hiding_apply(&(struct sb_hiding){ .interpreter = true }, draft)
-        ?: sb_profile_create(&folded) ?: sb_profile_merge(folded, draft, NULL);
-
-    sb_profile_destroy(draft);
-    if (error)
-        sb_profile_destroy(folded);
-    else
-        *out = folded;
-    return error;
 }

@@ -4,10 +4,9 @@
 
 #include "report/frames.h"
 
+bool sb_profile_has_python(const struct sb_profile *profile);
+
 /* Sets `is_interpreter`. Without Python frames in the profile, no frame has it. */
 int sb_frames_mark_interpreter(struct sb_frames *frames, const struct sb_profile *profile);
-
-/* Makes a copy without those frames, or sets *out to NULL if the profile has no Python frames. */
-int sb_fold_interpreter(const struct sb_profile *profile, struct sb_profile **out);
 
 #endif

@@ -22,7 +22,7 @@ static bool has_time_left(struct sb_tracee tracee, uint64_t timeout_address)
 
 /* On a stream, the last message that was counted may lack its end. */
 static bool plan_last_message(const struct sb_tracee_file *socket, bool is_input,
-                              const struct sb_ptrace_call *whole, struct sb_step *step)
+                              const struct sb_ptrace_call *whole, struct sb_call_step *step)
 {
     uint64_t address = whole->arguments[1] + (uint64_t)(whole->result - 1) * sizeof(struct mmsghdr);
     uint64_t *arguments = step->call.arguments;
@@ -39,13 +39,13 @@ static bool plan_last_message(const struct sb_tracee_file *socket, bool is_input
 }
 
 static bool plan_messages(struct sb_tracee tracee, const struct sb_ptrace_call *whole,
-                          struct sb_step *step)
+                          struct sb_call_step *step)
 {
     struct sb_tracee_file socket = sb_tracee_find_file(tracee, whole->arguments[0]);
     bool is_input = whole->number == SYS_recvmmsg;
     uint64_t count = (uint32_t)whole->arguments[2], done = (uint64_t)whole->result;
     uint64_t flags = whole->arguments[3];
-    struct sb_step attempt = *step;
+    struct sb_call_step attempt = *step;
 
     if (flags & (MSG_DONTWAIT | MSG_ERRQUEUE) || !sb_tracee_file_is_blocking(&socket) ||
         (is_input && (flags & MSG_WAITFORONE || !has_time_left(tracee, whole->arguments[4]))))
@@ -61,7 +61,7 @@ static bool plan_messages(struct sb_tracee tracee, const struct sb_ptrace_call *
     return done < count;
 }
 
-static bool plan_io_events(const struct sb_ptrace_call *whole, struct sb_step *step)
+static bool plan_io_events(const struct sb_ptrace_call *whole, struct sb_call_step *step)
 {
     uint64_t *arguments = step->call.arguments, done = (uint64_t)whole->result;
 
@@ -88,7 +88,7 @@ static bool ring_lacks_completions(struct sb_tracee tracee, int descriptor, uint
 /* io_uring_enter hides a wait that was cut behind the number submitted, or behind 0 if there is any
  * completion. A wait for one completion returns at once if it is not needed. */
 static bool plan_ring_wait(struct sb_tracee tracee, const struct sb_ptrace_call *whole,
-                           struct sb_step *step)
+                           struct sb_call_step *step)
 {
     enum { GET_EVENTS = 1, REGISTERED_RING = 16 };
     uint32_t submitted = (uint32_t)whole->arguments[1], wanted = (uint32_t)whole->arguments[2];
@@ -105,7 +105,7 @@ static bool plan_ring_wait(struct sb_tracee tracee, const struct sb_ptrace_call 
 }
 
 bool sb_step_plan_batch(struct sb_tracee tracee, const struct sb_ptrace_call *whole,
-                        struct sb_step *step)
+                        struct sb_call_step *step)
 {
     switch (whole->number) {
     case SYS_sendmmsg:

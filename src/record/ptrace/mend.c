@@ -103,9 +103,9 @@ static bool repeat(struct sb_mend *mend, struct sb_tracee tracee, const struct s
 static bool plan_step(struct sb_mend *mend, struct sb_tracee tracee,
                       const struct sb_ptrace_call *whole)
 {
-    struct sb_step *step = &mend->step;
+    struct sb_call_step *step = &mend->step;
 
-    *step = (struct sb_step){
+    *step = (struct sb_call_step){
         .call = *whole,
         .peeked_bytes = mend->has_step ? step->peeked_bytes : 0,
         .scratch_address = sb_tracee_scratch(&mend->registers, sizeof step->scratch),
@@ -119,7 +119,7 @@ static bool plan_step(struct sb_mend *mend, struct sb_tracee tracee,
 static bool take_step(struct sb_mend *mend, struct sb_tracee tracee,
                       const struct sb_ptrace_call *whole, bool is_unfinished)
 {
-    const struct sb_step *step = &mend->step;
+    const struct sb_call_step *step = &mend->step;
 
     if (!plan_step(mend, tracee, whole))
         return false;
@@ -137,7 +137,7 @@ static bool take_step(struct sb_mend *mend, struct sb_tracee tracee,
 }
 
 /* Adds what a step has done to the whole call. Returns that amount, or 0 if the call is over. */
-static uint64_t account(struct sb_step *step, struct sb_tracee tracee, uint64_t done,
+static uint64_t account(struct sb_call_step *step, struct sb_tracee tracee, uint64_t done,
                         struct sb_ptrace_call *whole)
 {
     struct sb_step_scratch after = step->scratch;
@@ -173,7 +173,7 @@ static uint64_t account(struct sb_step *step, struct sb_tracee tracee, uint64_t 
 static bool end_step(struct sb_mend *mend, struct sb_tracee tracee, int64_t result,
                      bool was_disturbed)
 {
-    struct sb_step *step = &mend->step;
+    struct sb_call_step *step = &mend->step;
     struct sb_ptrace_call whole;
     uint64_t done = 0;
 

@@ -20,7 +20,7 @@ struct sb_mend {
 
     /* The rest is private. */
     struct user_regs_struct registers; /* the program's, with the result so far */
-    struct sb_step step;
+    struct sb_call_step step;
 };
 
 struct sb_mend_occasion {

@@ -23,7 +23,7 @@ enum sb_step_purpose {
     SB_STEP_ONLY_WAITS,      /* the call's result stays as it is */
 };
 
-struct sb_step {
+struct sb_call_step {
     struct sb_ptrace_call call;
     enum sb_step_purpose purpose;
     uint64_t wanted;   /* the bytes, messages or events that it asks for */
@@ -40,16 +40,16 @@ struct sb_step {
 
 /* For the calls that count bytes. */
 bool sb_step_plan_transfer(struct sb_tracee tracee, const struct sb_ptrace_call *whole,
-                           struct sb_step *step);
+                           struct sb_call_step *step);
 
 /* For the calls that count messages or events. */
 bool sb_step_plan_batch(struct sb_tracee tracee, const struct sb_ptrace_call *whole,
-                        struct sb_step *step);
+                        struct sb_call_step *step);
 
 /* For the rest of one message on a stream. Leaves its header in the scratch space. */
 bool sb_step_plan_message(const struct sb_tracee_file *socket, const struct msghdr *message,
                           uint64_t done_bytes, bool is_input, uint64_t *flags,
-                          struct sb_step *step);
+                          struct sb_call_step *step);
 
 /* Whether a socket call with these flags waits until all of a stream's bytes are moved. */
 bool sb_step_moves_whole_stream(const struct sb_tracee_file *socket, bool is_input, uint64_t flags);

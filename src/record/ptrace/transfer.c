@@ -73,7 +73,7 @@ bool sb_step_moves_whole_stream(const struct sb_tracee_file *socket, bool is_inp
 
 /* Returns how many bytes a read from a device waits for. */
 static uint64_t goal_of_device_read(const struct sb_tracee_file *file, uint64_t done_bytes,
-                                    struct sb_step *step)
+                                    struct sb_call_step *step)
 {
     enum { LAST_MEMORY_DEVICE = 9 }; /* /dev/zero, /dev/urandom and their like */
     struct termios terminal;
@@ -104,7 +104,7 @@ static uint64_t goal_of_socket_read(const struct sb_tracee_file *file, uint64_t 
 
 /* Returns how many bytes the call, left alone, moves before it returns, if it has room for them. */
 static uint64_t goal_of(const struct layout *layout, const struct sb_tracee_file *file,
-                        uint64_t flags, uint64_t done_bytes, struct sb_step *step)
+                        uint64_t flags, uint64_t done_bytes, struct sb_call_step *step)
 {
     mode_t mode = file->status.st_mode;
     bool moves_all = layout->role == FILLS;
@@ -126,7 +126,7 @@ static uint64_t goal_of(const struct layout *layout, const struct sb_tracee_file
 /* Replaces a vector with one for the bytes after `done_bytes`, at most `step->wanted` of them: its
  * own tail if that starts there, or else the rest of one buffer. */
 static bool narrow_vector(struct sb_tracee tracee, uint64_t done_bytes, uint64_t *vector,
-                          uint64_t *count, struct sb_step *step)
+                          uint64_t *count, struct sb_call_step *step)
 {
     struct iovec buffers[IOV_MAX];
     uint64_t first = 0, rest_bytes = 0;
@@ -163,7 +163,8 @@ static uint64_t flags_for_rest(uint64_t flags, bool is_input)
 }
 
 bool sb_step_plan_message(const struct sb_tracee_file *socket, const struct msghdr *message,
-                          uint64_t done_bytes, bool is_input, uint64_t *flags, struct sb_step *step)
+                          uint64_t done_bytes, bool is_input, uint64_t *flags,
+                          struct sb_call_step *step)
 {
     uint64_t vector = (uintptr_t)message->msg_iov, count = message->msg_iovlen;
 
@@ -187,7 +188,7 @@ bool sb_step_plan_message(const struct sb_tracee_file *socket, const struct msgh
 }
 
 static bool narrow(const struct layout *layout, const struct sb_tracee_file *file,
-                   uint64_t done_bytes, struct sb_step *step)
+                   uint64_t done_bytes, struct sb_call_step *step)
 {
     uint64_t *data = &step->call.arguments[layout->data];
     struct msghdr message;
@@ -212,7 +213,7 @@ static bool narrow(const struct layout *layout, const struct sb_tracee_file *fil
 }
 
 bool sb_step_plan_transfer(struct sb_tracee tracee, const struct sb_ptrace_call *whole,
-                           struct sb_step *step)
+                           struct sb_call_step *step)
 {
     const struct layout *layout = find_layout(whole->number);
     uint64_t done_bytes = (uint64_t)whole->result, *arguments = step->call.arguments;
@@ -234,8 +235,9 @@ bool sb_step_plan_transfer(struct sb_tracee tracee, const struct sb_ptrace_call 
         return false;
     if (flags & MSG_PEEK) {
         /* It has taken nothing, so it starts over. Only TCP waits for all in a peek. */
-        *step =
-            (struct sb_step){ .call = *whole, .purpose = SB_STEP_REPLACES, .wanted = UINT64_MAX };
+        *step = (struct sb_call_step){ .call = *whole,
+                                       .purpose = SB_STEP_REPLACES,
+                                       .wanted = UINT64_MAX };
         return sb_tracee_socket_kind(&file) == SB_SOCKET_NETWORK_STREAM;
     }
     if (layout->offset != NONE && (int64_t)arguments[layout->offset] >= 0)

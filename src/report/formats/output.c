@@ -8,7 +8,7 @@
 #include "report/formats/html.h"
 #include "report/formats/speedscope.h"
 #include "report/formats/svg.h"
-#include "report/interpreter.h"
+#include "report/hide.h"
 
 #include <errno.h>
 #include <stdlib.h>
