@@ -32,7 +32,7 @@ WAYS = [
 ]
 
 
-def make_program(seed):
+def make_program(seed, total_ms):
     """Half of the periods are in step with the tick, as those of audio and control loops are."""
     choose = random.Random(seed)
     in_step = choose.choice([1000, TICK_US, 2 * TICK_US, 5000])
@@ -41,7 +41,6 @@ def make_program(seed):
     shares = [choose.uniform(1, 3), choose.uniform(1, 3), choose.choice([0, choose.uniform(1, 3)])]
     lengths_us = [round(busy_us * share / sum(shares)) for share in shares]
     shape = {"depth": choose.choice([0, 30, 300]), "rounds_per_thread": choose.choice([0, 0, 1, 10])}
-    total_ms = 3000 if FULL else 500
     return Program(total_ms, period_us, choose.randrange(period_us), *lengths_us, **shape)
 
 
@@ -76,7 +75,9 @@ def check_shares(program, interface, rights, hz):
 @pytest.mark.parametrize("number", range(40 if FULL else 3))
 @pytest.mark.parametrize(("interface", "rights", "hz"), WAYS)
 def test_seeded_programs(interface, rights, hz, number):
-    check_shares(make_program(f"{interface} {rights} {number}"), interface, rights, hz)
+    # The timer alone can take a second to show that work is in step with the tick.
+    total_ms = 3000 if FULL else 500 if has_perf(rights) or interface == "pid" else 1500
+    check_shares(make_program(f"{interface} {rights} {number}", total_ms), interface, rights, hz)
 
 
 @IN_STEP
