@@ -77,10 +77,12 @@ def check_times(claims, profile, queued_ms=0):
         assert -error <= excess <= error + queued_ms, f"{message}, in {profile}"
 
 
-def check_elapsed(claims, profile):
+def check_elapsed(claims, profile, queued_ms):
+    """A wait for a CPU goes to the samples after it, which may be in the next stage."""
     for stack, pieces_ms in claims.elapsed_ms.items():
         found, truth = profile.under(*stack), sum(pieces_ms)
-        assert abs(found - truth) <= sampling_error_ms(pieces_ms), f"{stack}: {truth}, {profile}"
+        error = sampling_error_ms(pieces_ms) + queued_ms
+        assert abs(found - truth) <= error, f"{stack}: {truth}, {profile}"
 
 
 def check_total(claims, profile, may_exceed=False):

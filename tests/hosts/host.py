@@ -97,6 +97,10 @@ def read_stacks(path, *options, hz=1000):
     return folded
 
 
+def read_queued_ms(path):
+    return read_stacks(path).total - read_stacks(path, "--label", "state!=runnable").total
+
+
 def profile_command(command, how, interface, mode="cpu", hz=1000):
     """Returns the outcome and the path of the profile. `how` holds the keywords of run()."""
     path = open_directory() / "profile.pb.gz"
@@ -133,7 +137,7 @@ class Trial:
         check_total(self.claims, self.running, may_exceed=self.is_wall)
         check_whole(self.claims, self.all)
         if self.is_wall:
-            check_elapsed(self.claims, self.all)
+            check_elapsed(self.claims, self.all, read_queued_ms(self.path))
 
     def check_agreement(self, other):
         """The runs differ in length, so each is measured from its own truth."""

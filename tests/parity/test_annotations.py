@@ -9,7 +9,7 @@ import pytest
 from claims import TICK_MS, Claims, check_elapsed, sampling_error_ms
 from fleet.pprof_files import Profile, read_spool
 from fleet.receiver import Receiver
-from host import profile_command, read_stacks
+from host import profile_command, read_queued_ms, read_stacks
 from support import LIBRARY_FLAGS, Setting, compile_program, compile_text, open_directory, pprof
 from support import run, stackbeat
 
@@ -73,7 +73,7 @@ def test_times(result):
         assert excess >= -sampling_error_ms(pieces_ms), stack
         assert result.mode == "wall" or excess <= sampling_error_ms(pieces_ms), stack
     if result.mode == "wall":
-        check_elapsed(result.claims, read_stacks(result.path))
+        check_elapsed(result.claims, read_stacks(result.path), read_queued_ms(result.path))
 
 
 def test_label_of_a_thread(result):
