@@ -29,7 +29,7 @@ static bool has_cycle(const struct sb_rhythm *rhythm, uint32_t length)
         strays += found[i] > most / 4 ? 0 : found[i];
     }
     return points < length && 24 + 8 * points * points <= rhythm->count &&
-           strays * 4 * (length + points) <= rhythm->count * (length - points);
+           strays * 4 * (length + points) <= rhythm->count * (length - points) / points;
 }
 
 static bool is_in_step(const struct sb_rhythm *rhythm)
