@@ -89,7 +89,8 @@ int sb_collection_post(void *context, const struct sb_job *posted)
 void sb_collection_post_failure(struct sb_collection *collection, enum sb_gap gap,
                                 uint64_t weight_ns)
 {
-    sb_collection_post(collection, &(struct sb_job){ SB_JOB_GAP, .process = collection->process,
-                                                     .snapshot = { sb_now_ns(), weight_ns },
-                                                     .info.flags = SB_SAMPLE_FAILED, .gap = gap });
+    sb_collection_post(collection,
+                       &(struct sb_job){ SB_JOB_GAP, .process = collection->process,
+                                         .snapshot = { .time_ns = sb_now_ns(), .value = weight_ns },
+                                         .info.flags = SB_SAMPLE_FAILED, .gap = gap });
 }

@@ -100,7 +100,8 @@ static int add_source(struct sb_recorder *recorder, struct sb_attach_source *out
                                        .outside = outside,
                                        .ring = *ring,
                                        .joined_id = -1,
-                                       .preload = { agent->agent_path, agent->ring_entry } };
+                                       .preload = { .agent_path = agent->agent_path,
+                                                    .ring_entry = agent->ring_entry } };
     sb_ring_source_init(&agent->reader, recorder->recording, &agent->ring,
                         recorder->recording->options.period_ns, SB_AGENT_SIGNAL, perf_signals);
     agent->reader.serve_request = serve_request;
