@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
+#include "capture/signal_stack.h"
 #include "capture/vdso_clock.h"
 
 #include <errno.h>
@@ -125,6 +126,25 @@ static int read_registers(int pid, uint32_t tid, struct sb_registers *out)
     return out->value[SB_REG_SP] ? SB_THREAD_READ : -ESRCH;
 }
 
+/* The handler can wait for the lock on the process's mappings. Its stack ends in a note. */
+static bool is_in_handler(const struct sb_stack_copy *stack)
+{
+    enum { PAGE_BYTES = 4096, HANDLER_MAX_BYTES = 32 << 10 };
+    size_t limit = SB_MIN(stack->size_bytes, (size_t)HANDLER_MAX_BYTES);
+
+    for (size_t end = PAGE_BYTES - stack->address % PAGE_BYTES; end <= limit; end += PAGE_BYTES) {
+        struct sb_signal_stack note;
+
+        if (end < SB_SIGNAL_STACK_NOTE_BYTES)
+            continue;
+        memcpy(&note, stack->bytes + end - SB_SIGNAL_STACK_NOTE_BYTES, sizeof note);
+        if (note.address == stack->address + end - SB_SIGNAL_STACK_NOTE_BYTES &&
+            note.size_bytes == SB_SIGNAL_STACK_BYTES)
+            return true;
+    }
+    return false;
+}
+
 static int read_thread(struct sb_blocked_thread *thread, struct sb_stack_reader *reader,
                        struct sb_snapshot *out)
 {
@@ -142,7 +162,7 @@ static int read_thread(struct sb_blocked_thread *thread, struct sb_stack_reader 
     result = sb_blocked_thread_read_times(thread, reader->pid, &after);
     if (result < 0)
         return result;
-    if (sb_thread_has_run(&thread->times, &after))
+    if (sb_thread_has_run(&thread->times, &after) || is_in_handler(&out->stacks[0]))
         return SB_THREAD_RUNNING;
 
     char name[SB_THREAD_NAME_BYTES + 1]; /* with room for the newline */

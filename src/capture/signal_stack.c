@@ -42,7 +42,7 @@ struct sb_signal_stack *sb_signal_stack_take(size_t size_bytes)
     if (!stack && stack_count < MAX_STACKS)
         stack = map_stack(size_bytes);
     if (stack)
-        *stack = (struct sb_signal_stack){ .size_bytes = size_bytes };
+        *stack = (struct sb_signal_stack){ .size_bytes = size_bytes, .address = (uintptr_t)stack };
     return stack;
 }
 

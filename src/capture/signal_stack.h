@@ -26,6 +26,7 @@ struct sb_signal_stack {
     struct sb_stack_bounds thread; /* the stack that it was started on, if that is known */
     stack_t program;               /* what the program has set; its size is 0 for none */
     size_t size_bytes;             /* with this note */
+    uintptr_t address;             /* its own, by which it is known in a copy */
     volatile bool is_copying;      /* and has not faulted yet; see fault_guard.h */
 
     /* On their way to a new thread, as malloc() would give it an arena. */

@@ -108,7 +108,8 @@ enum sb_verdict sb_stack_watch_add(struct sb_stack_watch *watch, const struct sb
         struct word *word = &watch->words[i];
         uint64_t value;
 
-        if (read_word(watch, stack, i, &value)) {
+        /* A sample has zeros for a guard page, through which a peek reads. */
+        if (read_word(watch, stack, i, &value) && value != 0) {
             word->in_use++;
             word->same_at_tick += value == word->first;
         }

@@ -78,7 +78,7 @@ int main(void)
     sem_init(&destroyed, 0, 0);
     for (int i = 0; i < sized(1500, 100000); i++)
         run_one(i % ENDINGS);
-    spent("main;hot", hot(150));
+    spent("main;hot", hot(350));
     CHECK(count_timers() < 20);
     return finish();
 }
