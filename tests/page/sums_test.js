@@ -54,7 +54,7 @@ for (let seed = 1; seed <= 24; seed++) {
     const hidden = seed % 3 ? "" : "c|d";
     const recorded = profileIn(pageOf(all));
     const named = matchFunctions(recorded, hidden).functions;
-    const profile = simplify(recorded, folds, framesToHide(recorded, hides, false, named));
+    const profile = simplify(recorded, folds, framesToHide(recorded, hides, false, false, named));
     const filters = new Map([["thread", new Set(["/#.1", "/#.3"])]]);
     const allowed = allowedLabelSets(profile, findFacets(profile), filters);
     const weights = weigh(profile, allowed, [202 * MS, 802 * MS]);
