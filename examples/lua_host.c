@@ -24,7 +24,7 @@ static int each_row(lua_State *lua)
 static int compress_row(lua_State *lua)
 {
     (void)lua;
-    work_for_ms(1);
+    work_for_ms(5);
     return 0;
 }
 

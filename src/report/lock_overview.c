@@ -96,6 +96,22 @@ static int note_if_stuck(struct overview *overview, size_t sample)
     return 0;
 }
 
+/* The last window may be so short that a wait which ended in it seems open from the one before. */
+static int clear_if_ended(struct overview *overview, size_t sample)
+{
+    const struct sb_sample *samples = overview->view.samples.items;
+
+    if (label_of(overview, sample, SB_LABEL_LOCK_WAIT).text)
+        return 0;
+    struct sb_tally_row *row =
+        sb_tally_row(&overview->stuck, (uint64_t)label_of(overview, sample, SB_LABEL_PID).number,
+                     (uint64_t)label_of(overview, sample, SB_LABEL_TID).number);
+
+    if (row && samples[sample].time_ns > samples[row->note].time_ns)
+        row->total = 0;
+    return row ? 0 : sb_fail_no_memory();
+}
+
 static int add_up(struct overview *overview)
 {
     const struct sb_profile *profile = &overview->view;
@@ -118,6 +134,9 @@ static int add_up(struct overview *overview)
                     ?: add_to(&overview->holders, lock, user, caused, 0)
                     ?: (delay ? note_if_stuck(overview, i) : 0);
     }
+    for (size_t i = 0; !error && overview->stuck.rows.count && i < profile->samples.count; i++)
+        if (sb_profile_weight(profile, i))
+            error = clear_if_ended(overview, i);
     sb_tally_sort(&overview->locks);
     sb_tally_sort(&overview->holders);
     sb_tally_sort(&overview->waiters);
@@ -243,7 +262,7 @@ static void print_stuck(const struct overview *overview, bool in_deadlock)
     for (size_t i = 0; i < overview->stuck.rows.count; i++) {
         const struct sb_tally_row *row = &overview->stuck.rows.items[i];
 
-        if (is_deadlocked(overview, row->note) != in_deadlock ||
+        if (row->total == 0 || is_deadlocked(overview, row->note) != in_deadlock ||
             (!in_deadlock && row->total < INT64_C(100000000)))
             continue;
         if (count++ == 0 && !printer->json)

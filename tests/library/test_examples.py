@@ -52,6 +52,6 @@ def test_lua_functions_lie_between_the_c_frames(work):
     callback = [*outer, "each_row", "luaV_execute", "? (pages.lua:18)"]
     in_c = profile.under(*callback, "compress_row")
     in_script = profile.under(*callback, "checksum (pages.lua:3)")
-    assert in_c >= 100 and in_script > 0
+    assert in_c >= 500 and in_script > 0
     assert in_c + in_script >= 0.85 * profile.total, profile
     assert profile.under("validate (pages.lua:11)", "checksum (pages.lua:3)") == 0

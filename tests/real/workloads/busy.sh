@@ -14,5 +14,8 @@ for name in TERM SEGV TRAP PROF; do
     echo "$name $?"
 done
 yes | head -n 1
-grep -E '^Sig(Blk|Ign)' /proc/self/status
+# Signals 32 and 33 are libc's own, and whether they are ignored depends on how the test was started.
+grep -E '^Sig(Blk|Ign)' /proc/self/status | while read -r name mask; do
+    printf '%s %x\n' "$name" $((0x$mask & ~0x180000000))
+done
 echo 'done'
