@@ -40,8 +40,9 @@ test: test-programs sanitized-programs tsan-programs $(NODE_TOOLS)
 	@cd $(BUILD) && $(CTEST) -N | grep -q 'Test *#' || { echo "No test matches $(ONLY)"; exit 1; }
 	cd $(BUILD)/sanitized && $(CTEST) -L 'unit|fuzz' $(if $(ONLY),--no-tests=ignore)
 	cd $(BUILD)/tsan && $(CTEST) -L threads $(if $(ONLY),--no-tests=ignore)
-	cd $(BUILD) && $(CTEST) -LE shares $(if $(ONLY),--no-tests=ignore)
+	cd $(BUILD) && $(CTEST) -LE 'shares|alone' $(if $(ONLY),--no-tests=ignore)
 	cd $(BUILD) && $(CTEST) -L shares $(if $(ONLY),--no-tests=ignore)
+	cd $(BUILD) && flock busy.lock $(CTEST) -L alone $(if $(ONLY),--no-tests=ignore)
 
 test-arm64:
 	@scripts/install-packages build test arm64

@@ -39,12 +39,10 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES TIMEOUT 400 LABELS end-to-end
                        ENVIRONMENT "STACKBEAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
   # These judge shares of time, so they run beside each other but not beside builds and browsers.
-  if(name MATCHES "^(hosts|parity|record|outside|platforms)/")
+  # The timer clock's shares are right only on cores that are otherwise idle.
+  if(name MATCHES "_alone$|^hosts/test_parity$")
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON LABELS "end-to-end;alone" TIMEOUT 900)
+  elseif(name MATCHES "^(hosts|parity|record|outside|platforms)/")
     set_property(TEST ${name} APPEND PROPERTY LABELS shares)
   endif()
-  if(name MATCHES "_alone$")
-    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
-  endif()
 endforeach()
-# The longest starts first.
-set_tests_properties(hosts/test_parity PROPERTIES COST 1000 TIMEOUT 900)

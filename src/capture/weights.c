@@ -118,7 +118,7 @@ static int64_t weigh_tick(struct sb_target *target, const struct lapse *lapse, i
     int64_t miscount_ns = lapse->exact_ns - lapse->user_ns - lapse->system_ns;
     int64_t leeway_ns = LEEWAY_STRIDES * stride_ns(target);
     bool is_steady = __builtin_labs(miscount_ns) <= (int64_t)target->capture->tick_ns / 16;
-    int64_t set_aside_ns = is_steady ? SB_MAX(target->owed_ns - leeway_ns, 0) : 0;
+    int64_t set_aside_ns = is_steady ? SB_MAX(target->owed_ns - leeway_ns / 4, 0) : 0;
     int64_t owed_ns = target->owed_ns - set_aside_ns;
     int64_t weight_ns = due_ns + owed_ns / REPAYING_SAMPLES;
 
@@ -126,7 +126,7 @@ static int64_t weigh_tick(struct sb_target *target, const struct lapse *lapse, i
         weight_ns += miscount_ns;
     owed_ns += due_ns + miscount_ns;
     weight_ns = SB_MIN(SB_MAX(weight_ns, owed_ns - leeway_ns), owed_ns + leeway_ns);
-    weight_ns = SB_MAX(SB_MIN(weight_ns, MAX_WEIGHT_FACTOR * due_ns + leeway_ns), SB_EVERY_TICK_NS);
+    weight_ns = SB_MAX(SB_MIN(weight_ns, MAX_WEIGHT_FACTOR * due_ns), SB_EVERY_TICK_NS);
     target->owed_ns = owed_ns - weight_ns + set_aside_ns * 3 / 4;
     return weight_ns;
 }
