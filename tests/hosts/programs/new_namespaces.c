@@ -1,6 +1,6 @@
 /* unshare(CLONE_NEWUSER) works only in a process with one thread, and none can start after
  * CLONE_NEWPID. The results are printed rather than checked, since some machines forbid these to
- * everyone. With an argument, only children make the calls. */
+ * everyone. With an argument, children make the calls instead. */
 #include "host.h"
 
 #include <fcntl.h>
@@ -25,7 +25,7 @@ FRAME static double parent_work(void)
 int main(int argc, char **argv)
 {
     (void)argv;
-    for (int i = 0; i < sized(20, 1000); i++) {
+    for (int i = 0; argc > 1 && i < sized(20, 1000); i++) {
         pid_t child = checked_fork();
 
         if (child == 0) {
