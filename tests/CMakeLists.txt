@@ -40,9 +40,9 @@ foreach(script ${scripts})
                        ENVIRONMENT "STACKBEAT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
   # These judge shares of time, so they run beside each other but not beside builds and browsers.
   # The timer clock's shares are right only on cores that are otherwise idle.
-  if(name MATCHES "_alone$|^hosts/test_parity$")
+  if(name MATCHES "_alone$|^(hosts|parity|platforms)/")
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON LABELS "end-to-end;alone" TIMEOUT 900)
-  elseif(name MATCHES "^(hosts|parity|record|outside|platforms)/")
+  elseif(name MATCHES "^(record|outside)/")
     set_property(TEST ${name} APPEND PROPERTY LABELS shares)
   endif()
 endforeach()
