@@ -1,5 +1,5 @@
 # The front door. CMake does the building; scripts/install-packages fetches what is missing.
-# docs/testing.md describes the goals and their variables.
+# docs/contributing/testing.md describes the goals and their variables.
 BUILD ?= build
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
