@@ -62,6 +62,15 @@ static int try_path(const struct sb_wanted_file *wanted, const char *path, struc
     return accept(sb_elf_image_init_file(out, path, wanted->source), wanted, out);
 }
 
+/* All memfds may have one name. Where the devices agree, so do the inodes of the same file. */
+static bool is_another_file(DIR *folder, const char *name, const struct sb_procfs_mapping *region)
+{
+    struct stat status;
+
+    return fstatat(dirfd(folder), name, &status, 0) == 0 && status.st_dev == region->device &&
+           status.st_ino != region->inode;
+}
+
 /* A library loaded from a memfd, or since deleted, may still be open in the process. */
 static int try_descriptors(const struct sb_wanted_file *wanted,
                            const struct sb_procfs_mapping *region, struct sb_elf_image *out)
@@ -77,7 +86,7 @@ static int try_descriptors(const struct sb_wanted_file *wanted,
 
         target[length < 0 ? 0 : length] = '\0';
         sb_path_strip_deleted(target);
-        if (strcmp(target, region->path) == 0)
+        if (strcmp(target, region->path) == 0 && !is_another_file(folder, entry->d_name, region))
             error = try_path(wanted, sb_proc_path(path, wanted->pid, "fd/%s", entry->d_name), out);
     }
     closedir(folder);

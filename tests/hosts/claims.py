@@ -90,8 +90,6 @@ def check_total(claims, profile, may_exceed=False):
     if claims.total_ms is not None:
         error = sampling_error_ms(sum(claims.pieces_ms.values(), []))
         most = math.inf if may_exceed else 1.03 * claims.total_ms + error
-        # The library's thread catches up after the claim, as the profile stops.
-        most += profile.under("[unsampled]", "[profiler's thread]")
         assert 0.97 * claims.total_ms - TICK_MS <= profile.total <= most, (claims.total_ms, profile)
 
 
