@@ -23,7 +23,7 @@ struct sb_capture {
     uint8_t perf_signals; /* the sb_perf_signal bits that its threads may ask for */
     bool measures_pauses;
     bool sends_modules; /* otherwise its reader asks the loader */
-    bool takes_new_threads;
+    atomic_bool takes_new_threads;
     sb_sample_diverter *_Atomic divert;
     struct sb_hooks hooks;
     struct sb_image_info image;

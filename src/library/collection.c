@@ -14,6 +14,7 @@
 #include "library/job_queue.h"
 #include "library/profilers.h"
 #include "library/relay.h"
+#include "library/signal_stacks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -152,7 +153,6 @@ static void set_up_capture(struct sb_collection *collection)
     capture->perf_signals = choose_perf_signals(collection);
     capture->measures_pauses = true;
     capture->sends_modules = sb_host.sees_loader;
-    capture->takes_new_threads = options->thread == STACKBEAT_ALL_THREADS;
     capture->image.id = IMAGE_ID;
 }
 
@@ -190,6 +190,16 @@ static void set_capturing(struct sb_collection *collection, bool is_capturing)
     sb_unlock();
 }
 
+/* Timers can run out, so the thread that asked for the profile gets one before any newcomer. */
+static void follow_all_threads(struct sb_collection *collection)
+{
+    uint32_t tid = collection->profiler->starter_tid;
+
+    if (tid != (uint32_t)gettid())
+        sb_capture_add_thread(&collection->capture, tid, sb_signal_stack_for(tid));
+    collection->capture.takes_new_threads = true;
+}
+
 static void begin(struct sb_collection *collection)
 {
     const struct stackbeat_profiler_options *options = &collection->profiler->options;
@@ -212,6 +222,8 @@ static void begin(struct sb_collection *collection)
     collection->failure = sb_recording_create(&recording, &collection->recording)
                               ?: add_sources(collection)
                               ?: (sb_capture_start(&collection->capture) ? 0 : -EBUSY);
+    if (!collection->failure && options->thread == STACKBEAT_ALL_THREADS)
+        follow_all_threads(collection);
     sb_families_collection_begins(collection);
     post_call(collection, deliver_start);
     set_capturing(collection, collection->failure == 0);
