@@ -91,9 +91,12 @@ static int measure_new_stacks(struct sb_builder *builder)
     const struct sb_profile *profile = builder->profile;
     int error = SB_ARRAY_RESERVE(&builder->depths, profile->stacks.count - builder->depths.count);
 
+    uint32_t *depths = builder->depths.items;
+
     for (size_t id = builder->depths.count; !error && id < profile->stacks.count; id++)
-        builder->depths.items[builder->depths.count++] =
-            builder->depths.items[profile->stacks.items[id].caller] + 1;
+        depths[id] = depths[profile->stacks.items[id].caller] + 1;
+    if (!error)
+        builder->depths.count = profile->stacks.count;
     return error;
 }
 

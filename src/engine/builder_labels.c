@@ -44,8 +44,8 @@ static void put_label(struct sb_builder *builder, const struct sb_label_value *v
     builder->labels.count = SB_MAX(builder->labels.count, i + 1);
 }
 
-int sb_builder_intern_source(struct sb_builder *builder, const struct sb_sample_source *source,
-                             uint32_t *out)
+static int intern_source(struct sb_builder *builder, const struct sb_sample_source *source,
+                         uint32_t *out)
 {
     const char *state = source->blocked    ? SB_STATE_BLOCKED
                         : source->runnable ? SB_STATE_RUNNABLE
@@ -79,6 +79,40 @@ int sb_builder_intern_source(struct sb_builder *builder, const struct sb_sample_
     return error
                ?: sb_profile_intern_label_set(builder->profile, builder->labels.items,
                                               builder->labels.count, out);
+}
+
+static bool reads(const struct sb_profile *profile, uint32_t string, const char *text)
+{
+    return strcmp(sb_profile_text(profile, string), text ?: "") == 0;
+}
+
+/* A thread's samples mostly have the labels of its last one. */
+int sb_builder_intern_source(struct sb_builder *builder, const struct sb_sample_source *source,
+                             uint32_t *out)
+{
+    struct sb_profile *profile = builder->profile;
+    struct sb_recent_source *recent = &builder->recent_sources[source->tid % SB_RECENT_SOURCES];
+    struct sb_recent_source now = { source->pid, source->tid,
+                                    .state = source->mode << 2 | source->blocked << 1 |
+                                             source->runnable };
+
+    if (source->label_count > 0)
+        return intern_source(builder, source, out);
+    if (recent->label_set && recent->pid == now.pid && recent->tid == now.tid &&
+        recent->state == now.state && reads(profile, recent->thread_name, source->thread_name) &&
+        reads(profile, recent->process_name, source->process_name) &&
+        reads(profile, recent->command, source->command)) {
+        *out = recent->label_set;
+        return 0;
+    }
+    int error = sb_profile_intern_string(profile, source->thread_name, &now.thread_name)
+        ?: sb_profile_intern_string(profile, source->process_name, &now.process_name)
+        ?: sb_profile_intern_string(profile, source->command, &now.command)
+        ?: intern_source(builder, source, &now.label_set);
+
+    if (!error)
+        *out = (*recent = now).label_set;
+    return error;
 }
 
 int sb_builder_intern_item(struct sb_builder *builder, const struct stackbeat_item *item,

@@ -25,6 +25,14 @@ struct sb_waiting_item {
     struct sb_item_request request;
 };
 
+struct sb_recent_source {
+    uint32_t pid, tid, state;
+    uint32_t thread_name, process_name, command; /* strings */
+    uint32_t label_set;
+};
+
+enum { SB_RECENT_SOURCES = 64 };
+
 struct sb_builder {
     struct sb_profile *profile;
     enum sb_profile_kind kind;
@@ -40,6 +48,7 @@ struct sb_builder {
     previous;                         /* the last complete walk, root first, with its stacks */
     SB_ARRAY(uint32_t) depths;        /* by stack */
     SB_ARRAY(struct sb_label) labels; /* scratch */
+    struct sb_recent_source recent_sources[SB_RECENT_SOURCES]; /* by thread id */
 
     SB_ARRAY(struct sb_block_times) blocks;
     size_t covered_count; /* how many samples the blocks cover */

@@ -268,19 +268,42 @@ static size_t *encode_label_sets(struct pprof_writer *writer)
     return starts;
 }
 
-static void encode_stack(struct pprof_writer *writer, uint32_t stack)
+/* Most of a file is the ids of locations, so each is encoded once. */
+struct encoded_id {
+    pb_byte_t bytes[7], count;
+};
+
+static struct encoded_id *encode_location_ids(const struct sb_profile *profile)
+{
+    struct encoded_id *ids = calloc(profile->locations.count, sizeof *ids);
+
+    for (size_t id = 0; ids && id < profile->locations.count; id++) {
+        pb_ostream_t stream = pb_ostream_from_buffer(ids[id].bytes, sizeof ids[id].bytes);
+
+        pb_encode_varint(&stream, id);
+        ids[id].count = (pb_byte_t)stream.bytes_written;
+    }
+    return ids;
+}
+
+static void encode_stack(struct pprof_writer *writer, const struct encoded_id *ids, uint32_t stack)
 {
     const struct sb_stack *stacks = writer->profile->stacks.items;
+    struct sb_bytes *out = &writer->inner;
 
     writer->stack.count = 0;
-    while (stack && !writer->error) {
-        pb_ostream_t stream = room_for(writer, &writer->inner, FRAMES_AT_ONCE * VARINT_MAX_BYTES);
+    while (stack && !(writer->error =
+                          writer->error ?: SB_ARRAY_RESERVE(out, FRAMES_AT_ONCE * sizeof *ids))) {
+        pb_byte_t *end = out->items + out->count;
 
-        for (int i = 0; stack && i < FRAMES_AT_ONCE; i++, stack = stacks[stack].caller)
-            pb_encode_varint(&stream, stacks[stack].location);
-        writer->inner.count += stream.bytes_written;
+        for (int i = 0; stack && i < FRAMES_AT_ONCE; i++, stack = stacks[stack].caller) {
+            const struct encoded_id *id = &ids[stacks[stack].location];
+
+            end = (pb_byte_t *)memcpy(end, id, sizeof *id) + id->count;
+        }
+        out->count = (size_t)(end - out->items);
     }
-    put_message(writer, &writer->stack, SAMPLE_LOCATION, &writer->inner);
+    put_message(writer, &writer->stack, SAMPLE_LOCATION, out);
 }
 
 /* Lists the samples with equal stacks together, or returns NULL. Such a file is smaller, and is
@@ -310,13 +333,10 @@ static void write_samples(struct pprof_writer *writer)
     struct sb_bytes *out = &writer->message;
     uint32_t *order = order_by_stack(profile);
     size_t *label_starts = encode_label_sets(writer);
+    struct encoded_id *ids = encode_location_ids(profile);
 
-    if (!order || !label_starts) {
-        free(order);
-        free(label_starts);
+    if (!order || !label_starts || !ids)
         writer->error = sb_fail_no_memory();
-        return;
-    }
     time.name = (uint32_t)write_string(writer, SB_LABEL_TIME);
     time.unit = (uint32_t)write_string(writer, TIME_UNIT);
     for (size_t i = 0; i < profile->samples.count && !writer->error; i++) {
@@ -324,7 +344,7 @@ static void write_samples(struct pprof_writer *writer)
         const size_t *labels = &label_starts[sample.label_set];
 
         if (sample.stack != previous_stack)
-            encode_stack(writer, sample.stack);
+            encode_stack(writer, ids, sample.stack);
         previous_stack = sample.stack;
 
         put_raw(writer, out, writer->stack.items, writer->stack.count);
@@ -342,6 +362,7 @@ static void write_samples(struct pprof_writer *writer)
     }
     free(order);
     free(label_starts);
+    free(ids);
 }
 
 static void write_profile(struct pprof_writer *writer)

@@ -19,6 +19,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -190,6 +191,15 @@ static int start(struct session *session)
     return result;
 }
 
+/* Each output makes tables as long as the profile, which should not each cost fresh pages. */
+static void keep_freed_memory(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+#endif
+}
+
 static void write_outputs(struct session *session, struct sb_profile *profile)
 {
     const struct sb_record_options *options = session->options;
@@ -197,6 +207,7 @@ static void write_outputs(struct session *session, struct sb_profile *profile)
     struct sb_profile *folded = NULL;
     size_t written_count = 0;
 
+    keep_freed_memory();
     for (size_t i = 0; i < options->outputs.count; i++)
         if (check(session, sb_output_write(options->outputs.items[i], profile, &options->output)))
             written[written_count++] = options->outputs.items[i];

@@ -8,8 +8,9 @@
 #include "report/tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MIN_PERCENT = 4, MAX_ROWS = 14 };
+enum { MIN_PERCENT = 4, MAX_ROWS = 14, REMEMBERED_STEPS = 4096 };
 
 /* Where a stack has got to in the tree. */
 struct path_place {
@@ -60,10 +61,33 @@ static int descend(struct path_finder *finder, uint32_t frame, struct path_place
     return 0;
 }
 
+/* Many stacks take the same step, so the latest ones are remembered. */
+struct path_step {
+    uint32_t location;
+    struct path_place from, to;
+};
+
+static int take_step(struct path_finder *finder, struct path_step *steps, uint32_t location,
+                     struct path_place *place)
+{
+    const struct sb_frames *frames = finder->frames;
+    struct path_step *step = &steps[sb_hash_pair(place->node, location) % REMEMBERED_STEPS];
+    int error = 0;
+
+    if (!location || step->location != location || memcmp(&step->from, place, sizeof *place) != 0) {
+        *step = (struct path_step){ location, *place, *place };
+        for (uint32_t i = frames->first[location + 1];
+             !error && !step->to.past_the_end && i-- > frames->first[location];)
+            error = descend(finder, frames->ids.items[i], &step->to);
+    }
+    *place = step->to;
+    return error;
+}
+
 static int add_stacks(struct path_finder *finder, const struct sb_profile *profile,
                       const int64_t *by_stack)
 {
-    const struct sb_frames *frames = finder->frames;
+    struct path_step steps[REMEMBERED_STEPS] = { 0 };
     struct path_place *places = calloc(profile->stacks.count, sizeof *places);
     struct sb_tally_row *rows;
     int error = 0;
@@ -76,9 +100,8 @@ static int add_stacks(struct path_finder *finder, const struct sb_profile *profi
         struct sb_stack stack = profile->stacks.items[id];
         struct path_place place = places[stack.caller];
 
-        for (uint32_t i = frames->first[stack.location + 1];
-             !error && !place.past_the_end && i-- > frames->first[stack.location];)
-            error = descend(finder, frames->ids.items[i], &place);
+        if (!place.past_the_end)
+            error = take_step(finder, steps, stack.location, &place);
         places[id] = place;
         rows = finder->nodes.rows.items;
         rows[place.node].total += by_stack[id];

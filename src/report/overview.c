@@ -16,7 +16,7 @@ enum { LEAST_RUNNABLE_SHARE = 10 };
 struct overview {
     const struct sb_printer *printer;
     struct sb_frames frames;
-    bool *is_blocked; /* by label set */
+    bool *is_blocked, *is_runnable; /* by label set */
     int64_t *running_by_stack, blocked_total, runnable_total;
     struct sb_frame_sum *running_sums;
 };
@@ -29,18 +29,21 @@ static int overview_init(struct overview *overview, const struct sb_printer *pri
     *overview = (struct overview){
         .printer = printer,
         .is_blocked = calloc(profile->label_sets.count, sizeof(bool)),
+        .is_runnable = calloc(profile->label_sets.count, sizeof(bool)),
         .running_by_stack = calloc(profile->stacks.count, sizeof(int64_t)),
     };
-    if (!overview->is_blocked || !overview->running_by_stack)
+    if (!overview->is_blocked || !overview->is_runnable || !overview->running_by_stack)
         return sb_fail_no_memory();
-    for (uint32_t set = 0; set < profile->label_sets.count; set++)
+    for (uint32_t set = 0; set < profile->label_sets.count; set++) {
         overview->is_blocked[set] = sb_profile_is_blocked(profile, set);
+        overview->is_runnable[set] = sb_profile_is_runnable(profile, set);
+    }
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct sb_sample sample = profile->samples.items[i];
 
         if (overview->is_blocked[sample.label_set])
             overview->blocked_total += sb_profile_weight(profile, i);
-        else if (sb_profile_is_runnable(profile, sample.label_set))
+        else if (overview->is_runnable[sample.label_set])
             overview->runnable_total += sb_profile_weight(profile, i);
         else
             overview->running_by_stack[sample.stack] += sb_profile_weight(profile, i);
@@ -54,6 +57,7 @@ static void overview_deinit(struct overview *overview)
 {
     sb_frames_deinit(&overview->frames);
     free(overview->is_blocked);
+    free(overview->is_runnable);
     free(overview->running_by_stack);
     free(overview->running_sums);
 }

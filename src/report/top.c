@@ -64,12 +64,16 @@ static int sum_labelled(const struct sb_profile *profile, const struct sb_frames
     if (!sb_profile_find_string(profile, name) || !sb_profile_find_string(profile, text))
         return 0;
     int64_t *by_stack = calloc(profile->stacks.count, sizeof *by_stack);
+    bool *has_label = calloc(profile->label_sets.count, sizeof *has_label);
 
-    for (size_t i = 0; by_stack && i < profile->samples.count; i++)
-        if (sb_profile_has_label(profile, profile->samples.items[i].label_set, name, text))
+    for (uint32_t set = 0; has_label && set < profile->label_sets.count; set++)
+        has_label[set] = sb_profile_has_label(profile, set, name, text);
+    for (size_t i = 0; by_stack && has_label && i < profile->samples.count; i++)
+        if (has_label[profile->samples.items[i].label_set])
             by_stack[profile->samples.items[i].stack] += sb_profile_weight(profile, i);
-    int error = sb_frames_sum_stacks(frames, profile, by_stack, out);
+    int error = sb_frames_sum_stacks(frames, profile, has_label ? by_stack : NULL, out);
 
+    free(has_label);
     free(by_stack);
     return error;
 }

@@ -2,6 +2,7 @@
 
 #include "symbols/elf_section.h"
 #include "symbols/reader/memory.h"
+#include "symbols/reader/section_cache.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -107,24 +108,31 @@ static void *allocate_output(size_t size_bytes)
     return output;
 }
 
-static void *inflate_section(void *argument)
+static bool inflate_into(const struct inflation *job, void *output)
 {
-    struct inflation *job = argument;
     size_t packed_bytes = sb_bytes_left(&job->packed);
 
-    job->output = allocate_output(job->size_bytes);
-    if (job->format == FORMAT_ZSTD) {
-        job->succeeded = ZSTD_decompress(job->output, job->size_bytes, job->packed.next,
-                                         packed_bytes) == job->size_bytes;
-        return NULL;
-    }
+    if (job->format == FORMAT_ZSTD)
+        return ZSTD_decompress(output, job->size_bytes, job->packed.next, packed_bytes) ==
+               job->size_bytes;
     struct libdeflate_decompressor *inflater = sb_must_have(libdeflate_alloc_decompressor());
+    enum libdeflate_result result = libdeflate_zlib_decompress(
+        inflater, job->packed.next, packed_bytes, output, job->size_bytes, NULL);
 
-    job->succeeded =
-        libdeflate_zlib_decompress(inflater, job->packed.next, packed_bytes, job->output,
-                                   job->size_bytes, NULL) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(inflater);
-    return NULL;
+    return result == LIBDEFLATE_SUCCESS;
+}
+
+static void inflate_section(struct inflation *job)
+{
+    job->output = sb_section_cache_find(job->packed, job->size_bytes);
+    job->succeeded = job->output != NULL;
+    if (job->succeeded)
+        return;
+    job->output = allocate_output(job->size_bytes);
+    job->succeeded = inflate_into(job, job->output);
+    if (job->succeeded)
+        sb_section_cache_keep(job->packed, job->output, job->size_bytes);
 }
 
 /* .debug_info, by far the largest, is inflated on one thread while another does the rest. */
