@@ -9,6 +9,8 @@
 extern "C" {
 #endif
 
+/* A Python frame has the module "[python]", the name "FUNCTION (PATH)", and its line in the low 24
+ * bits of `file_address`. */
 struct stackbeat_frame {
     /* The interrupted instruction, or the last byte of a call. 0 in an inserted frame. */
     uint64_t address;

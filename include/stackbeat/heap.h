@@ -11,6 +11,7 @@ extern "C" {
 /* Samples the allocations of every thread, once per `interval_bytes` on average: 1 takes each, and
  * 0 selects 512 KiB. Until it is stopped, each pprof profile of all threads also has the heap's
  * sample types. That includes those of stackbeat_start() and stackbeat_always_on_start().
+ * The books are kept in this process, so a crash loses the open profile.
  * The program must link libstackbeat-heap ahead of its allocator, or preload it first.
  * Failure: -ENOTSUP if it has not; -EALREADY; -EINVAL for an interval above 1 GiB. */
 STACKBEAT_API int stackbeat_heap_start(uint64_t interval_bytes);

@@ -1,4 +1,4 @@
-/* A comparison for scripts. docs/diff.md describes the members. */
+/* A comparison for scripts. docs/json.md describes the members. */
 #ifndef SB_REPORT_DIFF_JSON_H
 #define SB_REPORT_DIFF_JSON_H
 

@@ -35,10 +35,11 @@ def test_links_resolve():
 
 
 def test_pages_that_the_code_names_exist():
-    files = [path for top in CODE for path in [ROOT / top, *(ROOT / top).rglob("*")] if path.is_file()]
+    paths = [path for top in CODE for path in [ROOT / top, *(ROOT / top).rglob("*")]]
     named = {
         (path.name, link)
-        for path in files
+        for path in paths
+        if path.is_file()
         for link in re.findall(r"\bdocs/[\w/-]+\.md(?:#[\w-]+)?", path.read_text(errors="replace"))
     }
     assert named
