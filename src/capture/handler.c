@@ -197,19 +197,24 @@ static void sample_and_ask(struct sb_target *target, const ucontext_t *context, 
         target->perf_signal = 0;
 }
 
+static enum sb_cpu_mode find_entry(const ucontext_t *context)
+{
+    return sb_cpu_kernel_entry(skip_unstarted_handlers(context));
+}
+
 static void handle_timer(struct sb_target *target, const siginfo_t *info, ucontext_t *context)
 {
     if (!sb_host.is_wrapped)
         protect_unwrapped_thread(target, context);
-    uint64_t weight_ns = sb_target_weigh_timer(target, info);
+    uint64_t weight_ns = sb_target_weigh_timer(
+        target, info, target->held_ns && find_entry(context) == SB_MODE_SYSTEM_CALL);
 
     if (target->perf_signal == SB_PERF_BY_TRAP && blocks_trap(context))
         leave_trap_clock(target);
-    sample_and_ask(
-        target, context, weight_ns,
-        target->ticks == SB_TICKS_IN_USER || !weight_ns
-            ? SB_MODE_USER
-            : sb_target_mode(target, sb_cpu_kernel_entry(skip_unstarted_handlers(context))));
+    sample_and_ask(target, context, weight_ns,
+                   target->ticks == SB_TICKS_IN_USER || !weight_ns
+                       ? SB_MODE_USER
+                       : sb_target_mode(target, find_entry(context)));
 }
 
 static bool is_timer_signal(const siginfo_t *info)

@@ -67,6 +67,10 @@ struct sb_target {
     /* A birth clock is faster than asked, and only some of its signals become samples. */
     uint64_t birth_period_ns, birth_credit_ns;
     uint64_t perf_signal_ns; /* when the latest one came */
+    int64_t calm_ns;         /* since it last missed a beat */
+    /* For how long the timer has been held back, and when it is due, by that count. */
+    int64_t held_ns, held_until_ns;
+    uint64_t next_hold_ns;
 
     /* Weight that waits for a later sample: of deep stacks, and while the ring is filling up. */
     uint64_t deep_weight_ns, thinned_ns;
@@ -132,8 +136,9 @@ uint32_t sb_target_choose_birth_clock(struct sb_target *target);
  * thread's CPU time. */
 uint64_t sb_target_settle(struct sb_target *target);
 
-/* Each returns the weight of the sample to take for one signal; 0 means take none. */
-uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info);
+/* Each returns the weight of the sample to take for one signal; 0 means take none. `ends_call`
+ * matters while the timer is held back. */
+uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info, bool ends_call);
 uint64_t sb_target_weigh_perf(struct sb_target *target);
 
 /* Where the tick that led to the last timer signal found the thread. Requires: `ticks` is not

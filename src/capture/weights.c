@@ -21,6 +21,10 @@ enum {
     MAX_BIRTH_PERIOD_NS = 500000,
     BIRTH_CLOCK_INTERVAL_NS = 900000,
     NAME_REFRESH_TICKS = 8,
+    /* See hold_timer_back(). */
+    CALM_STRIDES = 4,
+    MAX_HELD_NS = 100000000,
+    TIME_PER_MISSED_TIME = 512,
 };
 
 /* What passed between two timer signals: exactly, and as the kernel counts it in whole ticks. */
@@ -60,7 +64,7 @@ static int64_t count_expiries(const siginfo_t *info)
 static struct lapse measure_lapse(struct sb_target *target, const siginfo_t *info)
 {
     int64_t tick_ns = (int64_t)target->capture->tick_ns;
-    bool is_slow = sb_capture_is_slow(target->capture);
+    bool is_slow = sb_capture_is_slow(target->capture) || target->held_ns;
     struct lapse lapse = {
         .exact_ns = is_slow ? (int64_t)(read_used_ns(target) - target->timer_clock_ns)
                             : count_expiries(info) * SB_EVERY_TICK_NS,
@@ -165,6 +169,46 @@ static int64_t borrow_system_time(struct sb_target *target, int64_t wanted_ns)
     return taken_ns;
 }
 
+/* While the perf clock finds a thread in user mode every time, ticks only cost it signals. So the
+ * timer is kept just out of reach, and is back soon after the perf clock has missed a beat. */
+static void hold_timer_back(struct sb_target *target, int64_t gap_ns, int64_t period_ns)
+{
+    int64_t reach_ns = period_ns * 3 / 2;
+
+    target->calm_ns = gap_ns < reach_ns ? target->calm_ns + period_ns : 0;
+    if (target->held_ns)
+        target->held_ns += period_ns;
+    if (target->calm_ns < CALM_STRIDES * stride_ns(target) ||
+        target->timer_clock_ns < target->next_hold_ns || target->held_ns >= MAX_HELD_NS ||
+        target->held_until_ns - target->held_ns > reach_ns)
+        return;
+    int64_t delay_ns = reach_ns + (int64_t)target->capture->tick_ns;
+    const struct itimerspec schedule = { sb_timespec_from_ns(SB_EVERY_TICK_NS),
+                                         sb_timespec_from_ns((uint64_t)delay_ns) };
+
+    target->held_ns = target->held_ns ?: 1;
+    target->held_until_ns = target->held_ns + delay_ns;
+    SB_SYSCALL(SYS_timer_settime, target->timer, 0, &schedule, NULL);
+}
+
+/* Unless this signal ends a system call, nothing tells where the time went that the perf clock
+ * has missed meanwhile. It goes to no sample, and must stay a small part of the whole. */
+static void end_hold(struct sb_target *target, struct lapse *lapse, bool ends_call)
+{
+    int64_t missed_ns = uncharged_ns(target) - (int64_t)target->capture->period_ns;
+
+    lapse->exact_ns -= SB_MIN(lapse->exact_ns, target->held_ns);
+    lapse->user_ns -= SB_MIN(lapse->user_ns, target->held_ns);
+    target->held_ns = target->held_until_ns = 0;
+    if (ends_call)
+        return;
+    lapse->system_ns = 0;
+    if (missed_ns <= 0)
+        return;
+    target->charged_ns += (uint64_t)missed_ns;
+    target->next_hold_ns = target->timer_clock_ns + (uint64_t)missed_ns * TIME_PER_MISSED_TIME;
+}
+
 /* Beside the perf clock, a tick counts only if it found the thread in the kernel. It then stands
  * for the time that the perf clock did not see. */
 static int64_t weigh_tick_beside_perf(struct sb_target *target, const struct lapse *lapse)
@@ -236,13 +280,15 @@ uint64_t sb_target_settle(struct sb_target *target)
     return target->start_cpu_ns + used_ns;
 }
 
-uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info)
+uint64_t sb_target_weigh_timer(struct sb_target *target, const siginfo_t *info, bool ends_call)
 {
     struct lapse lapse = measure_lapse(target, info);
     uint64_t tick = target->tick_count++;
 
-    if (tick < NAME_REFRESH_TICKS || tick % NAME_REFRESH_TICKS == 0)
+    if (tick < NAME_REFRESH_TICKS || tick % NAME_REFRESH_TICKS == 0 || target->held_ns)
         SB_SYSCALL(SYS_prctl, PR_GET_NAME, target->name);
+    if (target->held_ns)
+        end_hold(target, &lapse, ends_call);
     int64_t blocked_ns = leave_out_blocked_time(target, &lapse);
     int64_t due_ns = sb_capture_is_slow(target->capture)
                          ? count_expiries(info) * stride_ns(target) - blocked_ns
@@ -321,21 +367,19 @@ uint64_t sb_target_weigh_perf(struct sb_target *target)
     uint64_t weight_ns =
         target->birth_period_ns ?: sb_detuned_period_ns(target->capture->period_ns);
     bool is_first = target->perf_signal_ns == 0;
+    int64_t gap_ns = take_growth_ns(&target->perf_signal_ns, sb_vdso_clock_ns(CLOCK_MONOTONIC));
 
     target->perf_silence_ns = 0;
     /* Signals that were queued while blocked come in a burst, and say nothing of that time. */
-    if (target->perf_signal != SB_PERF_BY_TRAP) {
-        uint64_t now_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
-
-        if ((uint64_t)take_growth_ns(&target->perf_signal_ns, now_ns) < weight_ns / 4)
-            return 0;
-    }
+    if (target->perf_signal != SB_PERF_BY_TRAP && (uint64_t)gap_ns < weight_ns / 4)
+        return 0;
     if (target->birth_period_ns)
         return weigh_birth_clock(target, is_first);
     if (!target->on_perf_clock) {
         set_on_perf_clock(target, true);
         skip_perf_samples_ahead(target, read_used_ns(target) - weight_ns);
     }
+    hold_timer_back(target, gap_ns, (int64_t)weight_ns);
     if (target->perf_samples_to_skip > 0) {
         target->perf_samples_to_skip--;
         return 0;
