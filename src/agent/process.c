@@ -19,6 +19,7 @@
 enum { PID_BITS = 22 };
 
 struct sb_agent sb_agent;
+SB_SELDOM_TOUCHED char sb_agent_object_paths[SB_EVENT_FAMILIES][PATH_MAX];
 
 static bool attach_ring(const char *address)
 {
@@ -112,9 +113,8 @@ static void connect_objects(void)
 /* A program that goes without the object, as a sanitized one does, still passes it on. */
 static void find_object(enum sb_event_family family, const void *link, const char *file)
 {
-    static char paths[SB_EVENT_FAMILIES][PATH_MAX];
     const char *agent_path = sb_agent.preload.agent_path, *slash = strrchr(agent_path, '/');
-    char *path = paths[family];
+    char *path = sb_agent_object_paths[family];
     Dl_info object;
 
     if (sb_agent_settings()->events[family].interval == 0)

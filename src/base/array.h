@@ -8,6 +8,9 @@
 #define SB_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SB_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* For a large global. The linker puts it after the others, which then share fewer pages. */
+#define SB_SELDOM_TOUCHED __attribute__((common))
+
 #define SB_ARRAY(type)          \
     struct {                    \
         type *items;            \

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 
 struct sb_module_table sb_module_table;
-uint64_t sb_module_entries[2][SB_MODULE_TABLE_BYTES / sizeof(uint64_t)];
+SB_SELDOM_TOUCHED uint64_t sb_module_entries[2][SB_MODULE_TABLE_BYTES / sizeof(uint64_t)];
 
 struct table_update {
     const unsigned char *old, *old_end;

@@ -29,6 +29,11 @@ enum {
 extern void __sanitizer_set_report_path(const char *) // NOLINT(*-reserved-identifier)
     __attribute__((weak));
 
+bool sb_has_sanitizer(void)
+{
+    return __sanitizer_set_report_path != NULL;
+}
+
 bool sb_kernel_is_at_least(unsigned major, unsigned minor)
 {
     struct utsname system = { 0 };
@@ -205,7 +210,7 @@ static unsigned search_executable(_Atomic uint64_t known[SB_KNOWN_PROGRAMS])
 
     /* Go and the sanitizers have such instructions, but use libc and spare its signals. */
     if (!find_executable(&program) || !sb_loaded_module_read(&program, &module) || module.is_go ||
-        __sanitizer_set_report_path)
+        sb_has_sanitizer())
         return 0;
     memcpy(&hash, module.build_id, sizeof hash);
     if (known && hash && known[hash % SB_KNOWN_PROGRAMS] == hash)

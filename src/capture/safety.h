@@ -4,6 +4,8 @@
 
 #include "capture/protocol.h"
 
+bool sb_has_sanitizer(void);
+
 /* Whether the release is at least this one. */
 bool sb_kernel_is_at_least(unsigned major, unsigned minor);
 

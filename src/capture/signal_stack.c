@@ -61,11 +61,10 @@ void sb_signal_stack_give_back(struct sb_signal_stack *stack)
 
 size_t sb_signal_stacks_next_total_bytes(void)
 {
-    size_t count = stack_count + 1;
-
     for (size_t i = 0; i < SB_COUNT_OF(spares); i++)
-        count -= spares[i] && count > 0;
-    return count * (GUARD_BYTES + SB_SIGNAL_STACK_BYTES);
+        if (spares[i])
+            return 0;
+    return (stack_count + 1) * (size_t)(GUARD_BYTES + SB_SIGNAL_STACK_BYTES);
 }
 
 struct sb_signal_stack *sb_signal_stack_current(void)

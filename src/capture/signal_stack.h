@@ -66,7 +66,8 @@ static inline struct sb_stack_bounds sb_bounds_of(const stack_t *stack)
 struct sb_signal_stack *sb_signal_stack_take(size_t size_bytes);
 void sb_signal_stack_give_back(struct sb_signal_stack *stack);
 
-/* The address space that one more would bring all of them to, if they are of the usual size. */
+/* The address space that one more would bring all of them to, if they are of the usual size; 0 if
+ * one is to spare. */
 size_t sb_signal_stacks_next_total_bytes(void);
 
 /* The calling thread's, or NULL. */

@@ -6,6 +6,13 @@ typedef void simple_handler(int number);
 
 SB_WRAPS(sigaction);
 
+static atomic_bool was_set_early;
+
+bool sb_action_was_set_early(void)
+{
+    return was_set_early;
+}
+
 /* Returns what sb_program_action_reveal() needs. */
 static struct sb_signal_action install(int number, struct sb_signal_action *action)
 {
@@ -45,6 +52,8 @@ static void to_libc(const struct sb_signal_action *action, struct sigaction *out
 
 static bool is_programs_to_set(int number)
 {
+    if (!sb_host.pid)
+        was_set_early = true;
     return sb_host.pid && number > 0 && number < _NSIG && number != SB_AGENT_SIGNAL &&
            number != SB_LIBRARY_SIGNAL;
 }

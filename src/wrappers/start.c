@@ -1,5 +1,6 @@
 #include "capture/module_table.h"
 #include "capture/program_signals.h"
+#include "capture/safety.h"
 #include "wrappers/wrappers.h"
 
 static atomic_bool is_started;
@@ -12,6 +13,12 @@ void sb_wrappers_prepare(void)
     sb_prepare_system_calls();
 }
 
+/* The agent starts before any constructor, and a program begins without handlers. */
+static bool may_have_handlers(void)
+{
+    return sb_host.signal != SB_AGENT_SIGNAL || sb_action_was_set_early() || sb_has_sanitizer();
+}
+
 void sb_wrappers_start(bool owns_signals)
 {
     sb_module_table_update();
@@ -22,7 +29,7 @@ void sb_wrappers_start(bool owns_signals)
     if (sb_module_table.has_liburing)
         sb_captures_time_user_only();
     is_started = true;
-    for (int number = 1; number < _NSIG; number++)
+    for (int number = 1; may_have_handlers() && number < _NSIG; number++)
         sb_program_action_adopt(number);
     sb_follow_threads();
 }

@@ -33,7 +33,7 @@ static void end_thread(void *value)
     if (round < PTHREAD_DESTRUCTOR_ITERATIONS) {
         pthread_setspecific(exit_key, (void *)((uintptr_t)value + 1));
     } else if (sb_host_is_own_process()) {
-        sb_captures_end_thread((uint32_t)SB_SYSCALL(SYS_gettid));
+        sb_captures_end_thread(stack ? stack->tid : (uint32_t)SB_SYSCALL(SYS_gettid));
         if (stack && sb_signal_stack_remove(stack))
             sb_signal_stack_give_back(stack);
     }
@@ -86,8 +86,9 @@ static void *run_thread(void *stack)
 
 static bool has_room_for_stack(void)
 {
-    return !sb_is_much_of_address_limit(sb_signal_stacks_next_total_bytes(),
-                                        sb_address_limit_bytes());
+    size_t total_bytes = sb_signal_stacks_next_total_bytes();
+
+    return total_bytes == 0 || !sb_is_much_of_address_limit(total_bytes, sb_address_limit_bytes());
 }
 
 /* Returns NULL if the thread must go unfollowed. */

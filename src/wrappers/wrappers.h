@@ -59,6 +59,7 @@ void sb_prepare_next_syscall(void);
 void sb_prepare_signal_stacks(void);
 void sb_prepare_system_calls(void);
 void sb_follow_threads(void);
+bool sb_action_was_set_early(void);
 
 /* A change of a signal's action through syscall(), whose pointers have been checked. */
 long sb_change_action(int number, const struct sb_signal_action *action,

@@ -13,7 +13,7 @@ enum { MAX_FRAMES = 1 << 13, CODE_TAG_BITS = 3 };
 enum { OWNER_GENERATOR = 1, OWNER_FIRST_ENTRY = 3, OWNER_LAST = 4 };
 
 const struct sb_python_interpreter *_Atomic sb_python_own;
-struct sb_python_cache sb_python_own_cache;
+SB_SELDOM_TOUCHED struct sb_python_cache sb_python_own_cache;
 
 /* Frames are gathered, so that their code objects can be fetched together. */
 struct batch {
