@@ -10,8 +10,9 @@
 
 #include <sys/prctl.h>
 
-/* A thread's name may change at any time, but asking costs as much as a small sample. */
-#define THREAD_MEMORY_NS (100 * SB_NS_PER_US)
+/* Asking for a thread's name costs as much as a small sample. It changes mostly at the start. */
+#define FIRST_NAME_LIFE_NS (100 * SB_NS_PER_US)
+#define LONGEST_NAME_LIFE_NS (4 * SB_NS_PER_MS)
 #define PAUSE_NS (100 * SB_NS_PER_US)
 #define STALL_NS (2 * SB_NS_PER_S)
 
@@ -89,11 +90,16 @@ static void recall_thread(struct sb_event_thread *thread, uint32_t image)
 {
     uint64_t now_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
 
-    if (thread->image == image && now_ns - thread->read_ns < THREAD_MEMORY_NS)
+    if (thread->image != image || thread->pid != sb_host.pid) {
+        thread->image = image;
+        thread->pid = sb_host.pid;
+        thread->tid = (uint32_t)SB_SYSCALL(SYS_gettid);
+        thread->name_life_ns = FIRST_NAME_LIFE_NS;
+    } else if (now_ns - thread->read_ns < thread->name_life_ns) {
         return;
+    }
     thread->read_ns = now_ns;
-    thread->image = image;
-    thread->tid = (uint32_t)SB_SYSCALL(SYS_gettid);
+    thread->name_life_ns = SB_MIN(thread->name_life_ns * 9 / 8, LONGEST_NAME_LIFE_NS);
     SB_SYSCALL(SYS_prctl, PR_GET_NAME, thread->name);
 }
 

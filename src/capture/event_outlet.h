@@ -8,7 +8,8 @@
 
 /* What the outlet remembers of a thread, in a zeroed thread-local variable of the object's. */
 struct sb_event_thread {
-    uint64_t read_ns; /* when `tid` and `name` were read */
+    uint64_t read_ns, name_life_ns; /* when `name` was read, and for how long it serves */
+    int pid;
     uint32_t image, tid;
     char name[SB_THREAD_NAME_BYTES];
     struct sb_stack_bounds stack;

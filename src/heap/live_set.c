@@ -55,8 +55,18 @@ static void change_counter(uintptr_t key, int change)
         continue;
 }
 
+/* A search goes through the tables in turn, and would miss the caches once for each. */
+static void prefetch_buckets(uintptr_t key)
+{
+    const struct bucket *bucket;
+
+    for (int table = 1; table < TABLES && (bucket = bucket_of(table, key)); table++)
+        __builtin_prefetch(bucket->keys);
+}
+
 bool sb_heap_live_add(uintptr_t key, uint64_t id)
 {
+    prefetch_buckets(key);
     for (int table = 0; table < TABLES; table++) {
         if (!tables[table])
             add_table(table);
@@ -82,6 +92,7 @@ static struct place find(uintptr_t key, uint64_t wanted_id)
 {
     struct bucket *bucket;
 
+    prefetch_buckets(key);
     for (int table = 0; key && table < TABLES && (bucket = bucket_of(table, key)); table++) {
         for (int slot = 0; slot < SLOTS; slot++) {
             if (bucket->keys[slot] != key)
