@@ -1,4 +1,4 @@
-# Cross-compiles for aarch64 with Debian's toolchain. Give the folder that scripts/arm64-root made:
+# Cross-compiles for aarch64 with Debian's toolchain. Give the folder that scripts/unpack-root made:
 #   cmake -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_SYSROOT=FOLDER
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
