@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -132,23 +131,48 @@ static int decode_text(const char *text, size_t size, struct sb_profile **out)
                ?: sb_explain_foreign(text, size, sb_folded_decode(text, size, out));
 }
 
-/* This is what redirecting a program's output gives in Windows PowerShell. */
-static int decode_utf16(const void *bytes, size_t size, struct sb_profile **out)
+static uint32_t utf16_unit(const unsigned char *bytes, size_t at)
 {
-    size_t capacity = 2 * size, room = capacity;
-    char *text = malloc(capacity), *input = (char *)bytes, *output = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    bool opened = (intptr_t)converter != -1;
-    int error;
+    bool is_big_endian = bytes[0] == 0xfe;
+
+    return (uint32_t)bytes[at + !is_big_endian] << 8 | bytes[at + is_big_endian];
+}
+
+static char *write_utf8(char *out, uint32_t code)
+{
+    static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    *out++ = (char)(leads[more] | code >> 6 * more);
+    while (more-- > 0)
+        *out++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+    return out;
+}
+
+/* This is what redirecting a program's output gives in Windows PowerShell. iconv() would need a
+ * module of glibc's, which a small container lacks. */
+static int decode_utf16(const unsigned char *bytes, size_t size, struct sb_profile **out)
+{
+    enum { HIGH_HALF = 0xd800, LOW_HALF = 0xdc00, HALF_VALUES = 0x400 };
+    char *text = malloc(2 * size), *end = text;
+    bool is_valid = size % 2 == 0;
 
     if (!text)
-        error = sb_fail_no_memory();
-    else if (!opened || iconv(converter, &input, &size, &output, &room) == (size_t)-1)
-        error = sb_fail(EINVAL, "its UTF-16 text cannot be read; save it as UTF-8");
-    else
-        error = decode_text(text, capacity - room, out);
-    if (opened)
-        iconv_close(converter);
+        return sb_fail_no_memory();
+    for (size_t at = 2; is_valid && at < size; at += 2) {
+        uint32_t code = utf16_unit(bytes, at);
+
+        if (code - HIGH_HALF < 2 * HALF_VALUES) {
+            at += 2;
+            uint32_t low = at < size ? utf16_unit(bytes, at) - LOW_HALF : HALF_VALUES;
+
+            is_valid = code < LOW_HALF && low < HALF_VALUES;
+            code = 0x10000 + (code - HIGH_HALF) * HALF_VALUES + low % HALF_VALUES;
+        }
+        end = write_utf8(end, code);
+    }
+    int error = is_valid ? decode_text(text, (size_t)(end - text), out)
+                         : sb_fail(EINVAL, "its UTF-16 text cannot be read; save it as UTF-8");
     free(text);
     return error;
 }

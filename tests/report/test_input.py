@@ -98,6 +98,15 @@ def test_folded_as_people_save_it(work, contents):
     assert stacks(work / "input") == {"main;café au lait;f(a, b)": 12, "main;g": 7}
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16(work, encoding):
+    (work / "input").write_bytes("\ufeffa;é;€;\U0001f525 2\n".encode(encoding))
+    assert stacks(work / "input") == {"a;é;€;\U0001f525": 2}
+    for broken in "\ud83d 2\n", "\udd25\udd25 2\n", "a 2\n\ud83d":
+        (work / "input").write_bytes(f"\ufeff{broken}".encode(encoding, "surrogatepass"))
+        assert "UTF-16" in run([stackbeat(), "report", work / "input"], status=1).stderr
+
+
 def test_any_valid_encoding_of_pprof(work):
     file = PprofFile(id_step=0x1234_5678_9ABC).add(["main", "_ZN2ns5parseEv"], 2)
     unpacked = field(1, file.location("leaf")) + field(1, varint(file.location("main")))
