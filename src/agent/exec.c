@@ -1,10 +1,12 @@
 /* Carries the agent into each new program, whatever environment that is given, and leaves it out
  * where the loader would complain. These wrappers run after vfork(), so they use only the stack. */
 #include "agent/agent.h"
+#include "agent/protocol/twin.h"
 #include "capture/cpu.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <paths.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -116,11 +118,14 @@ static int launch_program(const struct launch *launch, char *const environment[]
     size_t size_bytes = sb_environment_size_bytes(environment, &sb_agent.preload);
     bool fits = size_bytes <= ENVIRONMENT_MAX_BYTES;
     enum sb_program_kind kind = inspect(launch);
+    struct sb_preload preload = sb_agent.preload;
+
+    preload.uses_twins = sb_twin_choose(preload.agent_path, &kind);
     enum sb_obstacle obstacle = sb_host.is_retired ? SB_OBSTACLE_NONE : sb_program_obstacle(kind);
     char *buffer[fits ? size_bytes / sizeof(char *) + 1 : 1];
 
     if (fits)
-        environment = sb_environment_build(environment, &sb_agent.preload, kind, buffer);
+        environment = sb_environment_build(environment, &preload, kind, buffer);
     if (!spawns) {
         sb_agent_settle(true);
         /* Yama would let only the recorder itself trace it, not the helper that does. */
@@ -220,11 +225,13 @@ WRAP_EXEC_LIST(execlp, EXECVPE, false)
 WRAP_SPAWN(posix_spawn, SPAWN)
 WRAP_SPAWN(posix_spawnp, SPAWNP)
 
-/* These two start a shell inside libc, with the process's own environment. That shell is dynamic,
- * so all that can go wrong is that its loader complains of an agent that it cannot reach. */
+/* These two start a shell inside libc, with the process's own environment. All that can go
+ * wrong is that its loader complains of an agent that it cannot reach, or of another C library's.
+ */
 static void prepare_shell(void)
 {
-    if (sb_agent.preload.ring_entry && is_out_of_reach())
+    if (sb_agent.preload.ring_entry &&
+        (is_out_of_reach() || sb_program_inspect(AT_FDCWD, _PATH_BSHELL) == SB_PROGRAM_OTHER_LIBC))
         sb_environment_remove_agent(environ, &sb_agent.preload);
 }
 

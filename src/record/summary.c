@@ -120,7 +120,7 @@ void sb_explain_unentered(const struct sb_program *program)
         cause = "is statically linked, so the agent cannot be preloaded into it";
     else if (program->kind == SB_PROGRAM_SETUID)
         cause = "is setuid or setgid, so the agent cannot be preloaded into it";
-    else if (program->kind == SB_PROGRAM_FOREIGN)
+    else if (program->kind == SB_PROGRAM_FOREIGN || program->kind == SB_PROGRAM_OTHER_LIBC)
         cause = "is built for another C library or CPU, so the agent cannot be preloaded into it";
     else if (program->kind == SB_PROGRAM_32_BIT)
         cause = "is a 32-bit program, whose stacks cannot be walked";

@@ -1,5 +1,6 @@
 #include "agent/protocol/environment.h"
 
+#include "agent/protocol/twin.h"
 #include "capture/agent_link.h"
 
 #include <stdlib.h>
@@ -50,7 +51,7 @@ bool sb_environment_hides_filter(char *const environment[])
 
 size_t sb_environment_size_bytes(char *const environment[], const struct sb_preload *preload)
 {
-    size_t leading_bytes = 0;
+    size_t leading_bytes = (SB_EVENT_FAMILIES + 1) * strlen(SB_MUSL_FOLDER);
 
     for (int i = 0; i < SB_EVENT_FAMILIES; i++)
         leading_bytes += preload->leading_paths[i] ? strlen(preload->leading_paths[i]) + 1 : 0;
@@ -73,6 +74,11 @@ static bool is_ours(const char *text, size_t length, const struct sb_preload *pr
     return is_path(text, length, preload->agent_path);
 }
 
+static char *write_path(char *out, const char *path, const struct sb_preload *preload)
+{
+    return preload->uses_twins ? sb_twin_write_path(out, path) : stpcpy(out, path);
+}
+
 /* The agent goes last, as the program's own preloads may insist on being first. A sanitizer knows
  * some of its allocator's callers by their address, so nothing is put in between. */
 static char *write_preloads(char *out, const char *others, const struct sb_preload *preload,
@@ -82,7 +88,7 @@ static char *write_preloads(char *out, const char *others, const struct sb_prelo
 
     for (int i = 0; with_agent && !is_sanitized && i < SB_EVENT_FAMILIES; i++)
         if (preload->leading_paths[i])
-            end = stpcpy(stpcpy(end, preload->leading_paths[i]), ":");
+            end = stpcpy(write_path(end, preload->leading_paths[i], preload), ":");
     while (*others) {
         size_t length = strcspn(others, ": ");
 
@@ -91,7 +97,7 @@ static char *write_preloads(char *out, const char *others, const struct sb_prelo
         others += length + (others[length] != '\0');
     }
     if (with_agent)
-        end = stpcpy(end, preload->agent_path);
+        end = write_path(end, preload->agent_path, preload);
     else if (end > list)
         *--end = '\0';
     return end;

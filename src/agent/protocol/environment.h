@@ -16,6 +16,7 @@ struct sb_preload {
     /* Objects of wrappers that must come before the program's own preloads; NULL for none. */
     const char *leading_paths[SB_EVENT_FAMILIES];
     char filters_entry[SB_FILTERS_ENTRY_BYTES];
+    bool uses_twins; /* the program gets the twins of these objects: see twin.h */
 };
 
 /* The address of the ring; empty if there is none. */

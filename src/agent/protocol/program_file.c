@@ -72,11 +72,12 @@ static void read_dynamic_string(int descriptor, const struct elf_start *elf, int
 
 static bool is_our_loader(const char *name)
 {
-#ifdef __GLIBC__
-    return strstr(name, "ld-linux") != NULL;
-#else
-    return strstr(name, "ld-musl") != NULL;
-#endif
+    return strstr(name, SB_LIBC_IS_GLIBC ? "ld-linux" : "ld-musl") != NULL;
+}
+
+static bool is_other_loader(const char *name)
+{
+    return strstr(name, SB_LIBC_IS_GLIBC ? "ld-musl" : "ld-linux") != NULL;
 }
 
 static enum sb_program_kind inspect_elf(int descriptor, struct elf_start *elf)
@@ -98,14 +99,17 @@ static enum sb_program_kind inspect_elf(int descriptor, struct elf_start *elf)
                                    : SB_PROGRAM_STATIC;
     }
     read_at(descriptor, interpreter->p_offset, name, sizeof name - 1);
-    if (!is_our_loader(name))
+    bool is_ours = is_our_loader(name);
+    if (!is_ours && !is_other_loader(name))
         return SB_PROGRAM_FOREIGN;
     read_dynamic_string(descriptor, elf, DT_NEEDED, name);
+    bool is_sanitized = strstr(name, "libasan.") || strstr(name, "libclang_rt.asan");
+    if (!is_ours)
+        return name[0] && !is_sanitized ? SB_PROGRAM_OTHER_LIBC : SB_PROGRAM_FOREIGN;
     /* Its threads are not libc's, as in a position-independent Go program. */
     if (!name[0])
         return SB_PROGRAM_STATIC;
-    return strstr(name, "libasan.") || strstr(name, "libclang_rt.asan") ? SB_PROGRAM_SANITIZED
-                                                                        : SB_PROGRAM_ENTERABLE;
+    return is_sanitized ? SB_PROGRAM_SANITIZED : SB_PROGRAM_ENTERABLE;
 }
 
 /* The loader ignores LD_PRELOAD in a program that gains privileges. */
@@ -130,6 +134,7 @@ enum sb_obstacle sb_program_obstacle(enum sb_program_kind kind)
     static const enum sb_obstacle obstacles[] = {
         [SB_PROGRAM_STATIC] = SB_OBSTACLE_STATIC,
         [SB_PROGRAM_SETUID] = SB_OBSTACLE_SETUID,
+        [SB_PROGRAM_OTHER_LIBC] = SB_OBSTACLE_FOREIGN,
         [SB_PROGRAM_FOREIGN] = SB_OBSTACLE_FOREIGN,
         [SB_PROGRAM_32_BIT] = SB_OBSTACLE_32_BIT,
         [SB_PROGRAM_EMULATOR] = SB_OBSTACLE_EMULATOR,
@@ -148,7 +153,7 @@ enum sb_program_kind sb_program_inspect(int folder, const char *path)
     struct stat file;
 
     for (int depth = 0; depth < MAX_INTERPRETER_DEPTH; depth++) {
-        enum sb_program_kind kind = SB_PROGRAM_ENTERABLE;
+        enum sb_program_kind kind = SB_PROGRAM_UNKNOWN;
         bool by_path = path[0] != '\0', emulates = is_emulator(path);
 
         if (SB_SYSCALL(SYS_newfstatat, folder, path, &file, AT_EMPTY_PATH) != 0 ||

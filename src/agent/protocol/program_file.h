@@ -8,13 +8,21 @@
 #include <limits.h>
 #include <stdbool.h>
 
+#ifdef __GLIBC__
+enum { SB_LIBC_IS_GLIBC = true };
+#else
+enum { SB_LIBC_IS_GLIBC = false };
+#endif
+
 enum sb_program_kind {
-    SB_PROGRAM_ENTERABLE, /* also whatever cannot be read or is no program at all */
-    /* The same, but AddressSanitizer must be told to accept a library ahead of its own. */
+    SB_PROGRAM_ENTERABLE, /* also whatever cannot be run at all */
+    SB_PROGRAM_UNKNOWN,   /* it cannot be read, or is left to the shell; taken to be enterable */
+    /* Enterable, but AddressSanitizer must be told to accept a library ahead of its own. */
     SB_PROGRAM_SANITIZED,
     SB_PROGRAM_STATIC,
     SB_PROGRAM_SETUID,
-    SB_PROGRAM_FOREIGN, /* for another CPU, or another C library or none */
+    SB_PROGRAM_OTHER_LIBC, /* for musl where this code is built for glibc, or the reverse */
+    SB_PROGRAM_FOREIGN,    /* for another CPU, or a third C library or none */
     SB_PROGRAM_32_BIT,
     SB_PROGRAM_EMULATOR,     /* which would pass the agent on to its guest */
     SB_PROGRAM_OUT_OF_REACH, /* whatever it is, it could not load the agent or attach the ring */

@@ -158,13 +158,14 @@ static int find_preload(const char *name, char out[PATH_MAX])
 {
     int result = sb_companion_path(name, out);
 
-    /* LD_PRELOAD cannot spell such a path, so name a descriptor that stays open instead. */
+    /* LD_PRELOAD cannot spell such a path, so name its folder by a descriptor that stays open. */
     if (result == 0 && strpbrk(out, " :$")) {
-        int descriptor = open(out, O_RDONLY | O_CLOEXEC);
+        *strrchr(out, '/') = '\0';
+        int descriptor = open(out, O_PATH | O_CLOEXEC);
 
         if (descriptor < 0)
             return sb_fail(errno, "cannot open %s: %s", out, strerror(errno));
-        snprintf(out, PATH_MAX, "/proc/%d/fd/%d", getpid(), descriptor);
+        snprintf(out, PATH_MAX, "/proc/%d/fd/%d/%s", getpid(), descriptor, name);
     }
     return result;
 }

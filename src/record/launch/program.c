@@ -1,5 +1,7 @@
 #include "record/launch/program.h"
 
+#include "agent/protocol/twin.h"
+#include "base/companion.h"
 #include "base/error.h"
 #include "capture/agent_link.h"
 #include "capture/cpu.h"
@@ -35,6 +37,14 @@ static bool is_ignored(int number)
     return (uintptr_t)action.handler == (uintptr_t)SIG_IGN;
 }
 
+bool sb_program_gets_twins(enum sb_program_kind *kind)
+{
+    char agent_path[PATH_MAX];
+
+    return *kind != SB_PROGRAM_ENTERABLE && sb_companion_path(SB_AGENT_FILE, agent_path) == 0 &&
+           sb_twin_choose(agent_path, kind);
+}
+
 int sb_program_init(struct sb_program *program, char *const arguments[])
 {
     *program = (struct sb_program){ .arguments = arguments, .gate = -1 };
@@ -45,6 +55,7 @@ int sb_program_init(struct sb_program *program, char *const arguments[])
         return fail_to_run(program, -result);
     }
     program->kind = sb_program_inspect(AT_FDCWD, program->path);
+    program->gets_twins = sb_program_gets_twins(&program->kind);
     sigprocmask(SIG_BLOCK, NULL, &program->signal_mask);
     getrlimit(RLIMIT_NOFILE, &program->descriptor_limit);
     for (int number = 1; number < _NSIG; number++)
@@ -86,6 +97,7 @@ run_child(const struct sb_program *program, int gate, char *const environment[])
 
 int sb_program_fork(struct sb_program *program, const struct sb_preload *preload)
 {
+    struct sb_preload chosen = preload ? *preload : (struct sb_preload){ 0 };
     int gate[2];
 
     /* That of a recording around this one. */
@@ -93,8 +105,9 @@ int sb_program_fork(struct sb_program *program, const struct sb_preload *preload
     void *buffer = preload ? malloc(sb_environment_size_bytes(environ, preload)) : NULL;
     if (preload && !buffer)
         return sb_fail_no_memory();
+    chosen.uses_twins = program->gets_twins;
     char **environment =
-        preload ? sb_environment_build(environ, preload, program->kind, buffer) : environ;
+        preload ? sb_environment_build(environ, &chosen, program->kind, buffer) : environ;
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
     int error = errno;
 

@@ -15,6 +15,7 @@ struct sb_program {
     char *const *arguments;
     char path[PATH_MAX];
     enum sb_program_kind kind;
+    bool gets_twins;
     int pid;          /* 0 before it starts and after it ends */
     int gate;         /* a socket to the child, until it has exec'd */
     int exit_status;  /* as a shell would report it */
@@ -41,5 +42,8 @@ int sb_program_release(struct sb_program *program);
 /* If the command died of a signal, so does this process, without a core file. A shell breaks off a
  * loop after Ctrl-C only then. Returns in the first process of a PID namespace too. */
 void sb_program_share_fate(const struct sb_program *program);
+
+/* sb_twin_choose(), for the agent of this installation. */
+bool sb_program_gets_twins(enum sb_program_kind *kind);
 
 #endif

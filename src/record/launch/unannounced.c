@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/procfs.h"
+#include "record/launch/program.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -59,7 +60,10 @@ static enum sb_obstacle obstacle_of(int pid)
     char path[32];
 
     snprintf(path, sizeof path, "/proc/%d/exe", pid);
-    return sb_program_obstacle(sb_program_inspect(AT_FDCWD, path));
+    enum sb_program_kind kind = sb_program_inspect(AT_FDCWD, path);
+
+    sb_program_gets_twins(&kind);
+    return sb_program_obstacle(kind);
 }
 
 enum { HAS_LIBC = 1, HAS_AGENT = 2 };
