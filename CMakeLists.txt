@@ -25,7 +25,8 @@ include(cmake/parts.cmake)
 sb_add_directories(src/base src/capture src/modules src/unwind src/model src/spool src/symbols
                    src/labels src/python src/wrappers src/heap src/locks src/engine src/library)
 if(STACKBEAT_COMMAND)
-  sb_add_directories(src/agent/protocol src/agent src/report src/fleet src/record src/cli)
+  sb_add_directories(src/agent/protocol src/agent src/report src/fleet src/record src/cli
+                     src/launcher)
 endif()
 if(STACKBEAT_TESTS)
   enable_testing()

@@ -6,10 +6,4 @@
 
 enum { SB_EXIT_FAILURE = 1, SB_EXIT_USAGE = 2 };
 
-struct sb_command {
-    const char *name;
-    const char *purpose; /* one line of `stackbeat --help` */
-    int (*run)(int argc, char **argv);
-};
-
 #endif

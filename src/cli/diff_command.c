@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/options/help.h"
 #include "cli/view_options.h"
 #include "report/diff_json.h"
 
@@ -12,8 +13,6 @@
 /* As for diff(1), so that a script can tell a regression from a broken run. */
 enum { EXIT_OVER_THRESHOLD = 1, EXIT_TROUBLE = 2, EXIT_CANNOT_TELL = 3 };
 
-enum { NORMALIZE = 1, THRESHOLD };
-
 struct comparison {
     struct sb_view_options view;
     bool normalize, has_threshold;
@@ -23,34 +22,11 @@ struct comparison {
     struct sb_gate gate;
 };
 
-static void print_help(void)
-{
-    fputs("Examples:\n"
-          "  stackbeat diff before.pb.gz after.pb.gz\n"
-          "  stackbeat diff before.pb.gz after.pb.gz -o diff.html\n"
-          "  stackbeat diff main-runs/ branch-runs/ --threshold 5     fail a CI job\n"
-          "\n"
-          "Usage: stackbeat diff [OPTION]... BEFORE AFTER\n"
-          "\n"
-          "Prints which functions grew and shrank, and marks as noise what chance can explain.\n"
-          "A side is a profile, a spool, or a folder with a profile of each run: record eight or\n"
-          "more, the two sides in turn. Exits with 1 if the threshold is passed, with 3 if the\n"
-          "runs are too few to tell, and with 2 on any failure.\n"
-          "\n"
-          "Options:\n"
-          "  -o, --output FILE    write a differential flame graph, .html or .svg; may repeat\n"
-          "  --threshold PERCENT  the most that the total or any function may grow, beyond noise,\n"
-          "                       as a share of BEFORE's total\n"
-          "  --normalize          scale BEFORE to AFTER's total, for runs of different lengths\n",
-          stdout);
-    sb_view_options_print_help(stdout);
-}
-
 static int apply_option(void *context, int option, const char *argument)
 {
     struct comparison *comparison = context;
 
-    if (option == NORMALIZE) {
+    if (option == SB_OPTION_NORMALIZE) {
         comparison->normalize = true;
         return 0;
     }
@@ -61,8 +37,7 @@ static int apply_option(void *context, int option, const char *argument)
 static int parse(struct comparison *comparison, int argc, char **argv)
 {
     const struct sb_own_options own = {
-        .options = { { "normalize", no_argument, NULL, NORMALIZE },
-                     { "threshold", required_argument, NULL, THRESHOLD } },
+        .command = SB_COMMAND_DIFF,
         .apply = apply_option,
         .context = comparison,
     };
@@ -245,7 +220,7 @@ int sb_diff_command(int argc, char **argv)
         sb_complain("%s", sb_last_error());
         status = EXIT_TROUBLE;
     } else if (comparison.view.help) {
-        print_help();
+        sb_help_print(SB_COMMAND_DIFF);
     } else {
         status = run(&comparison, argv + optind);
     }

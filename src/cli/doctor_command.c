@@ -3,10 +3,12 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/own_runtime.h"
 #include "capture/loaded_module.h"
 #include "capture/safety.h"
 #include "capture/target.h"
 #include "cli/command.h"
+#include "cli/options/help.h"
 #include "engine/perf_clocks.h"
 #include "engine/wall.h"
 #include "record/agent/source.h"
@@ -92,11 +94,18 @@ static int record_spinner(struct sb_recorder *recorder, struct sb_supervisor *su
 static int measure_highest_rate(double *out_hz)
 {
     static char *const command[] = { "/proc/self/exe", "doctor", SPIN_OPTION, NULL };
+    char *const loaded_command[] = { command[0], program_invocation_name, command[1], command[2],
+                                     NULL };
     struct sb_recorder recorder = { 0 };
     struct sb_supervisor supervisor = { 0 };
     struct sb_program program;
-    int result = sb_program_init(&program, command);
+    int result = sb_program_init(&program, sb_runtime_is_own() ? loaded_command : command);
 
+    /* They name libraries for the system's C library, which the spinner does not use. */
+    if (sb_runtime_is_own()) {
+        unsetenv("LD_PRELOAD");
+        unsetenv("LD_LIBRARY_PATH");
+    }
     if (result == 0)
         result = sb_recorder_init(&recorder, SB_PROFILE_CPU, SHORTEST_PERIOD_NS);
     if (result == 0) {
@@ -198,7 +207,9 @@ static void examine_debug_information(void)
     const char *servers = getenv("DEBUGINFOD_URLS");
 
     puts("\nDebug information (for lines and inlined functions; stacks are whole without it)");
-    if (has_debug_file_of_c_library())
+    if (sb_runtime_is_own())
+        row("?", "C library", "not checked; `record --list-debug-files` shows where it is sought");
+    else if (has_debug_file_of_c_library())
         row("yes", "C library", "its debug file is in /usr/lib/debug");
     else
         row("no", "C library", "install its debug package (on Debian and Ubuntu, libc6-dbg)");
@@ -226,11 +237,7 @@ int sb_doctor_command(int argc, char **argv)
         return 0;
     }
     if (argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)) {
-        fputs("Usage: stackbeat doctor\n"
-              "\n"
-              "Says what works for this user on this machine, and how to get the rest. It changes\n"
-              "nothing. The exit status is 1 if commands cannot be recorded at all.\n",
-              stdout);
+        sb_help_print(SB_COMMAND_DOCTOR);
         return 0;
     }
     if (argc > 1) {

@@ -1,7 +1,9 @@
 #include "base/array.h"
+#include "base/own_runtime.h"
 #include "cli/command.h"
 #include "cli/diff_command.h"
 #include "cli/doctor_command.h"
+#include "cli/options/table.h"
 #include "cli/record_command.h"
 #include "cli/report_command.h"
 #include "cli/symbolize_command.h"
@@ -11,18 +13,10 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct sb_command commands[] = {
-    { "record", "profile a command or a running process", sb_record_command },
-
-    { "report", "show profiles, or merge and convert them", sb_report_command },
-
-    { "diff", "show what grew and shrank between two profiles", sb_diff_command },
-
-    { "symbolize", "add names and lines to a profile from debug files", sb_symbolize_command },
-
-    { "upload", "send a spool of profiles to Pyroscope", sb_upload_command },
-
-    { "doctor", "say what works on this machine, and how to get the rest", sb_doctor_command },
+static int (*const commands[SB_COMMAND_COUNT])(int argc, char **argv) = {
+    [SB_COMMAND_RECORD] = sb_record_command, [SB_COMMAND_REPORT] = sb_report_command,
+    [SB_COMMAND_DIFF] = sb_diff_command,     [SB_COMMAND_SYMBOLIZE] = sb_symbolize_command,
+    [SB_COMMAND_UPLOAD] = sb_upload_command, [SB_COMMAND_DOCTOR] = sb_doctor_command,
 };
 
 static void print_help(FILE *stream)
@@ -36,12 +30,13 @@ static void print_help(FILE *stream)
           "Commands:\n",
           stream);
     for (size_t i = 0; i < SB_COUNT_OF(commands); i++)
-        fprintf(stream, "  %-11s%s\n", commands[i].name, commands[i].purpose);
+        fprintf(stream, "  %-11s%s\n", sb_syntaxes[i]->name, sb_syntaxes[i]->purpose);
     fputs("\n`stackbeat COMMAND --help` lists a command's options.\n", stream);
 }
 
 int main(int argc, char **argv)
 {
+    sb_runtime_enter();
     if (argc < 2) {
         print_help(stderr);
         return SB_EXIT_USAGE;
@@ -57,9 +52,9 @@ int main(int argc, char **argv)
     struct sb_nearest nearest = { .wanted = argv[1] };
 
     for (size_t i = 0; i < SB_COUNT_OF(commands); i++) {
-        if (!strcmp(argv[1], commands[i].name))
-            return commands[i].run(argc - 1, argv + 1);
-        sb_nearest_offer(&nearest, commands[i].name);
+        if (!strcmp(argv[1], sb_syntaxes[i]->name))
+            return commands[i](argc - 1, argv + 1);
+        sb_nearest_offer(&nearest, sb_syntaxes[i]->name);
     }
     sb_complain("unknown command '%s'%s; `stackbeat --help` lists the commands", argv[1],
                 nearest.hint);

@@ -8,131 +8,25 @@
 #include "capture/heap_link.h"
 #include "cli/command.h"
 #include "cli/debug_options.h"
+#include "cli/options/getopt_tables.h"
+#include "cli/options/help.h"
 #include "record/record.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_HZ = 1000, DEFAULT_WALL_HZ = 100, MAX_HZ = 20000 };
-
 #define MAX_TIME_NS (SB_NS_PER_S * 3600 * 24 * 10000)
-
-enum {
-    OPTION_CLOCK = 256,
-
-    OPTION_MODE,
-    OPTION_DELAY,
-    OPTION_DURATION,
-    OPTION_VIA,
-
-    OPTION_HEAP,
-    OPTION_HEAP_INTERVAL,
-    OPTION_LOCKS,
-    OPTION_KERNEL,
-    OPTION_WAIT,
-    OPTION_SOURCE,
-    OPTION_INTERPRETER,
-    OPTION_COMMANDS,
-    OPTION_NO_COMMANDS,
-    OPTION_FLEET,
-};
-
-static const struct option long_options[] = {
-    { "frequency", required_argument, NULL, 'F' },
-    { "output", required_argument, NULL, 'o' },
-    { "mode", required_argument, NULL, OPTION_MODE },
-    { "pid", required_argument, NULL, 'p' },
-    { "delay", required_argument, NULL, OPTION_DELAY },
-    { "duration", required_argument, NULL, OPTION_DURATION },
-    { "via", required_argument, NULL, OPTION_VIA },
-    { "clock", required_argument, NULL, OPTION_CLOCK },
-    { "heap", no_argument, NULL, OPTION_HEAP },
-    { "heap-interval", required_argument, NULL, OPTION_HEAP_INTERVAL },
-    { "kernel", no_argument, NULL, OPTION_KERNEL },
-    { "locks", no_argument, NULL, OPTION_LOCKS },
-    { "wait", no_argument, NULL, OPTION_WAIT },
-    { "source", no_argument, NULL, OPTION_SOURCE },
-    { "interpreter", no_argument, NULL, OPTION_INTERPRETER },
-    { "command-lines", no_argument, NULL, OPTION_COMMANDS },
-    { "no-command-lines", no_argument, NULL, OPTION_NO_COMMANDS },
-    { "spool", required_argument, NULL, OPTION_FLEET },
-    { "every", required_argument, NULL, OPTION_FLEET },
-    { "duty", required_argument, NULL, OPTION_FLEET },
-    { "spool-cap", required_argument, NULL, OPTION_FLEET },
-    { "label", required_argument, NULL, OPTION_FLEET },
-    { "push", required_argument, NULL, OPTION_FLEET },
-    { "service", required_argument, NULL, OPTION_FLEET },
-    { "listen", required_argument, NULL, OPTION_FLEET },
-    { "allow-host", required_argument, NULL, OPTION_FLEET },
-    SB_DEBUG_LONG_OPTIONS,
-    { "quiet", no_argument, NULL, 'q' },
-    { "help", no_argument, NULL, 'h' },
-    { 0 },
-};
-
-static void print_help(void)
-{
-    fputs(
-        "Examples:\n"
-        "  stackbeat record -- ./my-program --its-option\n"
-        "  stackbeat record -F 4000 -o build.folded -- make -j8\n"
-        "  stackbeat record --heap -- ./my-program\n"
-        "  stackbeat record --mode wall --pid 1234 --duration 10s\n"
-        "  stackbeat record --every 10s --spool /var/spool/app -- ./my-service\n"
-        "\n"
-        "Usage: stackbeat record [OPTION]... -- COMMAND [ARG]...\n"
-        "       stackbeat record [OPTION]... --pid PID[,PID]...\n"
-        "\n"
-        "Runs COMMAND and samples the stacks of all its threads and child processes.\n"
-        "The exit status is COMMAND's own.\n"
-        "\n"
-        "Options:\n"
-        "  -F, --frequency HZ  samples per second of a thread's time, 1 to 20000 (default 1000)\n"
-        "  -o, --output FILE   write FILE; may be repeated\n"
-        "                      (default stackbeat.pb.gz and stackbeat.html)\n"
-        "      --source        put the text of hot source lines in the HTML report\n"
-        "      --interpreter   show the Python interpreter's C frames as well as Python's\n"
-        "      --mode MODE     cpu (default): where threads run; wall: where they wait too,\n"
-        "                      at 100 Hz unless -F is given\n"
-        "      --heap          also sample allocations: who allocates, who leaks, who made the "
-        "peak\n"
-        "      --heap-interval SIZE\n"
-        "                      the same, once per SIZE bytes on average; 1 takes every allocation\n"
-        "                      (default 512K, and less while little has been allocated)\n"
-        "      --locks         also measure waits for locks: who waits, and who makes them wait\n"
-        "      --kernel        show the kernel's functions above the program's, where permitted\n"
-        "  -p, --pid PIDS      record running processes and their descendants, until they end\n"
-        "                      or Ctrl-C; a list may have commas or spaces\n"
-        "      --delay TIME    start after TIME, such as 10s or 2m\n"
-        "      --duration TIME stop and write the profile after TIME; COMMAND runs on\n"
-        "      --[no-]command-lines\n"
-        "                      label samples with their process's arguments, credentials masked\n"
-        "                      (default: yes, but not with --spool, --push or --listen)\n"
-        "      --via WAY       how to sample --pid and static programs: perf, ptrace, or\n"
-        "                      auto (default): the one that loses least\n"
-        "      --clock CLOCK   timer: works everywhere, but no faster than the kernel's tick;\n"
-        "                      perf: any rate, where permitted; auto (default): the better\n"
-        "      --wait          also wait for the processes that COMMAND leaves "
-        "running\n" SB_DEBUG_OPTIONS_HELP
-        "  -q, --quiet         print no status line and no summary\n"
-        "\n",
-        stdout);
-    puts(sb_fleet_options_help);
-    puts("Output formats, by extension:");
-    sb_output_print_formats(stdout);
-}
 
 static int parse_hz(const char *text, uint32_t *out)
 {
     char *end;
     long hz = strtol(text, &end, 10);
 
-    if (*end || hz < 1 || hz > MAX_HZ)
+    if (*end || hz < 1 || hz > SB_MAX_HZ)
         return sb_fail(EINVAL, "the rate '%s' is not a whole number of Hz from 1 to %d", text,
-                       MAX_HZ);
+                       SB_MAX_HZ);
     *out = (uint32_t)hz;
     return 0;
 }
@@ -216,7 +110,7 @@ static int parse_heap_interval(const char *text, uint64_t *out_bytes)
                    text);
 }
 
-static int apply_option(int option, int long_index, const char *word,
+static int apply_option(int option, const char *name, const char *word,
                         struct sb_record_options *options)
 {
     switch (option) {
@@ -224,44 +118,45 @@ static int apply_option(int option, int long_index, const char *word,
         return parse_hz(optarg, &options->hz);
     case 'o':
         return SB_ARRAY_PUSH(&options->outputs, optarg);
-    case OPTION_MODE:
+    case SB_OPTION_MODE:
         return parse_mode(optarg, &options->kind);
     case 'p':
         return parse_pids(optarg, &options->pids);
-    case OPTION_DELAY:
+    case SB_OPTION_DELAY:
         return sb_duration_parse(optarg, &options->delay_ns);
-    case OPTION_DURATION:
+    case SB_OPTION_DURATION:
         return parse_duration(optarg, &options->duration_ns);
-    case OPTION_VIA:
+    case SB_OPTION_VIA:
         return parse_via(optarg, &options->via);
-    case OPTION_CLOCK:
+    case SB_OPTION_CLOCK:
         return parse_clock(optarg, &options->clock);
-    case OPTION_HEAP:
-    case OPTION_HEAP_INTERVAL:
+    case SB_OPTION_HEAP:
+    case SB_OPTION_HEAP_INTERVAL:
         options->heap = true;
-        return option == OPTION_HEAP ? 0
-                                     : parse_heap_interval(optarg, &options->heap_interval_bytes);
-    case OPTION_KERNEL:
+        return option == SB_OPTION_HEAP
+                   ? 0
+                   : parse_heap_interval(optarg, &options->heap_interval_bytes);
+    case SB_OPTION_KERNEL:
         options->kernel = true;
         return 0;
-    case OPTION_LOCKS:
+    case SB_OPTION_LOCKS:
         options->locks = true;
         return 0;
-    case OPTION_WAIT:
+    case SB_OPTION_WAIT:
         options->wait_for_all = true;
         return 0;
-    case OPTION_INTERPRETER:
+    case SB_OPTION_INTERPRETER:
         options->output.shows_interpreter = true;
         return 0;
-    case OPTION_SOURCE:
+    case SB_OPTION_SOURCE:
         options->output.embed_source = true;
         return 0;
-    case OPTION_COMMANDS:
-    case OPTION_NO_COMMANDS:
-        options->commands = option == OPTION_COMMANDS ? SB_COMMANDS_KEPT : SB_COMMANDS_LEFT_OUT;
+    case SB_OPTION_COMMANDS:
+    case SB_OPTION_NO_COMMANDS:
+        options->commands = option == SB_OPTION_COMMANDS ? SB_COMMANDS_KEPT : SB_COMMANDS_LEFT_OUT;
         return 0;
-    case OPTION_FLEET:
-        return sb_fleet_options_set(&options->fleet, long_options[long_index].name, optarg);
+    case SB_OPTION_FLEET:
+        return sb_fleet_options_set(&options->fleet, name, optarg);
     case SB_OPTION_DEBUG_DIR:
     case SB_OPTION_DEBUGINFOD:
     case SB_OPTION_LIST_DEBUG_FILES:
@@ -280,14 +175,14 @@ static uint32_t default_hz(const struct sb_record_options *options)
 {
     if (sb_fleet_rotates(&options->fleet))
         return SB_FLEET_DEFAULT_HZ;
-    return options->kind == SB_PROFILE_WALL ? DEFAULT_WALL_HZ : DEFAULT_HZ;
+    return options->kind == SB_PROFILE_WALL ? SB_DEFAULT_WALL_HZ : SB_DEFAULT_HZ;
 }
 
 static int add_default_outputs(struct sb_record_options *options)
 {
-    int result = SB_ARRAY_PUSH(&options->outputs, "stackbeat.pb.gz");
+    int result = SB_ARRAY_PUSH(&options->outputs, SB_DEFAULT_PROFILE);
 
-    return result ? result : SB_ARRAY_PUSH(&options->outputs, "stackbeat.html");
+    return result ? result : SB_ARRAY_PUSH(&options->outputs, SB_DEFAULT_PAGE);
 }
 
 static int complete_options(struct sb_record_options *options)
@@ -331,16 +226,18 @@ int sb_record_command(int argc, char **argv)
 {
     struct sb_record_options options = { .kind = SB_PROFILE_CPU };
     int option, long_index = 0, result = 0, status = SB_EXIT_USAGE;
+    struct sb_getopt_tables tables;
 
+    sb_getopt_tables_init(&tables, SB_COMMAND_RECORD, "+:");
     for (int word = optind;
          result == 0 &&
-         (option = getopt_long(argc, argv, "+:F:o:p:qh", long_options, &long_index)) != -1 &&
+         (option = getopt_long(argc, argv, tables.letters, tables.names, &long_index)) != -1 &&
          option != 'h';
          word = optind)
-        result = apply_option(option, long_index, argv[word], &options);
+        result = apply_option(option, tables.names[long_index].name, argv[word], &options);
     options.command = argv + optind;
     if (result == 0 && option == 'h') {
-        print_help();
+        sb_help_print(SB_COMMAND_RECORD);
         status = 0;
     } else if (result == 0 && complete_options(&options) == 0) {
         status = sb_record(&options);

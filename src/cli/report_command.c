@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/debug_options.h"
+#include "cli/options/help.h"
 #include "cli/view_options.h"
 #include "model/heap.h"
 #include "model/locks.h"
@@ -19,11 +20,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_PROFILE "stackbeat.pb.gz"
-#define DEFAULT_MIN_PERCENT 0.5
-
-enum { SUMMARY = 1, TREE, MIN, BY, CALLERS, LINES, ASM };
-
 struct report {
     struct sb_view_options view;
     bool summary, tree;
@@ -33,76 +29,32 @@ struct report {
     struct sb_symbolizer_options debug_files;
 };
 
-static void print_help(void)
-{
-    printf("Examples:\n"
-           "  stackbeat report                            the hottest functions in " DEFAULT_PROFILE
-           "\n"
-           "  stackbeat report --by process               which processes took the time\n"
-           "  stackbeat report --callers malloc           who calls a function, and what it calls\n"
-           "  stackbeat report a.pb.gz --tree --hide-system --focus parse\n"
-           "  stackbeat report a.pb.gz --lines parse_row  the time in each line of a function\n"
-           "  stackbeat report a.pb.gz b.pb.gz -o both.html\n"
-           "  stackbeat report /var/spool/app --since 15m\n"
-           "\n"
-           "Usage: stackbeat report [OPTION]... [PROFILE]...\n"
-           "\n"
-           "Merges pprof files, folded text (- is standard input) and spool folders. With no -o\n"
-           "and no other view, prints the hottest functions.\n"
-           "\n"
-           "Views:\n"
-           "  --summary            what `record` prints: hot path, processes and who waits\n"
-           "  --by WHAT            the weight of each process, pid, command, thread, tid, module,\n"
-           "                       file or value of a label; may repeat\n"
-           "  --tree               the call tree\n"
-           "  --callers FUNCTION   the function's callers and callees\n"
-           "  --lines FUNCTION     its source, with the time in each line\n"
-           "  --asm FUNCTION       its instructions, with the time in each\n"
-           "\n"
-           "Options:\n"
-           "  -o, --output FILE    write FILE, in the format of its extension; may repeat\n"
-           "  --min PERCENT        leave smaller calls out of the tree (default: %g)\n"
-           "  --debug-dir DIR      look for binaries and debug files under DIR; may repeat\n"
-           "  --debuginfod         download debug files from the servers in DEBUGINFOD_URLS\n",
-           DEFAULT_MIN_PERCENT);
-    sb_view_options_print_help(stdout);
-    fputs("\nFormats:\n", stdout);
-    sb_output_print_formats(stdout);
-}
-
 static int apply_option(void *context, int option, const char *argument)
 {
     struct report *report = context;
 
-    if (option == MIN)
+    if (option == SB_OPTION_MIN)
         return sb_parse_percent("--min", argument, &report->min_percent);
-    if (option == BY)
+    if (option == SB_OPTION_BY)
         return SB_ARRAY_PUSH(&report->breakdowns, argument);
     if (option == SB_OPTION_DEBUG_DIR || option == SB_OPTION_DEBUGINFOD ||
         option == SB_OPTION_LIST_DEBUG_FILES)
         return sb_debug_option_apply(option, argument, &report->debug_files);
-    if (option == ASM)
+    if (option == SB_OPTION_ASM)
         report->assembly_of = argument;
-    if (option == CALLERS)
+    if (option == SB_OPTION_CALLERS)
         report->callers_of = argument;
-    if (option == LINES)
+    if (option == SB_OPTION_LINES)
         report->lines_of = argument;
-    report->summary |= option == SUMMARY;
-    report->tree |= option == TREE;
+    report->summary |= option == SB_OPTION_SUMMARY;
+    report->tree |= option == SB_OPTION_TREE;
     return 0;
 }
 
 static int parse(struct report *report, int argc, char **argv)
 {
     const struct sb_own_options own = {
-        .options = { { "summary", no_argument, NULL, SUMMARY },
-                     { "tree", no_argument, NULL, TREE },
-                     { "min", required_argument, NULL, MIN },
-                     { "by", required_argument, NULL, BY },
-                     { "callers", required_argument, NULL, CALLERS },
-                     { "lines", required_argument, NULL, LINES },
-                     { "asm", required_argument, NULL, ASM },
-                     SB_DEBUG_LONG_OPTIONS },
+        .command = SB_COMMAND_REPORT,
         .apply = apply_option,
         .context = report,
     };
@@ -239,7 +191,7 @@ static int print_folded_views(const struct report *report, const struct sb_profi
 
 static int run(struct report *report, char **paths, size_t count)
 {
-    static char *default_paths[] = { DEFAULT_PROFILE };
+    static char *default_paths[] = { SB_DEFAULT_PROFILE };
     struct sb_profile *profile = NULL;
     int status = SB_EXIT_FAILURE;
 
@@ -264,14 +216,14 @@ static int run(struct report *report, char **paths, size_t count)
 
 int sb_report_command(int argc, char **argv)
 {
-    struct report report = { .min_percent = DEFAULT_MIN_PERCENT };
+    struct report report = { .min_percent = SB_DEFAULT_MIN_PERCENT };
     int status = 0;
 
     if (parse(&report, argc, argv)) {
         sb_complain("%s", sb_last_error());
         status = SB_EXIT_USAGE;
     } else if (report.view.help) {
-        print_help();
+        sb_help_print(SB_COMMAND_REPORT);
     } else {
         status = run(&report, argv + optind, (size_t)(argc - optind));
     }

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/debug_options.h"
+#include "cli/options/getopt_tables.h"
+#include "cli/options/help.h"
 #include "model/inspect.h"
 #include "model/read.h"
 #include "report/formats/output.h"
@@ -11,7 +13,6 @@
 #include "symbols/table_names.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,34 +28,6 @@ struct options {
 struct coverage {
     size_t all, named, with_source;
 };
-
-static const struct option long_options[] = {
-    { "output", required_argument, NULL, 'o' },
-    SB_DEBUG_LONG_OPTIONS,
-    { "quiet", no_argument, NULL, 'q' },
-    { "help", no_argument, NULL, 'h' },
-    { 0 },
-};
-
-static void print_help(void)
-{
-    fputs("Examples:\n"
-          "  stackbeat symbolize production.pb.gz --debug-dir build/\n"
-          "  stackbeat symbolize stackbeat.pb.gz --debuginfod -o named.html\n"
-          "\n"
-          "Usage: stackbeat symbolize PROFILE [OPTION]...\n"
-          "\n"
-          "Adds names, inlined functions and lines to a pprof file. Binaries and debug files\n"
-          "are matched by build id, so this may run on another machine.\n"
-          "\n"
-          "Options:\n"
-          "  -o, --output FILE   write FILE; may be repeated (default: update "
-          "PROFILE)\n" SB_DEBUG_OPTIONS_HELP "  -q, --quiet         print only warnings\n"
-          "\n"
-          "Output formats, by extension:\n",
-          stdout);
-    sb_output_print_formats(stdout);
-}
 
 static int apply_option(int option, const char *word, struct options *options)
 {
@@ -84,10 +57,12 @@ static int apply_option(int option, const char *word, struct options *options)
 
 static int parse_options(int argc, char **argv, struct options *options)
 {
+    struct sb_getopt_tables tables;
     int option, result = 0;
 
-    for (int word = optind;
-         result == 0 && (option = getopt_long(argc, argv, "-:o:qh", long_options, NULL)) != -1;
+    sb_getopt_tables_init(&tables, SB_COMMAND_SYMBOLIZE, "-:");
+    for (int word = optind; result == 0 && (option = getopt_long(argc, argv, tables.letters,
+                                                                 tables.names, NULL)) != -1;
          word = optind)
         result = apply_option(option, argv[word], options);
     for (; result == 0 && optind < argc; optind++) {
@@ -185,7 +160,7 @@ int sb_symbolize_command(int argc, char **argv)
     if (parse_options(argc, argv, &options) < 0)
         status = SB_EXIT_USAGE;
     else if (options.help)
-        print_help();
+        sb_help_print(SB_COMMAND_SYMBOLIZE);
     else if (sb_profile_read_file(options.input, &profile) < 0 || symbolize(profile, &options) < 0)
         status = SB_EXIT_FAILURE;
     if (status != 0)

@@ -5,38 +5,13 @@
 #include "base/error.h"
 #include "base/worker.h"
 #include "cli/command.h"
+#include "cli/options/getopt_tables.h"
+#include "cli/options/help.h"
 #include "fleet/uploader.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <string.h>
-
-static const char help[] =
-    "Examples:\n"
-    "  stackbeat upload /var/spool/app --url http://localhost:4040 --service app\n"
-    "  stackbeat upload /var/spool/app --url https://profiles.example.com --service app --watch\n"
-    "\n"
-    "Usage: stackbeat upload DIR --url URL --service NAME [OPTION]...\n"
-    "\n"
-    "Sends the *.pb.gz files in DIR to Pyroscope. Once accepted, a window of the spool is\n"
-    "deleted, and any other file moves to DIR/uploaded.\n"
-    "A file that is refused or corrupt moves to DIR/refused, with the reason beside it.\n"
-    "\n"
-    "  --url URL           the Pyroscope server\n"
-    "  --service NAME      the service_name of the profiles\n"
-    "  --watch             keep sending new files, until SIGINT or SIGTERM\n"
-    "  --label NAME=VALUE  add this label to every profile; may repeat\n"
-    "  --keep-label NAME   send this label of the samples too; each value becomes a series\n"
-    "  --timeout TIME      the longest that one request may take (default: 10s)\n"
-    "  --retry-for TIME    without --watch, give up after failing this long (default: 20s)\n"
-    "  -q, --quiet         print only problems\n"
-    "\n"
-    "Environment:\n"
-    "  STACKBEAT_PUSH_TOKEN, or _TOKEN_FILE                  a bearer token\n"
-    "  STACKBEAT_PUSH_USER and _PASSWORD, or _PASSWORD_FILE  basic authentication\n"
-    "  STACKBEAT_PUSH_TENANT                                 the tenant (X-Scope-OrgID)\n"
-    "  STACKBEAT_PUSH_CA_FILE                                a private certificate authority\n";
 
 struct arguments {
     struct sb_upload_options upload;
@@ -61,22 +36,22 @@ static int keep_label(struct arguments *arguments, const char *name)
 static int apply_option(struct arguments *arguments, int option, const char *word)
 {
     switch (option) {
-    case 'u':
+    case SB_OPTION_URL:
         arguments->upload.url = optarg;
         return 0;
-    case 's':
+    case SB_OPTION_SERVICE:
         arguments->upload.policy.service = optarg;
         return 0;
-    case 'w':
+    case SB_OPTION_WATCH:
         arguments->watch = true;
         return 0;
-    case 'l':
+    case SB_OPTION_LABEL:
         return sb_tags_add(&arguments->labels, optarg);
-    case 'k':
+    case SB_OPTION_KEEP_LABEL:
         return keep_label(arguments, optarg);
-    case 't':
+    case SB_OPTION_TIMEOUT:
         return sb_duration_parse(optarg, &arguments->upload.timeout_ns);
-    case 'r':
+    case SB_OPTION_RETRY_FOR:
         return sb_duration_parse(optarg, &arguments->patience_ns);
     case 'q':
         arguments->quiet = true;
@@ -94,20 +69,10 @@ static int apply_option(struct arguments *arguments, int option, const char *wor
 
 static int parse(int argc, char **argv, struct arguments *arguments)
 {
-    static const struct option options[] = {
-        { "url", required_argument, NULL, 'u' },
-        { "service", required_argument, NULL, 's' },
-        { "watch", no_argument, NULL, 'w' },
-        { "label", required_argument, NULL, 'l' },
-        { "keep-label", required_argument, NULL, 'k' },
-        { "timeout", required_argument, NULL, 't' },
-        { "retry-for", required_argument, NULL, 'r' },
-        { "quiet", no_argument, NULL, 'q' },
-        { "help", no_argument, NULL, 'h' },
-        { 0 },
-    };
+    struct sb_getopt_tables tables;
 
-    for (int option; (option = getopt_long(argc, argv, ":qh", options, NULL)) != -1;)
+    sb_getopt_tables_init(&tables, SB_COMMAND_UPLOAD, ":");
+    for (int option; (option = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;)
         if (apply_option(arguments, option, argv[optind - 1]) < 0)
             return -EINVAL;
     if (arguments->help)
@@ -177,7 +142,7 @@ int sb_upload_command(int argc, char **argv)
         sb_complain("%s; see `stackbeat upload --help`", sb_last_error());
         status = SB_EXIT_USAGE;
     } else if (arguments.help) {
-        fputs(help, stdout);
+        sb_help_print(SB_COMMAND_UPLOAD);
     } else {
         status = upload(&arguments);
     }

@@ -12,84 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_ROWS = 25 };
-
-enum {
-    FOCUS = SB_FIRST_SHARED_OPTION,
-    IGNORE,
-    THREAD,
-    PROCESS,
-    LABEL,
-    FROM,
-    TO,
-    SINCE,
-    HIDE,
-    HIDE_INLINED,
-    HIDE_SYSTEM,
-    INTERPRETER,
-    JSON,
-    TYPE,
-    TOTAL,
-    TITLE,
-    SOURCE,
-    SOURCE_DIR
-};
-
-static const struct option shared_options[] = {
-    { "help", no_argument, NULL, 'h' },
-    { "output", required_argument, NULL, 'o' },
-    { "rows", required_argument, NULL, 'n' },
-    { "total", no_argument, NULL, TOTAL },
-    { "title", required_argument, NULL, TITLE },
-    { "source", no_argument, NULL, SOURCE },
-    { "source-dir", required_argument, NULL, SOURCE_DIR },
-    { "focus", required_argument, NULL, FOCUS },
-    { "ignore", required_argument, NULL, IGNORE },
-    { "thread", required_argument, NULL, THREAD },
-    { "process", required_argument, NULL, PROCESS },
-    { "label", required_argument, NULL, LABEL },
-    { "from", required_argument, NULL, FROM },
-    { "to", required_argument, NULL, TO },
-    { "since", required_argument, NULL, SINCE },
-    { "hide", required_argument, NULL, HIDE },
-    { "hide-inlined", no_argument, NULL, HIDE_INLINED },
-    { "hide-system", no_argument, NULL, HIDE_SYSTEM },
-    { "interpreter", no_argument, NULL, INTERPRETER },
-    { "json", no_argument, NULL, JSON },
-    { "type", required_argument, NULL, TYPE },
-};
-
-void sb_view_options_print_help(FILE *stream)
-{
-    fprintf(
-        stream,
-        "  -n, --rows N         rows of the table; 0 for all (default: %d)\n"
-        "  --total              rank functions by total time, callees included\n"
-        "  --json               print the tables as JSON\n"
-        "  --title TEXT         the title of a page or graph\n"
-        "  --source             put the text of hot source lines in the page\n"
-        "  --source-dir DIR     look for source files under DIR first\n"
-        "\n"
-        "Filters (PATTERN is text or a regular expression; module:PATTERN picks modules):\n"
-        "  --focus PATTERN      only stacks with a matching function\n"
-        "  --ignore PATTERN     no stacks with a matching function\n"
-        "  --thread PATTERN|TID, --process PATTERN|PID\n"
-        "  --label NAME=VALUE   only samples with the label, such as state=blocked; also\n"
-        "                       NAME!=VALUE, NAME~PATTERN, NAME=10..20 and 'NAME>=10'\n"
-        "  --from TIME, --to TIME\n"
-        "                       only this part, counted from the start, such as --from 2.5s\n"
-        "  --since TIME         only the last 15m, 2h and so on before now\n"
-        "  --type NAME          the sample type to show, such as wall or alloc_space\n"
-        "\n"
-        "Hiding frames (their weight goes to their callers):\n"
-        "  --hide PATTERN       matching functions\n"
-        "  --hide-inlined       inlined functions\n"
-        "  --hide-system        the C library; the standard libraries of C++, Rust, Go and Python\n"
-        "  --interpreter        show the Python interpreter's C frames, which are otherwise "
-        "hidden\n",
-        DEFAULT_ROWS);
-}
-
 int sb_parse_percent(const char *option, const char *text, double *out)
 {
     char *end;
@@ -118,17 +40,17 @@ static int parse_positive_time(const char *option, const char *text, uint64_t *o
 static int apply_filter(struct sb_filter *filter, int option, const char *argument)
 {
     switch (option) {
-    case FOCUS:
+    case SB_OPTION_FOCUS:
         return SB_ARRAY_PUSH(&filter->focus, argument);
-    case IGNORE:
+    case SB_OPTION_IGNORE:
         return SB_ARRAY_PUSH(&filter->ignore, argument);
-    case THREAD:
+    case SB_OPTION_THREAD:
         return SB_ARRAY_PUSH(&filter->threads, argument);
-    case PROCESS:
+    case SB_OPTION_PROCESS:
         return SB_ARRAY_PUSH(&filter->processes, argument);
-    case LABEL:
+    case SB_OPTION_LABEL:
         return sb_label_test_check(argument) ?: SB_ARRAY_PUSH(&filter->labels, argument);
-    case FROM:
+    case SB_OPTION_FROM:
         return sb_duration_parse(argument, &filter->from_ns);
     default:
         return parse_positive_time("--to", argument, &filter->to_ns);
@@ -144,40 +66,46 @@ static int apply(struct sb_view_options *view, const struct sb_own_options *own,
     case 'n':
         view->has_rows = true;
         return parse_rows(argument, &view->rows);
-    case FOCUS ... TO:
+    case SB_OPTION_FOCUS:
+    case SB_OPTION_IGNORE:
+    case SB_OPTION_THREAD:
+    case SB_OPTION_PROCESS:
+    case SB_OPTION_LABEL:
+    case SB_OPTION_FROM:
+    case SB_OPTION_TO:
         return apply_filter(&view->filter, option, argument);
-    case SINCE:
+    case SB_OPTION_SINCE:
         return parse_positive_time("--since", argument, &view->load.since_ns);
-    case HIDE:
+    case SB_OPTION_HIDE:
         return SB_ARRAY_PUSH(&view->hiding.patterns, argument);
-    case HIDE_INLINED:
+    case SB_OPTION_HIDE_INLINED:
         view->hiding.inlined = true;
         return 0;
-    case HIDE_SYSTEM:
+    case SB_OPTION_HIDE_SYSTEM:
         view->hiding.system = true;
         return 0;
-    case INTERPRETER:
+    case SB_OPTION_INTERPRETER:
         view->output.shows_interpreter = true;
         return 0;
-    case JSON:
+    case SB_OPTION_JSON:
         view->json = true;
         return 0;
     case 'h':
         view->help = true;
         return 0;
-    case TYPE:
+    case SB_OPTION_TYPE:
         view->load.type = argument;
         return 0;
-    case TOTAL:
+    case SB_OPTION_TOTAL:
         view->order = SB_TOP_BY_TOTAL;
         return 0;
-    case TITLE:
+    case SB_OPTION_TITLE:
         view->output.title = argument;
         return 0;
-    case SOURCE:
+    case SB_OPTION_SOURCE:
         view->output.embed_source = true;
         return 0;
-    case SOURCE_DIR:
+    case SB_OPTION_SOURCE_DIR:
         view->output.source_folder = argument;
         return 0;
     default:
@@ -187,7 +115,7 @@ static int apply(struct sb_view_options *view, const struct sb_own_options *own,
 
 static int fail_unknown_option(const struct option *options, char **argv)
 {
-    bool is_short = optopt > ' ' && optopt < SB_FIRST_SHARED_OPTION;
+    bool is_short = optopt > ' ' && optopt < SB_FIRST_LONG_OPTION;
     char letter[] = { '-', (char)optopt, 0 }, name[64], candidate[64];
     struct sb_nearest nearest = { .wanted = name };
     const char *given = is_short ? letter : argv[optind - 1];
@@ -204,17 +132,16 @@ static int fail_unknown_option(const struct option *options, char **argv)
 int sb_view_options_parse(struct sb_view_options *view, const struct sb_own_options *own, int argc,
                           char **argv)
 {
-    struct option options[SB_COUNT_OF(shared_options) + SB_MAX_OWN_OPTIONS + 1] = { 0 };
+    struct sb_getopt_tables tables;
     int error = 0, option;
 
-    *view = (struct sb_view_options){ .load.warn = sb_complain, .rows = DEFAULT_ROWS };
-    memcpy(mempcpy(options, shared_options, sizeof shared_options), own->options,
-           sizeof own->options);
-    while (!error && (option = getopt_long(argc, argv, ":ho:n:", options, NULL)) != -1) {
+    *view = (struct sb_view_options){ .load.warn = sb_complain, .rows = SB_DEFAULT_ROWS };
+    sb_getopt_tables_init(&tables, own->command, ":");
+    while (!error && (option = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1) {
         if (option == ':')
             error = sb_fail(EINVAL, "%s needs a value", argv[optind - 1]);
         else if (option == '?')
-            error = fail_unknown_option(options, argv);
+            error = fail_unknown_option(tables.names, argv);
         else
             error = apply(view, own, option, optarg);
     }

@@ -2,13 +2,12 @@
 #ifndef SB_CLI_VIEW_OPTIONS_H
 #define SB_CLI_VIEW_OPTIONS_H
 
+#include "cli/options/getopt_tables.h"
 #include "report/filter.h"
 #include "report/formats/output.h"
 #include "report/hide.h"
 #include "report/load.h"
 #include "report/top.h"
-
-#include <getopt.h>
 
 struct sb_view_options {
     struct sb_load_options load;
@@ -25,11 +24,9 @@ struct sb_view_options {
     struct sb_why_empty why_empty; /* of the last load */
 };
 
-/* A command's own long options: at most this many, with values below SB_FIRST_SHARED_OPTION. */
-enum { SB_MAX_OWN_OPTIONS = 12, SB_FIRST_SHARED_OPTION = 256 };
-
+/* A command, and what takes the options that it does not share. */
 struct sb_own_options {
-    struct option options[SB_MAX_OWN_OPTIONS];
+    enum sb_command_id command;
     int (*apply)(void *context, int option, const char *argument);
     void *context;
 };
@@ -39,8 +36,6 @@ struct sb_own_options {
 int sb_view_options_parse(struct sb_view_options *view, const struct sb_own_options *own, int argc,
                           char **argv);
 void sb_view_options_deinit(struct sb_view_options *view);
-
-void sb_view_options_print_help(FILE *stream);
 
 /* Reads "2.5" or "2.5%". `option` is for the error. */
 int sb_parse_percent(const char *option, const char *text, double *out);

@@ -1,6 +1,7 @@
 #include "fleet/backend.h"
 
 #include "base/error.h"
+#include "base/own_runtime.h"
 #include "fleet/http_client.h"
 #include "fleet/http_module.h"
 #include "fleet/push_request.h"
@@ -18,12 +19,13 @@ struct sb_backend {
 int sb_backend_create(const char *url, const struct sb_credentials *credentials,
                       uint64_t timeout_ns, struct sb_backend **out)
 {
+    char certificates[PATH_MAX];
     const struct sb_http_settings settings = {
         .url = url,
         .path = SB_PUSH_PATH,
         .content_type = SB_PUSH_CONTENT_TYPE,
         .tenant = credentials->tenant,
-        .ca_file = credentials->ca_file,
+        .ca_file = credentials->ca_file ?: sb_runtime_certificates(certificates),
         .timeout_ns = timeout_ns,
         .sends_credentials = sb_secret_is_set(&credentials->token) || credentials->user,
         .allow_plain_credentials = credentials->allow_http && !strcmp(credentials->allow_http, "1"),

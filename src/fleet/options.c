@@ -15,20 +15,6 @@
 #define DEFAULT_WINDOW_NS (10 * SB_NS_PER_S)
 #define DEFAULT_DUTY_WINDOW_NS (30 * SB_NS_PER_S)
 
-const char sb_fleet_options_help[] =
-    "Always on (100 Hz by default; with --spool, --push or --listen, no file unless -o):\n"
-    "      --spool DIR         write one profile for each window to DIR\n"
-    "      --every TIME        the length of a window (default 10s, or 30s with --duty)\n"
-    "      --duty SHARE        sample only this share of the time, such as 2%: one window at\n"
-    "                          start-up, then one at a random place in each period\n"
-    "      --spool-cap SIZE    drop the oldest profiles beyond this size (default 256M)\n"
-    "      --label NAME=VALUE  label every sample; may be repeated\n"
-    "      --push URL          send each profile to Pyroscope; see `stackbeat upload --help`\n"
-    "      --service NAME      the service_name to push (default: the program's name)\n"
-    "      --listen ADDRESS    serve /debug/pprof/profile and a live report at PORT, on\n"
-    "                          loopback, or at HOST:PORT\n"
-    "      --allow-host NAME   also answer requests for this host name; may be repeated\n";
-
 static int parse_window(const char *text, uint64_t *out_ns)
 {
     int result = sb_duration_parse(text, out_ns);

@@ -39,6 +39,4 @@ int sb_fleet_options_complete(struct sb_fleet_options *options, const char *prog
 
 void sb_fleet_options_deinit(struct sb_fleet_options *options);
 
-extern const char sb_fleet_options_help[];
-
 #endif

@@ -95,6 +95,8 @@ def test_the_deb_holds_a_command_that_records(work):
     run(["dpkg-deb", "--extract", package, work / "root"])
     usr = work / "root/usr"
     assert list(usr.rglob("libstackbeat.so.0")) and (usr / "share/man/man1/stackbeat.1").exists()
+    assert (usr / "share/bash-completion/completions/stackbeat.bash").exists()
+    assert (usr / "share/zsh/vendor-completions/_stackbeat").exists()
 
     loop = "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done"
     run([usr / "bin/stackbeat", "record", "-o", work / "out.folded", "--", "sh", "-c", loop])

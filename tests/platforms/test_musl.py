@@ -1,4 +1,4 @@
-"""The agent and the capture code, built with musl-gcc; and musl programs under glibc's agent."""
+"""The agent and the capture code, built with musl-gcc, and how an agent is chosen."""
 
 import platform
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, Setting, compile_program, compile_text, open_directory, record, run
+from support import ROOT, Setting, built, compile_program, compile_text, open_directory, record, run
 
 sys.path.insert(0, str(ROOT / "tests/hosts"))
 from catalogue import HOSTS  # noqa: E402
@@ -41,6 +41,16 @@ def build():
     return folder
 
 
+@pytest.fixture
+def twin(build):
+    """Puts musl's agent where an installation has it."""
+    folder = built() / "musl"
+    folder.mkdir()
+    shutil.copy(build / "libstackbeat-agent.so", folder)
+    yield
+    shutil.rmtree(folder)
+
+
 @pytest.mark.parametrize("source", CAPTURE_TESTS, ids=lambda path: path.stem)
 def test_capture(build, source):
     parts = [next((build / "src").rglob(f"libsb_{part}.a")) for part in ("protocol", "capture", "base")]
@@ -50,18 +60,71 @@ def test_capture(build, source):
 
 @pytest.mark.parametrize("setting", [Setting.PLAIN, Setting.CONTAINER], ids=str)
 @pytest.mark.parametrize("host", CHOSEN, ids=str)
-def test_awkward_host(build, work, host, setting):
-    system_calls = ROOT / f"src/capture/cpu_{platform.machine()}.c"
-    enter = compile_program(HERE / "enter.c", f"-I{ROOT}/src", system_calls)
+def test_awkward_host(twin, work, host, setting):
     flags = *host.flags, *KERNEL_HEADERS
     program = compile_program(PROGRAMS / host.source, *flags, compiler="musl-gcc")
-    command = [enter, build / "libstackbeat-agent.so", program, *host.arguments]
+    command = [program, *host.arguments]
     recording = record(command, "-q", setting=setting, cwd=work, status=host.status)
     claims = Claims(recording.stdout)
     check_times(claims, recording.folded)
     # musl's pthread_exit has no CFI and never returns, so nothing shows where its frame ends.
     claims.unwalkable.append("pthread_exit")
     check_whole(claims, recording.folded)
+
+
+RELAY = """
+    #include "burn.h"
+    #include <stdlib.h>
+    #include <string.h>
+    #include <unistd.h>
+    FRAME void NAME(void) { burn_ms(MS); }
+    int main(int argc, char **argv) {
+        NAME();
+        if (argc > 2 && !strcmp(argv[1], "system"))
+            return system(argv[2]) != 0;
+        return argc > 1 && execv(argv[1], argv + 1);
+    }
+"""
+
+
+@pytest.mark.parametrize("order", ["musl-glibc-musl", "glibc-musl-glibc"])
+def test_each_program_gets_the_agent_of_its_libc(twin, order):
+    compilers = {"musl": "musl-gcc", "glibc": "gcc"}
+    # Programs that differed only in a name would have one build id.
+    chain = [
+        compile_text(RELAY, f"-DNAME=step_{step}", f"-DMS={150 + step}", compiler=compilers[libc])
+        for step, libc in enumerate(order.split("-"))
+    ]
+    recording = record(chain, "-q", setting=Setting.CONTAINER)
+    assert recording.stderr == ""
+    for step in range(3):
+        assert recording.folded.share(f"step_{step}") > 0.15, recording.folded
+
+
+def test_shell_of_another_libc_runs_unharmed(twin):
+    program = compile_text(RELAY, "-DNAME=step", "-DMS=10", compiler="musl-gcc")
+    outcome = record([program, "system", "echo hello"], "-q", setting=Setting.CONTAINER)
+    assert outcome.stdout == "hello\n"
+    assert all(line.startswith("stackbeat:") for line in outcome.stderr.splitlines())
+
+
+def test_the_launcher_starts_the_command_through_a_carried_loader(build, work):
+    """The layout of the portable archive, but with this machine's libraries."""
+    run(["cmake", "--build", build, "--target", "stackbeat-launcher"], timeout=300)
+    command, private = work / "a b/bin/stackbeat", work / "a b/lib/stackbeat"
+    shutil.copytree(built(), private)
+    command.parent.mkdir()
+    shutil.copy(build / "stackbeat-launcher", command)
+    (private / "stackbeat").rename(private / "stackbeat.bin")
+    shutil.copy(next(Path("/usr/lib", TRIPLET).glob("ld-linux-*")), private / "stackbeat")
+    # The command would not start if it took this for its own zlib.
+    (work / "libz.so.1").write_text("")
+    (work / "in.folded").write_text("main;work 3\n")
+    how = {"cwd": work, "env": {"LD_LIBRARY_PATH": work}, "setting": Setting.CONTAINER}
+    assert "work" in run([command, "report", "in.folded"], **how).stdout
+    seen = run([command, "record", "-q", "--", "env"], **how).stdout
+    assert f"\nLD_LIBRARY_PATH={work}\n" in seen and "STACKBEAT_HIDDEN" not in seen
+    assert "a trial recording got samples" in run([command, "doctor"], **how).stdout
 
 
 def test_every_source_compiles():
