@@ -3,6 +3,8 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
+# The CPU of `make dist`: x86_64 or aarch64.
+ARCH = $(shell uname -m)
 # Outside the tree, as root owns them and the linters would walk them.
 ROOTS ?= /var/cache/stackbeat
 
@@ -11,10 +13,11 @@ export STACKBEAT_BUILD = $(abspath $(BUILD))
 export PYTHONDONTWRITEBYTECODE = 1
 CONFIGURE = cmake -S . $(if $(PREFIX),-DCMAKE_INSTALL_PREFIX=$(abspath $(PREFIX))) $(CMAKE_FLAGS)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) $(if $(ONLY),-R '$(ONLY)')
+OTHER_CPU = $(filter-out $(shell uname -m),$(ARCH))
 NODE_TOOLS = node_modules/.package-lock.json
 DISTRIBUTION_TESTS = test-debian-11 test-debian-13 test-ubuntu-22.04
 
-.PHONY: all install deb demo test fuzz stress lint bench clean
+.PHONY: all install deb dist test-dist demo test fuzz stress lint bench clean
 .PHONY: test-arm64 test-arm64-system test-programs sanitized-programs tsan-programs
 .PHONY: $(DISTRIBUTION_TESTS)
 .NOTPARALLEL:
@@ -30,6 +33,14 @@ install: all
 deb: all
 	@scripts/install-packages deb
 	cmake --build $(BUILD) --target package
+
+dist:
+	@scripts/install-packages build dist $(if $(OTHER_CPU),arm64)
+	JOBS=$(JOBS) packaging/dist/build $(BUILD) $(ARCH)
+
+test-dist: dist
+	@scripts/install-packages test $(if $(OTHER_CPU),arm64-system)
+	cd tests && DIST_ARCH=$(ARCH) pytest-3 -p no:cacheprovider -k '$(ONLY)' platforms/dist/check_*.py
 
 demo:
 	@scripts/install-packages build demo
