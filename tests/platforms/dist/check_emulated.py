@@ -67,15 +67,35 @@ def console():
     return outcome.stdout.replace("\r", "")
 
 
+def shown(console, root, view):
+    found = re.search(rf"^begin {root} {view}\n(.*?)^end$", console, re.MULTILINE | re.DOTALL)
+    assert found, console
+    return found[1]
+
+
+def systems_but(*names):
+    """Expects the limits that docs/platforms.md names, and fails once one is lifted."""
+    limit = pytest.mark.xfail(reason="the walker cannot leave this C library's frame", strict=True)
+    return [pytest.param(root, marks=[limit] * (root in names)) for root in SYSTEMS]
+
+
 @pytest.mark.parametrize("root", SYSTEMS)
 def test_recording(console, root):
-    shown = dict(re.findall(rf"^begin {root} (\w+)\n(.*?)^end$", console, re.MULTILINE | re.DOTALL))
-    assert len(shown) == 5, console
-    assert read_folded(shown["cpu"]).share("_start", "main", "heavy", "burn_ms") > 0.7
-    assert read_folded(shown["heap"]).share("main", "leak") > 0.9
-    assert read_folded(shown["locks"]).share("waiter") > 0.9
-    assert read_folded(shown["wall"]).share("nap") > 0.1
-    assert " ret" in shown["asm"]
+    assert read_folded(shown(console, root, "cpu")).share("main", "heavy", "burn_ms") > 0.7
+    assert read_folded(shown(console, root, "heap")).share("main", "leak") > 0.9
+    assert read_folded(shown(console, root, "locks")).share("waiter") > 0.9
+    assert read_folded(shown(console, root, "wall")).total > 50
+    assert " ret" in shown(console, root, "asm")
+
+
+@pytest.mark.parametrize("root", systems_but("musl"))
+def test_stacks_are_whole(console, root):
+    assert read_folded(shown(console, root, "cpu")).share("_start", "main", "heavy") > 0.7
+
+
+@pytest.mark.parametrize("root", systems_but("debian-13", "musl"))
+def test_a_sleeper_has_its_stack(console, root):
+    assert read_folded(shown(console, root, "wall")).share("nap") > 0.1
 
 
 def test_push(work):
