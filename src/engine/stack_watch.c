@@ -3,12 +3,19 @@
 #include "base/clock.h"
 #include "base/fork_guard.h"
 #include "base/procfs.h"
+#include "engine/perf_clocks.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_WORDS = 2048, MIN_PAIRS = 32, PAIRS_PER_TEST = 8, MAX_SAMPLES = 1024 };
+enum { MAX_WORDS = 2048, MIN_PEEKS = 24, SAMPLES_PER_TEST = 8, MAX_SAMPLES = 1024 };
+
+/* A peek is held against so many of the samples after it, as the very next one depends on it. */
+enum { SAMPLES_PER_PEEK = 8 };
+
+/* A peek must fit into a turn on a CPU, so it misses too much of shorter ones. */
+enum { LEAST_TURN_NS = 300000, TURNS_ON_TRIAL = 16 };
 
 /* A watch ends when a word is off by so many standard deviations, or none by this share. The first
  * is high because there are many words. */
@@ -17,14 +24,17 @@ enum { MAX_WORDS = 2048, MIN_PAIRS = 32, PAIRS_PER_TEST = 8, MAX_SAMPLES = 1024 
 
 struct word {
     uint64_t first;
-    uint16_t in_use, same_at_tick, same_at_peek;
+    float in_use, same_at_tick; /* weights of samples */
+    uint32_t same_at_peek;
 };
 
 struct sb_stack_watch {
     uint64_t address;
     size_t word_count;
-    uint32_t samples, pairs;
-    uint64_t peeked_ns; /* 0 once that peek has been used */
+    uint32_t samples, peeks;
+    double unmatched_peeks, weight, squared_weights;
+    uint64_t first_turns, first_running_ns;
+    int64_t spare_turns; /* beyond its switches, while it is off a CPU */
     uint64_t peeked[MAX_WORDS];
     struct word words[MAX_WORDS];
 };
@@ -54,7 +64,7 @@ struct sb_stack_watch *sb_stack_watch_create(const struct sb_stack_copy *stack)
     return watch;
 }
 
-bool sb_stack_watch_peek(struct sb_stack_watch *watch, int pid, uint32_t tid)
+static bool read_stack(struct sb_stack_watch *watch, int pid, uint32_t tid)
 {
     size_t size_bytes = watch->word_count * sizeof(uint64_t);
 
@@ -65,21 +75,59 @@ bool sb_stack_watch_peek(struct sb_stack_watch *watch, int pid, uint32_t tid)
     if (memory >= 0)
         close(memory);
     sb_fork_guard_leave();
-    watch->peeked_ns = sb_now_ns();
     return is_read;
+}
+
+/* The scheduler counts a turn as it begins, and a switch as it ends. */
+static bool is_still_in_turn(struct sb_stack_watch *watch, int pid, uint32_t tid, uint64_t turns)
+{
+    static const char key[] = "voluntary_ctxt_switches:"; /* and "nonvoluntary_" */
+    char status[4096];
+    int64_t spare_turns = (int64_t)turns;
+
+    if (sb_procfs_read(pid, tid, "status", status, sizeof status) < 0)
+        return false;
+    for (char *found = strchr(status, '\n'); found && (found = strstr(found, key));)
+        spare_turns -= strtoll(found + strlen(key), &found, 10);
+    if (strstr(status, "\nState:\tS"))
+        watch->spare_turns = spare_turns;
+    return spare_turns == watch->spare_turns + 1 && strstr(status, "\nState:\tR");
+}
+
+bool sb_stack_watch_peek(struct sb_stack_watch *watch, int pid, uint32_t tid)
+{
+    uint64_t running_ns, turns;
+
+    if (!sb_read_turns(pid, tid, &running_ns, &turns) || !read_stack(watch, pid, tid))
+        return false;
+    if (!watch->first_turns) {
+        watch->first_turns = turns;
+        watch->first_running_ns = running_ns;
+    }
+    if (is_still_in_turn(watch, pid, tid, turns)) {
+        watch->peeks++;
+        watch->unmatched_peeks++;
+        for (size_t i = 0; i < watch->word_count; i++)
+            watch->words[i].same_at_peek += watch->peeked[i] == watch->words[i].first;
+    }
+    return turns - watch->first_turns <
+           TURNS_ON_TRIAL + (running_ns - watch->first_running_ns) / LEAST_TURN_NS;
 }
 
 /* The square of the standard deviations by which the ticks and the peeks differ. A word below the
  * stack pointer is not in a sample, so only those that nearly always are can be judged. */
 static double measure_difference(const struct sb_stack_watch *watch, const struct word *word)
 {
-    double ticks = word->in_use, peeks = watch->pairs;
-    double share = (word->same_at_tick + word->same_at_peek) / (ticks + peeks);
-    double difference = word->same_at_tick / ticks - word->same_at_peek / peeks;
+    double ticks = word->in_use * watch->weight / watch->squared_weights, peeks = watch->peeks;
+    double at_ticks = word->same_at_tick / word->in_use, at_peeks = word->same_at_peek / peeks;
+    double share = (at_ticks * ticks + at_peeks * peeks) / (ticks + peeks);
+    double difference = at_ticks - at_peeks;
 
-    if (ticks < 0.95 * watch->pairs || __builtin_fabs(difference) < LEAST_SHARE / 2)
+    if (word->in_use < 0.95 * watch->weight || __builtin_fabs(difference) < LEAST_SHARE / 2)
         return 0;
-    return difference * difference / (share * (1 - share) * (1 / ticks + 1 / peeks));
+    /* Where one side is nearly all or nothing, a few strays on the other prove little. */
+    return difference * difference /
+           (SB_MAX(share * (1 - share), LEAST_SHARE) * (1 / ticks + 1 / peeks));
 }
 
 static enum sb_verdict judge(const struct sb_stack_watch *watch)
@@ -87,34 +135,33 @@ static enum sb_verdict judge(const struct sb_stack_watch *watch)
     double most = 0;
 
     for (size_t i = 0; i < watch->word_count; i++)
-        if (watch->words[i].in_use)
+        if (watch->words[i].in_use > 0)
             most = SB_MAX(most, measure_difference(watch, &watch->words[i]));
     if (most > CONVICTING_DEVIATIONS * CONVICTING_DEVIATIONS)
         return SB_IN_STEP;
-    return most < LEAST_SHARE / 2 * watch->pairs ? SB_OUT_OF_STEP : SB_NO_VERDICT;
+    return most < 2 * LEAST_SHARE * LEAST_SHARE * watch->peeks ? SB_OUT_OF_STEP : SB_NO_VERDICT;
 }
 
 enum sb_verdict sb_stack_watch_add(struct sb_stack_watch *watch, const struct sb_stack_copy *stack,
-                                   uint64_t running_since_ns)
+                                   double weight)
 {
-    bool has_peek = watch->peeked_ns > running_since_ns;
-
-    watch->peeked_ns = 0;
-    if (++watch->samples == MAX_SAMPLES)
-        return SB_OUT_OF_STEP;
-    if (!has_peek)
-        return SB_NO_VERDICT;
+    /* Samples count as far as there are peeks from about the same time. */
+    weight *= watch->unmatched_peeks / SAMPLES_PER_PEEK;
+    watch->unmatched_peeks -= watch->unmatched_peeks / SAMPLES_PER_PEEK;
+    watch->weight += weight;
+    watch->squared_weights += weight * weight;
     for (size_t i = 0; i < watch->word_count; i++) {
         struct word *word = &watch->words[i];
         uint64_t value;
 
         /* A sample has zeros for a guard page, through which a peek reads. */
         if (read_word(watch, stack, i, &value) && value != 0) {
-            word->in_use++;
-            word->same_at_tick += value == word->first;
+            word->in_use += (float)weight;
+            word->same_at_tick += value == word->first ? (float)weight : 0;
         }
-        word->same_at_peek += watch->peeked[i] == word->first;
     }
-    return ++watch->pairs >= MIN_PAIRS && watch->pairs % PAIRS_PER_TEST == 0 ? judge(watch)
-                                                                             : SB_NO_VERDICT;
+    if (++watch->samples == MAX_SAMPLES)
+        return SB_OUT_OF_STEP;
+    return watch->peeks >= MIN_PEEKS && watch->samples % SAMPLES_PER_TEST == 0 ? judge(watch)
+                                                                               : SB_NO_VERDICT;
 }

@@ -17,7 +17,10 @@ enum {
     UNSEEN_STRIDES = 10,
     /* Of each thread, so few that no one thread sets the rhythm of the young. */
     POOLED_SAMPLES = 4,
-    STEADY_SAMPLES_BEFORE_WATCH = 4,
+    SAMPLES_BEFORE_WATCH = 6,
+    /* Peeks are paid for over time, with so many in advance. */
+    PEEKS_ON_CREDIT = 3000,
+    PEEK_PRICE_NS = 50000000,
 };
 
 #define IDLE_NS SB_NS_PER_S
@@ -36,7 +39,7 @@ struct sb_timed_thread {
     uint64_t running_ns; /* 0 if it has not been */
     uint64_t sleeps, running_at_sleeps_ns;
     struct sb_rhythm *rhythm;
-    uint32_t steady_samples, overcounted_samples; /* of late */
+    uint32_t overcounted_samples; /* of late */
     struct sb_stack_watch *watch;
     uint64_t next_watch_ns;
     uint32_t young_tids[]; /* of the rhythm's samples, for YOUNG_THREADS */
@@ -190,22 +193,14 @@ static enum sb_verdict add_to_watch(struct sb_tick_locks *locks, struct sb_timed
                                     const struct sb_ring_sample *sample)
 {
     const struct sb_snapshot *snapshot = &sample->snapshot;
-    int64_t exact_ns = sample->info.lapse.exact_us * (int64_t)SB_NS_PER_US;
-    int64_t counted_ns = sample->info.lapse.counted_us * (int64_t)SB_NS_PER_US;
-    int64_t gap_ns = (int64_t)(snapshot->time_ns - thread->seen_ns);
-    bool is_steady = llabs(exact_ns - counted_ns) < counted_ns / 16;
-    /* One that shares its CPU gets whole ticks at a time. */
-    uint64_t run_ns = gap_ns - exact_ns < gap_ns / 16 ? (uint64_t)gap_ns
-                      : is_steady                     ? locks->tick_ns
-                                                      : 0;
     enum sb_verdict verdict = SB_NO_VERDICT;
 
-    thread->steady_samples = is_steady ? thread->steady_samples + 1 : 0;
     if (thread->watch)
-        verdict =
-            sb_stack_watch_add(thread->watch, &snapshot->stacks[0], snapshot->time_ns - run_ns);
-    else if (thread->steady_samples >= STEADY_SAMPLES_BEFORE_WATCH &&
-             snapshot->time_ns >= thread->next_watch_ns)
+        verdict = sb_stack_watch_add(thread->watch, &snapshot->stacks[0],
+                                     (double)snapshot->value / (double)locks->stride_ns);
+    else if (thread->sample_count >= SAMPLES_BEFORE_WATCH &&
+             snapshot->time_ns >= thread->next_watch_ns &&
+             locks->peeks_paid_ns < snapshot->time_ns + PEEKS_ON_CREDIT * (uint64_t)PEEK_PRICE_NS)
         begin_watch(locks, thread, &snapshot->stacks[0]);
     if (verdict != SB_NO_VERDICT)
         end_watch(locks, thread);
@@ -219,9 +214,6 @@ static void judge_thread(struct sb_tick_locks *locks, struct sb_image *image,
         has_proc_folder(image) ? add_to_watch(locks, thread, sample) : SB_NO_VERDICT;
     enum sb_verdict by_rhythm = add_to_rhythm(locks, thread, sample);
 
-    /* Peeks find a sleeper where no tick can. */
-    if (by_stack == SB_IN_STEP && sleeps_often(locks, image, thread))
-        by_stack = SB_OUT_OF_STEP;
     thread->is_locked_by_stack |= by_stack == SB_IN_STEP;
     if (by_stack == SB_IN_STEP || (by_rhythm == SB_IN_STEP && sleeps_often(locks, image, thread)))
         convict(locks, image, thread, false);
@@ -343,6 +335,8 @@ uint64_t sb_tick_locks_peek(struct sb_tick_locks *locks, uint64_t now_ns)
              (peeks && !sb_stack_watch_peek(thread->watch, sb_process_proc_id(image->process),
                                             thread->tid))))
             end_watch(locks, thread);
+        if (thread && peeks)
+            locks->peeks_paid_ns = SB_MAX(locks->peeks_paid_ns, now_ns) + PEEK_PRICE_NS;
         has_any |= locks->watched[i] != NULL;
     }
     /* A step that varies by a whole tick makes every phase as likely as any other. */
