@@ -103,6 +103,15 @@ static void recall_thread(struct sb_event_thread *thread, uint32_t image)
     SB_SYSCALL(SYS_prctl, PR_GET_NAME, thread->name);
 }
 
+/* For a struct of this size, an initialiser calls memset() on aarch64. */
+static void clear_target(struct sb_target *target)
+{
+    typedef uint64_t __attribute__((may_alias)) word;
+
+    for (size_t i = 0; i < sizeof *target / sizeof(word); i++)
+        ((word *)target)[i] = 0;
+}
+
 static bool write_event(enum sb_event_family family, struct sb_event_thread *thread,
                         const uint64_t registers[SB_REG_COUNT],
                         const struct sb_event_subject *subject, uint64_t value)
@@ -120,11 +129,14 @@ static bool write_event(enum sb_event_family family, struct sb_event_thread *thr
     recall_thread(thread, capture->image.id);
 
     /* Threads allocate before they get a target, and after it has gone. */
-    struct sb_target target = { .capture = capture,
-                                .tid = thread->tid,
-                                .thread_pointer = sb_cpu_thread_pointer(),
-                                .stack = thread->stack,
-                                .foreign_below = thread->foreign_below };
+    struct sb_target target;
+
+    clear_target(&target);
+    target.capture = capture;
+    target.tid = thread->tid;
+    target.thread_pointer = sb_cpu_thread_pointer();
+    target.stack = thread->stack;
+    target.foreign_below = thread->foreign_below;
     __builtin_memcpy(target.name, thread->name, sizeof target.name);
     bool is_taken = sb_target_write_event(&target, registers, &types[family], subject, value);
 
