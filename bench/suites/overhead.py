@@ -40,7 +40,7 @@ def bench_build() -> Iterator[Row]:
     times = side_by_side(
         11, bare=partial(wall_ms, bare, command), ours=partial(wall_ms, ours, command)
     )
-    yield Row("A build of 500 files", times["ours"], "bare run", times["bare"], "ms", at_most=1.03)
+    yield Row("A build of 500 files", times["ours"], "bare run", times["bare"], "ms", at_most=1.02)
 
 
 def bench_births() -> Iterator[Row]:
@@ -76,6 +76,8 @@ def bench_many_threads() -> Iterator[Row]:
             continue
         taken = profiled.samples + number_before("lost", profiled.outcome.stderr)
         yield Row(f"{name}: samples kept", profiled.samples, "taken", taken, "samples", at_least=1)
+        rate_hz = number_before("Hz", profiled.outcome.stderr)
+        yield Row(f"{name}: rate reached", rate_hz, "asked", 4000, "Hz", at_least=0.9)
         yield Row(
             f"{name}: cost per sample", cost_us, "one thread", one_thread_us, "us", at_most=1.5
         )

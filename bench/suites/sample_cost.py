@@ -1,11 +1,13 @@
 """What one sample of `stackbeat record` costs, beside the kernel's floor and the peers."""
 
 import functools
+import os
 from collections.abc import Iterator
+from unittest import mock
 
 from harness import Row, program
 from probe import costs
-from profilers import floor, ours, peers
+from profilers import Profiled, floor, ours, peers
 from support import open_directory
 from support.processes import Command
 from support.workloads import WORKLOADS
@@ -14,12 +16,19 @@ PAUSE = "Time taken from the thread per sample"
 ALL_CPU = "All CPU per sample, to named stacks"
 
 
+def with_empty_cache(command: Command, hz: int) -> Profiled:
+    """As on a machine's first run, which inflates libc's DWARF."""
+    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(open_directory())):
+        return ours(command, hz)
+
+
 def bench_record() -> Iterator[Row]:
-    """The runs are long because they include what is paid once, such as reading libc's DWARF."""
-    found = costs({"floor": floor, "ours": ours}, hz=4000, seconds=6, rounds=3)
+    """The runs are short, as most are, so what is paid once counts."""
+    found = costs({"floor": floor, "ours": ours, "first": with_empty_cache}, hz=4000, rounds=7)
     floor_us, cost = found["floor"].pause_us, found["ours"]
-    yield Row(PAUSE, cost.pause_us, "empty handler", floor_us, "us", at_most=1.15)
-    yield Row(ALL_CPU, cost.all_us, "empty handler", floor_us, "us", at_most=1.8)
+    yield Row(PAUSE, cost.pause_us, "empty handler", floor_us, "us", at_most=1.1)
+    yield Row(ALL_CPU, cost.all_us, "empty handler", floor_us, "us", at_most=1.6)
+    yield Row(f"{ALL_CPU}, on a first run", found["first"].all_us, "empty handler", floor_us, "us")
 
 
 def bench_capacity() -> Iterator[Row]:
@@ -37,9 +46,9 @@ def bench_capacity() -> Iterator[Row]:
 
 
 def bench_default_rate() -> Iterator[Row]:
-    found = costs({"floor": floor, "ours": ours}, hz=1000)
+    found = costs({"floor": floor, "ours": ours}, hz=1000, seconds=1, rounds=15)
     floor_us, pause_us = found["floor"].pause_us, found["ours"].pause_us
-    yield Row(f"{PAUSE}, at 1 kHz", pause_us, "empty handler", floor_us, "us", at_most=1.15)
+    yield Row(f"{PAUSE}, at 1 kHz", pause_us, "empty handler", floor_us, "us", at_most=1.1)
 
 
 def bench_peers() -> Iterator[Row]:

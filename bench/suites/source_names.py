@@ -3,6 +3,7 @@
 Ours is timed from a pprof file to a pprof file. Neither keeps a cache.
 """
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +29,7 @@ def compare(label: str, binary: Path, package: str) -> Iterator[Row]:
         profile = lookup.write_profile(binary, addresses)
         times = side_by_side(
             3,
-            ours=lambda: lookup.symbolize(profile)[1].wall_s,
+            ours=lambda: lookup.symbolize(profile, env={"XDG_CACHE_HOME": os.devnull})[1].wall_s,
             llvm=lambda: lookup.llvm_symbolizer(binary, addresses).wall_s,
         )
         measure = f"Naming {count:,} addresses in {label}"

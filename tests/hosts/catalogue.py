@@ -79,6 +79,7 @@ BIAS = [
     Host("equal_threads.c"),
     Host("in_step_with_tick.c"),
     Host("kernel_time.c"),
+    Host("rare_long_calls.c"),
     Host("works_and_waits.c"),
 ]
 
