@@ -10,13 +10,13 @@ endfunction()
 
 # The static library is one object file. It holds the parts and the helper libraries that
 # Debian ships only as archives, and has no global symbol but stackbeat_*. So a program can link
-# its own copy of any of those helpers.
+# its own copy of any of those helpers. Common symbols stay global unless -d gives them space.
 set(object ${CMAKE_CURRENT_BINARY_DIR}/stackbeat.o)
 set(parts sb_engine sb_python sb_labels sb_symbols sb_demangle sb_spool sb_model sb_unwind sb_modules sb_capture sb_base)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE part_files)
 add_custom_command(
   OUTPUT ${object}
-  COMMAND ${CMAKE_LINKER} -r -o ${object}
+  COMMAND ${CMAKE_LINKER} -r -d -o ${object}
           --whole-archive $<TARGET_FILE:sb_library> $<TARGET_FILE:sb_labels> --no-whole-archive
           --start-group ${part_files} ${LIBIBERTY} ${NANOPB_LIBRARY} --end-group
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=stackbeat_* ${object}
