@@ -16,7 +16,7 @@ from profilers import ours
 from support import Process, Setting, open_directory, run, stackbeat
 from support.processes import Command
 
-SECONDS = 20
+SECONDS = 30
 
 
 def share_in_our_objects(data: Path) -> float:
