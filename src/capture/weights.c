@@ -23,6 +23,7 @@ enum {
     NAME_REFRESH_TICKS = 8,
     /* See hold_timer_back(). */
     CALM_STRIDES = 4,
+    HELD_TICKS = 2,
     MAX_HELD_NS = 100000000,
     TIME_PER_MISSED_TIME = 512,
 };
@@ -182,7 +183,7 @@ static void hold_timer_back(struct sb_target *target, int64_t gap_ns, int64_t pe
         target->timer_clock_ns < target->next_hold_ns || target->held_ns >= MAX_HELD_NS ||
         target->held_until_ns - target->held_ns > reach_ns)
         return;
-    int64_t delay_ns = reach_ns + (int64_t)target->capture->tick_ns;
+    int64_t delay_ns = reach_ns + HELD_TICKS * (int64_t)target->capture->tick_ns;
     const struct itimerspec schedule = { sb_timespec_from_ns(SB_EVERY_TICK_NS),
                                          sb_timespec_from_ns((uint64_t)delay_ns) };
 

@@ -17,8 +17,8 @@ WELL_COUNTED = Program(600, 2 * TICK_US, TICK_US // 2, TICK_US // 4, TICK_US * 3
 POLLER = Program(1500, TICK_US, TICK_US // 8, TICK_US // 2, TICK_US // 8, sleeps=0)
 IN_STEP = pytest.mark.parametrize(
     "program",
-    [pytest.param(SLEEPER, id="sleeper"), pytest.param(POLLER, id="poller")]
-    + [pytest.param(WELL_COUNTED, id="well_counted")] * FULL,
+    [SLEEPER, POLLER, WELL_COUNTED],
+    ids=["sleeper", "poller", "well_counted"],
 )
 WAYS = [
     ("record", "root", 1000),
@@ -28,10 +28,10 @@ WAYS = [
     ("pid", "root", 1000),
     ("pid", "user", 1000),
     ("pid", "docker", 1000),
+    ("record", "docker", 1000),
+    ("record", "denied", 100),
+    ("library", "denied", 1000),
 ]
-# The timer alone does not always show that work is in step with the tick, so these fail at times.
-TIMER_WAYS = [("record", "docker", 1000), ("record", "denied", 100), ("library", "denied", 1000)]
-WAYS += TIMER_WAYS if FULL else []
 
 
 def make_program(seed, total_ms):
