@@ -16,11 +16,13 @@
 #include "record/status_line.h"
 #include "record/summary.h"
 #include "report/hide.h"
+#include "report/interpreter.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 struct session {
@@ -219,14 +221,30 @@ static void write_outputs(struct session *session, struct sb_profile *profile)
     sb_profile_destroy(folded);
 }
 
+static void note_unread_python(struct sb_recording *recording, const struct sb_profile *profile)
+{
+    enum { LEAST_SAMPLES = 20 }; /* a few may all have met half-built frames */
+
+    for (size_t i = 0; i < recording->notes.count; i++)
+        if (strstr(recording->notes.items[i], "Python"))
+            return;
+    if (profile->samples.count >= LEAST_SAMPLES && !sb_profile_has_python(profile) &&
+        sb_profile_find_string(profile, "_PyEval_EvalFrameDefault"))
+        sb_recording_note(recording,
+                          "Python has native frames only; its own take the agent or --via ptrace, "
+                          "and a program that has the interpreter linked in needs -rdynamic");
+}
+
 /* Takes over the builder of the last window, which may be NULL. */
 static void deliver(struct session *session, struct sb_builder *builder)
 {
     struct sb_profile *profile = builder ? sb_builder_profile(builder) : NULL;
 
     /* Samples without names are still worth having. */
-    if (profile)
+    if (profile) {
         check(session, sb_naming_finish(session->naming, profile, SB_WAIT_FOR_ALL));
+        note_unread_python(session->recorder.recording, profile);
+    }
     if (session->delivery) {
         profile = sb_rotation_end(&session->rotation, builder);
         builder = NULL;

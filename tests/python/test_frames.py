@@ -294,6 +294,15 @@ def test_an_unknown_version_is_not_guessed_at(version, said):
     assert recording.folded.under("_PyEval_EvalFrameDefault") > 25
 
 
+def test_an_interpreter_that_exports_nothing_is_named():
+    source = """
+        #include "burn.h"
+        FRAME void _PyEval_EvalFrameDefault(void) { burn_ms(150); }
+        int main(void) { _PyEval_EvalFrameDefault(); return 0; }
+    """
+    assert record([compile_text(source)]).stderr.count("needs -rdynamic") == 1
+
+
 @pytest.mark.skipif(not IS_FULL, reason="for make stress")
 def test_an_old_version():
     recording = record(cases("3.8", 100, "methods"))
