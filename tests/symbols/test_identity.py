@@ -138,3 +138,11 @@ def test_stripped_go_program(work):
     )
     run(["go", "build", "-ldflags=-s", "spin.go"], cwd=work)
     assert record([work / "spin"]).folded.share("main.main", "main.spin") > 0.5
+
+
+def test_programs_that_share_a_build_id_keep_their_own_names():
+    source = '#include "burn.h"\nFRAME static void %s(void) { burn_ms(60); }\nint main() { %s(); }'
+    names = "first", "other"
+    programs = [compile_text(source % (name, name), "-Wl,--build-id=0x1234abcd") for name in names]
+    folded = record(["sh", "-c", '"$0"; "$1"', *programs]).folded
+    assert all(folded.share("main", name) > 0.3 for name in names), folded

@@ -1,6 +1,8 @@
 #include "symbols/reader/open_modules.h"
 
 #include "base/clock.h"
+#include "base/hash_index.h"
+#include "symbols/elf_section.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -19,6 +21,10 @@ struct open_module {
     struct sb_module_files *files; /* NULL in an empty slot */
     int descriptor;                /* only to see the file deleted; may be -1 */
     uint64_t used_ns, load_cpu_ns;
+    /* Linkers leave the symbol table out of the id, so one without DWARF serves only its own path.
+     */
+    bool is_of_one_path;
+    uint32_t path_hash;
 };
 
 static struct open_module modules[MAX_OPEN_MODULES];
@@ -46,18 +52,20 @@ static void empty_slot(struct open_module *slot)
 }
 
 /* The module with this key, or else the slot that has gone unused for longest, emptied. */
-static struct open_module *find_slot(const char *key)
+static struct open_module *find_slot(const char *key, uint32_t path_hash)
 {
     struct open_module *slot = modules;
 
     for (struct open_module *module = modules; module < modules + MAX_OPEN_MODULES; module++) {
-        if (module->files && !strcmp(module->key, key))
+        if (module->files && !strcmp(module->key, key) &&
+            (!module->is_of_one_path || module->path_hash == path_hash))
             return module;
         if (module->used_ns < slot->used_ns)
             slot = module;
     }
     empty_slot(slot);
     strcpy(slot->key, key);
+    slot->path_hash = path_hash;
     return slot;
 }
 
@@ -73,6 +81,8 @@ static void load(struct open_module *slot, const struct sb_search_options *optio
         sb_elf_file_close(binary);
         binary = NULL;
     }
+    slot->is_of_one_path =
+        binary && !sb_elf_file_has_dwarf(binary) && sb_elf_section_of_type(binary->elf, SHT_SYMTAB);
     slot->files = sb_module_files_create(options, request, binary);
     slot->load_cpu_ns = sb_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns;
     /* Where descriptors are scarce, they are better spent on debug files. */
@@ -86,7 +96,7 @@ struct sb_module_files *sb_open_modules_get(const struct sb_search_options *opti
 
     make_key(request->build_id, descriptor, key);
 
-    struct open_module *slot = find_slot(key);
+    struct open_module *slot = find_slot(key, sb_hash_bytes(request->path, strlen(request->path)));
 
     if (!slot->files)
         load(slot, options, request, descriptor);
