@@ -65,10 +65,10 @@ def bench_redis() -> Iterator[Row]:
 
 
 def bench_postgresql() -> Iterator[Row]:
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
-    if not programs:
+    versions = list(Path("/usr/lib/postgresql").glob("*/bin"))
+    if not versions:
         raise Unavailable("PostgreSQL is not installed")
-    folder = open_directory()
+    programs, folder = max(versions), open_directory()
     data = folder / "data"
 
     def client(name: str, *arguments: str | int | Path, status: int | None = 0) -> int:

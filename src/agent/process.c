@@ -43,7 +43,8 @@ static bool attach_ring(const char *address)
         return false;
     }
     capture->perf_signals = settings->perf_signals;
-    capture->sends_modules = capture->takes_new_threads = true;
+    capture->sends_modules = true;
+    capture->takes_new_threads = true;
     capture->image.in_other_pid_namespace = sb_agent.recorder_pid == 0;
     capture->image.reserved_signal = SB_AGENT_SIGNAL;
     sb_host.kernel_copy = settings->kernel_copy;

@@ -15,8 +15,8 @@ FRAME static void compute(void)
 FRAME static void in_one_call(void)
 {
     double start_ms = thread_cpu_ms();
-    void *memory =
-        mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    void *memory = mmap(NULL, BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
     CHECK(memory != MAP_FAILED && munmap(memory, BYTES) == 0);
     spent("main;in_one_call", thread_cpu_ms() - start_ms);
