@@ -20,6 +20,7 @@ struct sb_process {
 
     /* The account's. */
     uint64_t covered_ns; /* its own CPU time that has samples, has been declared, or is not ours */
+    uint64_t sampled_ns; /* the part of that which is in samples */
     uint64_t used_ns;    /* its own CPU time, as last read */
     sb_shortfall shortfall;
     enum sb_gap gap; /* the likely cause of that */

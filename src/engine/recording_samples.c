@@ -50,6 +50,8 @@ int sb_recording_add_snapshot(struct sb_recording *recording, struct sb_job *job
 
     if (!snapshot->event && !(job->info.flags & SB_SAMPLE_RELAYED)) {
         sb_recording_cover(recording, job->process, snapshot->value);
+        if (job->process)
+            job->process->sampled_ns += snapshot->value;
         if (recording->observer)
             job->kept = recording->observer(recording->observer_context, job->process, snapshot);
         recording->window.samples += snapshot->value > 0;

@@ -67,14 +67,27 @@ static bool is_taken_over(const struct tree *tree, const struct sb_tree_member *
     return parent && (parent->is_gone ? parent->is_taken_over : !ignores_children(parent->pid));
 }
 
-static void read_members(struct tree *tree, bool reads_proc)
+/* What a process has used after the last reading is known from its samples alone. */
+static void add_latest_samples(const struct sb_recording *recording, struct sb_tree_member *member)
+{
+    const struct sb_process *process = sb_process_find(recording, member->pid);
+    uint64_t sampled_ns = process ? process->sampled_ns : 0;
+
+    if (member->is_gone && sampled_ns > member->sampled_ns)
+        member->cpu_ns += sampled_ns - member->sampled_ns;
+    member->sampled_ns = sampled_ns;
+}
+
+static void read_members(struct tree *tree, struct sb_recording *recording, bool reads_proc)
 {
     sb_tree_members *members = &tree->members;
     size_t kept = 0;
 
+    sb_recording_catch_up(recording);
     for (struct sb_tree_member *member = members->items; member < members->items + members->count;
          member++) {
         read_member(member, reads_proc || member->children_cpu_ns > 0);
+        add_latest_samples(recording, member);
         member->is_taken_over = member->is_gone && is_taken_over(tree, member);
         if (member->is_gone && !member->is_taken_over)
             sb_family_count_ended(tree->family, member->cpu_ns);
@@ -117,7 +130,7 @@ static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t 
 
     if (reads_proc)
         tree->next_proc_ns = now_ns + MAX_INTERVAL_NS;
-    read_members(tree, reads_proc);
+    read_members(tree, recording, reads_proc);
     if (!await_named_process(tree))
         sb_recording_end(recording);
     interval_ns = SB_MIN(SB_MAX(interval_ns, MIN_INTERVAL_NS), MAX_INTERVAL_NS);
@@ -128,8 +141,7 @@ static int serve(struct sb_task *task, struct sb_recording *recording, uint64_t 
 
 static int flush(struct sb_source *source, struct sb_recording *recording)
 {
-    (void)recording;
-    read_members((struct tree *)source, true);
+    read_members((struct tree *)source, recording, true);
     return 0;
 }
 

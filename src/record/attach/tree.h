@@ -11,6 +11,7 @@ struct sb_tree_member {
 
     /* Private. */
     uint64_t cpu_ns, children_cpu_ns; /* as last read; the first includes the second */
+    uint64_t sampled_ns;              /* its process's, at the last reading */
     bool has_ended, is_gone, is_taken_over;
 };
 
