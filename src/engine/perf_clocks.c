@@ -29,7 +29,6 @@ enum {
     FREE_TURNS = 32,
     CHECKS_PER_SWEEP = 32,
     FREE_PROCESSES = 16,
-    CROWD_THREADS = 64,
     NO_PID = -1,
 };
 
@@ -319,15 +318,26 @@ void sb_list_timed_threads(int pid, int signal, sb_id_list *out)
         close(descriptor);
 }
 
+static bool many_want_a_cpu(void)
+{
+    FILE *load = fopen("/proc/loadavg", "re");
+    int count = 0;
+    bool are_many =
+        load && fscanf(load, "%*s %*s %*s %d", &count) == 1 && count >= SB_CROWD_THREADS;
+
+    if (load)
+        fclose(load);
+    return are_many;
+}
+
 /* One of a crowd has few turns on a CPU, and would spend the first on asking. */
-static bool needs_clock(int pid, uint32_t tid, size_t thread_count)
+static bool needs_clock(int pid, uint32_t tid, bool is_of_crowd)
 {
     struct sb_procfs_stat stat;
     uint64_t running_ns, turns;
 
     return (sb_read_turns(pid, tid, &running_ns, &turns) && running_ns >= SILENT_THREAD_MIN_NS) ||
-           (thread_count >= CROWD_THREADS && sb_procfs_read_stat(pid, tid, &stat) == 0 &&
-            stat.state == 'R');
+           (is_of_crowd && sb_procfs_read_stat(pid, tid, &stat) == 0 && stat.state == 'R');
 }
 
 /* Only a thread that has a timer of ours has a place for the signal's frame, and a use for it. */
@@ -338,8 +348,10 @@ bool sb_perf_clocks_add_to_silent(struct sb_perf_clocks *clocks, const struct sb
     size_t added_count = clocks->added_count;
 
     sb_list_timed_threads(pid, sb_perf_clocks_signal_of(clocks, image), &tids);
+    bool is_crowd = tids.count >= SB_CROWD_THREADS && many_want_a_cpu();
+
     for (size_t i = 0; i < tids.count; i++)
-        if (!find(clocks, tids.items[i]) && needs_clock(pid, tids.items[i], tids.count))
+        if (!find(clocks, tids.items[i]) && needs_clock(pid, tids.items[i], is_crowd))
             sb_perf_clocks_add(clocks, image, tids.items[i], SB_PERF_BY_RESERVED);
     free(tids.items);
     return clocks->added_count != added_count;

@@ -9,6 +9,8 @@
 #include "base/procfs.h"
 #include "engine/images.h"
 
+enum { SB_CROWD_THREADS = 64 };
+
 struct sb_perf_clock {
     int pid; /* as base/procfs.h has it */
     uint32_t tid;

@@ -274,9 +274,10 @@ static bool blocks_signal(int pid, uint32_t tid, int number)
     return blocked >> (number - 1) & 1;
 }
 
-/* Beside a perf clock, it is the thread's system time that escapes. */
+/* Beside a perf clock, it is the thread's system time that escapes. Ptrace would see that, but
+ * takes so long to hold a crowd of threads that more would be lost than won. */
 static void check_unseen(struct sb_tick_locks *locks, struct sb_image *image,
-                         struct sb_timed_thread *thread)
+                         struct sb_timed_thread *thread, bool is_of_crowd)
 {
     int pid = sb_process_proc_id(image->process);
     uint64_t running_ns, turns;
@@ -292,7 +293,8 @@ static void check_unseen(struct sb_tick_locks *locks, struct sb_image *image,
 
     thread->running_ns = running_ns;
     thread->covered_ns = 0;
-    if (unseen_ns <= ran_ns / (has_perf_clock ? 16 : 2) || !sleeps_often(locks, image, thread) ||
+    if ((has_perf_clock && is_of_crowd) || unseen_ns <= ran_ns / (has_perf_clock ? 16 : 2) ||
+        !sleeps_often(locks, image, thread) ||
         blocks_signal(pid, thread->tid, sb_perf_clocks_signal_of(locks->perf_clocks, image)))
         return;
     convict(locks, image, thread, has_perf_clock);
@@ -315,7 +317,7 @@ void sb_tick_locks_find_unseen(struct sb_tick_locks *locks, struct sb_image *ima
         struct sb_timed_thread *thread = find_or_add(locks, image->id, tids.items[i]);
 
         if (thread)
-            check_unseen(locks, image, thread);
+            check_unseen(locks, image, thread, tids.count >= SB_CROWD_THREADS);
     }
     free(tids.items);
 }
