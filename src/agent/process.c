@@ -44,7 +44,7 @@ static bool attach_ring(const char *address)
     }
     capture->perf_signals = settings->perf_signals;
     capture->sends_modules = true;
-    capture->takes_new_threads = true;
+    capture->takes_new_threads = !settings->has_no_timers;
     capture->image.in_other_pid_namespace = sb_agent.recorder_pid == 0;
     capture->image.reserved_signal = SB_AGENT_SIGNAL;
     sb_host.kernel_copy = settings->kernel_copy;
@@ -244,7 +244,7 @@ void sb_agent_begin(char *const environment[])
         sb_capture_send_image(capture);
         /* It may have been inherited blocked. */
         sb_signal_mask(SIG_UNBLOCK, SB_SIGNAL_BIT(SB_AGENT_SIGNAL));
-        sb_wrappers_start(true);
+        sb_wrappers_start(capture->takes_new_threads);
         connect_objects();
     }
 }

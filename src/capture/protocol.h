@@ -55,8 +55,9 @@ struct sb_ring_settings {
     uint8_t perf_signals;         /* the sb_perf_signal bits that threads may ask for */
     uint8_t eager_modules;        /* threads are also read from outside, so send changes at once */
     uint8_t wants_arguments;
-    _Atomic uint8_t has_tracers;         /* so that a new program must see whether it is traced */
-    uint32_t filter_count;               /* of the recorder's own seccomp filters */
+    uint8_t has_no_timers;       /* they are not safe on this kernel, so only events are sampled */
+    _Atomic uint8_t has_tracers; /* so that a new program must see whether it is traced */
+    uint32_t filter_count;       /* of the recorder's own seccomp filters */
     _Atomic uint8_t events_have_stalled; /* a wait for room timed out since the last drain */
     _Alignas(64) struct sb_event_settings events[SB_EVENT_FAMILIES];
     /* Hashes of the executables that were searched, and set no signal action by themselves. */

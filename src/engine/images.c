@@ -84,6 +84,8 @@ static int add_image(struct sb_images *images, struct sb_recording *recording,
     *out = &images->list.items[images->list.count++];
     **out = image;
     image.process->image = image.id;
+    if (images->have_no_timers)
+        image.process->gap = SB_GAP_OBSTACLES + SB_OBSTACLE_KERNEL;
     if (recording->keeps_commands && record->arguments_bytes > 0)
         image.process->command =
             sb_command_line_text((const char *)(record + 1), record->arguments_bytes);

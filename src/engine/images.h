@@ -23,6 +23,7 @@ struct sb_image {
 struct sb_images {
     const struct sb_source *owner;
     uint64_t cookie;
+    bool have_no_timers;
     SB_ARRAY(struct sb_image) list;
     SB_ARRAY(unsigned char) record; /* a private copy of the one being read */
 };

@@ -94,27 +94,23 @@ static int start_program(struct session *session)
     const struct sb_record_options *options = session->options;
     struct sb_program *program = &session->program;
     struct sb_recorder *recorder = &session->recorder;
-    bool uses_agent =
+    bool has_timers =
         !options->kernel && (options->clock == SB_CLOCK_TIMER || sb_kernel_timers_are_safe());
+    bool uses_agent = has_timers || options->heap || options->locks;
     enum sb_obstacle obstacle = sb_program_obstacle(program->kind)
                                     ?: uses_agent || options->kernel ? SB_OBSTACLE_NONE
                                                                      : SB_OBSTACLE_KERNEL;
-    int result = uses_agent ? sb_agent_source_add(recorder, session->outside, options->clock,
+    int result = uses_agent ? sb_agent_source_add(recorder, session->outside,
+                                                  has_timers ? options->clock : SB_CLOCK_NONE,
                                                   &session->agent)
                             : 0;
 
     if (result == 0 && options->heap)
-        result = uses_agent
-                     ? sb_agent_source_sample_heap(session->agent, options->heap_interval_bytes)
-                           ?: sb_heap_watch_add(recorder, sb_fleet_rotates(&options->fleet),
-                                                options->heap_interval_bytes)
-                     : sb_fail(ENOTSUP,
-                               "--heap needs the agent, whose timers are not safe on this kernel");
+        result = sb_agent_source_sample_heap(session->agent, options->heap_interval_bytes)
+                     ?: sb_heap_watch_add(recorder, sb_fleet_rotates(&options->fleet),
+                                          options->heap_interval_bytes);
     if (result == 0 && options->locks)
-        result = uses_agent
-                     ? sb_agent_source_sample_locks(session->agent) ?: sb_lock_watch_add(recorder)
-                     : sb_fail(ENOTSUP,
-                               "--locks needs the agent, whose timers are not safe on this kernel");
+        result = sb_agent_source_sample_locks(session->agent) ?: sb_lock_watch_add(recorder);
     if (result == 0)
         result = sb_supervisor_add(&session->supervisor, recorder, program, options->wait_for_all)
                      ?: add_wall_source(session)

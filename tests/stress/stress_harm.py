@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harm.trials import PROGRAMS, RECORD, TIMER, WALL, build
-from support import compile_program, record, run, stackbeat
+from support import compile_program, compile_text, read_folded, record, run, stackbeat
 
 
 def in_gvisor(folder, command, pending_signals):
@@ -37,3 +37,17 @@ def test_gvisor_fails_no_sleep_and_kills_no_exec(work, pending_signals):
     outcome = in_gvisor(work, command, pending_signals)
     assert outcome.stdout == "done\n" * 10
     assert "kernel's timers are unsafe" in outcome.stderr
+
+
+def test_gvisor_has_heap_profiles_without_timers(work):
+    leaker = compile_text(
+        """
+        #include <stdlib.h>
+        void *volatile block;
+        __attribute__((noinline)) void leak(void) { block = malloc(1 << 20); }
+        int main(void) { for (int i = 0; i < 100; i++) leak(); return 0; }
+        """
+    )
+    in_gvisor(work, [stackbeat(), "record", "--heap", "-o", "heap.pb.gz", "--", leaker], 0)
+    report = [stackbeat(), "report", "--type", "inuse_space", "-o", "folded:-", work / "heap.pb.gz"]
+    assert 95 << 20 < read_folded(run(report).stdout).under("main", "leak") < 105 << 20

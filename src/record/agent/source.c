@@ -181,7 +181,7 @@ static int try_kernel_copy(void)
 /* Returns the sb_perf_signal bits to use, or a failure. */
 static int choose_perf_signals(enum sb_clock_choice clock, uint64_t period_ns)
 {
-    if (clock == SB_CLOCK_TIMER)
+    if (clock == SB_CLOCK_TIMER || clock == SB_CLOCK_NONE)
         return 0;
     int result = sb_perf_clocks_check(period_ns);
     return clock == SB_CLOCK_PERF ? result : SB_MAX(result, 0);
@@ -208,6 +208,7 @@ int sb_agent_source_add(struct sb_recorder *recorder, struct sb_attach_source *o
     settings->perf_signals = (uint8_t)perf_signals;
     settings->eager_modules = options->kind == SB_PROFILE_WALL;
     settings->wants_arguments = recorder->recording->keeps_commands;
+    settings->has_no_timers = clock == SB_CLOCK_NONE;
     settings->has_tracers = sb_is_traced();
     settings->filter_count = sb_count_filters(0);
     settings->kernel_copy =

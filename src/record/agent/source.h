@@ -5,7 +5,7 @@
 #include "agent/protocol/environment.h"
 #include "record/attach/source.h"
 
-enum sb_clock_choice { SB_CLOCK_AUTO, SB_CLOCK_PERF, SB_CLOCK_TIMER };
+enum sb_clock_choice { SB_CLOCK_AUTO, SB_CLOCK_PERF, SB_CLOCK_TIMER, SB_CLOCK_NONE };
 
 struct sb_agent_source;
 
@@ -14,11 +14,11 @@ struct sb_agent_source;
 int sb_agent_source_add(struct sb_recorder *recorder, struct sb_attach_source *outside,
                         enum sb_clock_choice clock, struct sb_agent_source **out);
 
-/* What a program's environment needs, to be sampled by this source. */
 /* Call before the command starts. An interval of 0 is the default. */
 int sb_agent_source_sample_heap(struct sb_agent_source *agent, uint64_t interval_bytes);
 int sb_agent_source_sample_locks(struct sb_agent_source *agent);
 
+/* What a program's environment needs, to be sampled by this source. */
 const struct sb_preload *sb_agent_source_preload(const struct sb_agent_source *agent);
 
 /* Whether the agent has started in any process. */
