@@ -35,8 +35,11 @@ void sb_agent_prepare_process_calls(void)
 SB_EXPORT void _exit(int status)
 {
     /* A tracer that tests the kernel with a child expects that child's calls and no others. */
-    if (!sb_host.has_asked_for_tracing)
+    if (sb_agent.is_sampling && !sb_host.has_asked_for_tracing) {
+        /* Reading our clock may cost the thread its CPU, and a signal would have come too late. */
+        sb_signal_mask(SIG_SETMASK, UINT64_MAX);
         sb_agent_settle(false);
+    }
     SB_NEXT(_exit)(status);
     __builtin_unreachable();
 }
