@@ -297,13 +297,15 @@ static void run_round(struct sb_collection *collection)
     if (options->before_sample)
         options->before_sample(options->context);
     collection->covered_until_ns = collection->slot_ns + options->interval_ns;
-    if (collection->wall) {
-        prepare_wall_round(collection);
-        collection->failure = sb_wall_round(collection->wall, collection->covered_until_ns);
-    }
     collection->counted += sb_collection_counts_rounds(collection);
+    /* The end comes first, or a last round that is late would charge time beyond it. */
     if (sb_collection_counts_rounds(collection) && sb_collection_has_enough(collection))
         collection->end_ns = SB_MIN(collection->end_ns, collection->covered_until_ns);
+    if (collection->wall) {
+        prepare_wall_round(collection);
+        sb_wall_set_end(collection->wall, collection->end_ns);
+        collection->failure = sb_wall_round(collection->wall, collection->covered_until_ns);
+    }
     collection->slot_ns =
         sb_grid_next(collection->slot_ns, options->interval_ns, sb_now_ns() - offset_ns);
     collection->round_ns =

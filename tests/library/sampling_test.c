@@ -130,9 +130,16 @@ static void wall_time_is_shared_between_work_and_sleep(void **state)
     assert_true(kept_weight(kept, " work_phase ") > 60 * MS);
 }
 
+static void delay_last_round(void *rounds_left)
+{
+    if (--*(int *)rounds_left == 0)
+        poll(NULL, 0, 20);
+}
+
 static void every_sleeper_gets_the_whole_time(void **state)
 {
-    enum { COUNT = 40 };
+    enum { COUNT = 40, ROUNDS = 90 };
+    int rounds_left = ROUNDS;
     struct kept *kept = kept_create();
     struct target targets[COUNT];
 
@@ -142,9 +149,11 @@ static void every_sleeper_gets_the_whole_time(void **state)
     finish_profiler(start_profiler((options){ .thread = STACKBEAT_ALL_THREADS,
                                               .clock = STACKBEAT_CLOCK_WALL,
                                               .interval_ns = 2 * MS,
-                                              .sample_count = 90 },
+                                              .sample_count = ROUNDS,
+                                              .before_sample = delay_last_round,
+                                              .context = &rounds_left },
                                    kept));
-    assert_true(kept->sample_count < 90 * COUNT);
+    assert_true(kept->sample_count < ROUNDS * COUNT);
     assert_in_range(kept_weight(kept, " park "), kept->info.duration_ns * COUNT * 8 / 10,
                     kept->info.duration_ns * COUNT);
     for (size_t i = 0; i < COUNT; i++)
