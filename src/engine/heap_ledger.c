@@ -1,7 +1,7 @@
 #include "engine/heap_ledger.h"
 
 #include "base/error.h"
-#include "engine/heap_blocks.h"
+#include "engine/heap_queue.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,6 +21,7 @@ struct heap {
 };
 
 struct sb_heap_ledger {
+    struct sb_heap_queue queue;
     struct sb_heap_rows *rows;
     uint64_t start_ns; /* of the window */
     SB_ARRAY(struct heap) heaps;
@@ -58,6 +59,7 @@ void sb_heap_ledger_destroy(struct sb_heap_ledger *ledger)
     for (size_t i = 0; i < ledger->heaps.count; i++)
         heap_deinit(&ledger->heaps.items[i]);
     free(ledger->heaps.items);
+    sb_heap_queue_deinit(&ledger->queue);
     sb_heap_rows_destroy(ledger->rows);
     free(ledger);
 }
@@ -160,24 +162,15 @@ static void mark_peak(struct heap *heap)
     heap->freed_since_peak.count = 0;
 }
 
-int sb_heap_ledger_add(struct sb_heap_ledger *ledger, const struct sb_walked_sample *sample)
+static int book_allocation(struct sb_heap_ledger *ledger, uint64_t key, struct sb_heap_block added)
 {
-    const struct sb_snapshot *snapshot = sample->snapshot;
-    struct sb_heap_block added = { .id = snapshot->subject.id,
-                                   .time_ns = SB_MAX(snapshot->time_ns, ledger->start_ns),
-                                   .size_bytes = snapshot->subject.size_bytes };
-
-    if (added.id == 0 || added.size_bytes > MAX_BLOCK_BYTES)
-        return 0;
-    int error = sb_heap_rows_intern(ledger->rows, sample, &added.stack, &added.label_set);
-    struct heap *heap = error ? NULL : get_heap(ledger, sample->info.tag >> 32 << 32 | sample->pid);
+    struct heap *heap = get_heap(ledger, key);
     struct sb_heap_block *block = heap ? sb_heap_blocks_get(&heap->blocks, added.id) : NULL;
 
     if (!block)
-        return error ?: sb_fail_no_memory();
+        return sb_fail_no_memory();
     uint64_t released_bytes = block->size_bytes;
 
-    weigh(ledger, &added, snapshot->value);
     /* Only a corrupt ring has an id twice, or so many bytes. */
     if (block->stack || heap->live_bytes > INT64_MAX / 2)
         return 0;
@@ -187,26 +180,24 @@ int sb_heap_ledger_add(struct sb_heap_ledger *ledger, const struct sb_walked_sam
     heap->live_bytes += added.bytes;
     if (heap->live_bytes > heap->peak_bytes)
         mark_peak(heap);
-    error = add_row(ledger, &added, added.time_ns,
-                    (int64_t[SB_HEAP_TYPES]){
-                        [SB_ALLOC_OBJECTS] = added.objects, [SB_ALLOC_SPACE] = added.bytes });
+    int error = add_row(ledger, &added, added.time_ns,
+                        (int64_t[SB_HEAP_TYPES]){
+                            [SB_ALLOC_OBJECTS] = added.objects, [SB_ALLOC_SPACE] = added.bytes });
     return (released_bytes ? release_part(ledger, heap, block, added.time_ns, released_bytes) : 0)
                ?: error;
 }
 
-int sb_heap_ledger_release(struct sb_heap_ledger *ledger, uint64_t key, uint64_t time_ns,
-                           const struct sb_release *release)
+static int book_release(struct sb_heap_ledger *ledger, uint64_t key,
+                        const struct sb_heap_block *release)
 {
-    if (release->id == 0 || release->size_bytes == 0)
-        return 0;
     struct heap *heap = get_heap(ledger, key);
     struct sb_heap_block *block = heap ? sb_heap_blocks_get(&heap->blocks, release->id) : NULL;
 
     if (!block)
         return sb_fail_no_memory();
-    heap->latest_ns = SB_MAX(heap->latest_ns, time_ns);
+    heap->latest_ns = SB_MAX(heap->latest_ns, release->time_ns);
     if (block->stack)
-        return release_part(ledger, heap, block, time_ns, release->size_bytes);
+        return release_part(ledger, heap, block, release->time_ns, release->size_bytes);
     if (__builtin_add_overflow(block->size_bytes, release->size_bytes, &block->size_bytes))
         block->size_bytes = SB_RELEASE_ALL;
     return 0;
@@ -236,7 +227,7 @@ static int add_states(struct sb_heap_ledger *ledger, const struct heap *heap, bo
     return error;
 }
 
-int sb_heap_ledger_end(struct sb_heap_ledger *ledger, uint64_t key, uint64_t time_ns, bool leaks)
+static int book_end(struct sb_heap_ledger *ledger, uint64_t key, uint64_t time_ns, bool leaks)
 {
     struct sb_profile *profile = sb_heap_ledger_profile(ledger);
     struct heap *heap = find_heap(ledger, key);
@@ -258,6 +249,74 @@ int sb_heap_ledger_end(struct sb_heap_ledger *ledger, uint64_t key, uint64_t tim
     heap_deinit(heap);
     *heap = ledger->heaps.items[--ledger->heaps.count];
     return error;
+}
+
+static int book_oldest(struct sb_heap_ledger *ledger, size_t count)
+{
+    int error = sb_heap_queue_apply_items(&ledger->queue, ledger->rows);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct sb_heap_event *event = &ledger->queue.events.items[i];
+
+        if (event->kind == SB_HEAP_ALLOCATION)
+            error = book_allocation(ledger, event->key, event->block) ?: error;
+        else if (event->kind == SB_HEAP_RELEASE)
+            error = book_release(ledger, event->key, &event->block) ?: error;
+        else
+            error = book_end(ledger, event->key, event->block.time_ns, event->kind == SB_HEAP_EXIT)
+                        ?: error;
+    }
+    sb_heap_queue_drop_oldest(&ledger->queue, count);
+    return error;
+}
+
+static int enqueue(struct sb_heap_ledger *ledger, struct sb_heap_event event)
+{
+    bool is_full = ledger->queue.events.count == (size_t)2 * SB_HEAP_QUEUE_HELD_EVENTS;
+    int error = is_full ? book_oldest(ledger, SB_HEAP_QUEUE_HELD_EVENTS) : 0;
+
+    return SB_ARRAY_PUSH(&ledger->queue.events, event) ?: error;
+}
+
+int sb_heap_ledger_add(struct sb_heap_ledger *ledger, const struct sb_walked_sample *sample)
+{
+    const struct sb_snapshot *snapshot = sample->snapshot;
+    uint64_t key = sample->info.tag >> 32 << 32 | sample->pid;
+    struct sb_heap_block added = { .id = snapshot->subject.id,
+                                   .time_ns = SB_MAX(snapshot->time_ns, ledger->start_ns),
+                                   .size_bytes = snapshot->subject.size_bytes };
+
+    if (added.id == 0 || added.size_bytes > MAX_BLOCK_BYTES)
+        return 0;
+    weigh(ledger, &added, snapshot->value);
+    return sb_heap_rows_intern(ledger->rows, sample, &added.stack, &added.label_set)
+               ?: enqueue(ledger, (struct sb_heap_event){ SB_HEAP_ALLOCATION, snapshot->tid, key,
+                                                          .block = added });
+}
+
+int sb_heap_ledger_release(struct sb_heap_ledger *ledger, uint64_t key, uint64_t time_ns,
+                           const struct sb_release *release)
+{
+    const struct sb_heap_block part = { release->id, time_ns, .size_bytes = release->size_bytes };
+
+    if (part.id == 0 || part.size_bytes == 0)
+        return 0;
+    return enqueue(ledger, (struct sb_heap_event){ SB_HEAP_RELEASE, .key = key, .block = part });
+}
+
+int sb_heap_ledger_end(struct sb_heap_ledger *ledger, uint64_t key, uint64_t time_ns, bool leaks)
+{
+    return enqueue(ledger, (struct sb_heap_event){ leaks ? SB_HEAP_EXIT : SB_HEAP_RELEASE_OF_ALL,
+                                                   .key = key, .block.time_ns = time_ns });
+}
+
+int sb_heap_ledger_label(struct sb_heap_ledger *ledger, uint32_t pid,
+                         const struct sb_item_request *request)
+{
+    if (request->whole_profile)
+        return 0;
+    return sb_heap_queue_add_item(&ledger->queue, ledger->rows,
+                                  &(struct sb_waiting_item){ pid, *request });
 }
 
 static int carry_live_blocks(struct sb_heap_ledger *ledger, struct sb_heap_rows *next,
@@ -299,7 +358,7 @@ int sb_heap_ledger_cut(struct sb_heap_ledger *ledger, uint64_t time_ns, struct s
     struct sb_heap_rows *next = NULL;
     struct sb_sample *carried = NULL;
     size_t count = 0;
-    int error = sb_heap_rows_create(time_ns, &next) ?: carry_live_blocks(ledger, next, &carried) ?: state_interval(ledger);
+    int error = book_oldest(ledger, ledger->queue.events.count) ?: sb_heap_rows_create(time_ns, &next) ?: carry_live_blocks(ledger, next, &carried) ?: state_interval(ledger);
 
     for (size_t i = 0; !error && i < ledger->heaps.count; i++)
         error = add_states(ledger, &ledger->heaps.items[i], true);

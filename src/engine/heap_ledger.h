@@ -27,6 +27,11 @@ int sb_heap_ledger_release(struct sb_heap_ledger *ledger, uint64_t key, uint64_t
 /* The program is gone. What it still held counts as in use if `leaks`, and otherwise as freed. */
 int sb_heap_ledger_end(struct sb_heap_ledger *ledger, uint64_t key, uint64_t time_ns, bool leaks);
 
+/* Gives an item to the blocks that were allocated in its period. One for the whole profile is left
+ * to the builder that gets the rows. */
+int sb_heap_ledger_label(struct sb_heap_ledger *ledger, uint32_t pid,
+                         const struct sb_item_request *request);
+
 /* Ends a window and begins the next. The caller owns *out. */
 int sb_heap_ledger_cut(struct sb_heap_ledger *ledger, uint64_t time_ns, struct sb_heap_rows **out);
 

@@ -142,6 +142,20 @@ int sb_heap_rows_intern(struct sb_heap_rows *rows, const struct sb_walked_sample
     return 0;
 }
 
+int sb_heap_rows_label(struct sb_heap_rows *rows, const struct sb_stored_item *item,
+                       uint32_t *label_set)
+{
+    struct stackbeat_item view = sb_item_view(item);
+    struct sb_label label;
+
+    if (strcmp(view.name, SB_LABEL_MEMORY) == 0)
+        view.name = "user_" SB_LABEL_MEMORY;
+    else if (strcmp(view.name, SB_LABEL_BYTES) == 0)
+        view.name = "user_" SB_LABEL_BYTES;
+    return sb_builder_intern_item(rows->builder, &view, &label)
+               ?: sb_profile_intern_label_set_with(rows->profile, *label_set, &label, label_set);
+}
+
 static int64_t time_step_ns(const struct sb_heap_rows *rows, int64_t steps)
 {
     uint64_t least_ms = (uint64_t)(rows->latest_ns / steps) / SB_NS_PER_MS;

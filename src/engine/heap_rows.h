@@ -17,6 +17,10 @@ struct sb_profile *sb_heap_rows_profile(const struct sb_heap_rows *rows);
 int sb_heap_rows_intern(struct sb_heap_rows *rows, const struct sb_walked_sample *sample,
                         uint32_t *out_stack, uint32_t *out_label_set);
 
+/* Replaces *label_set with one that has the item too. */
+int sb_heap_rows_label(struct sb_heap_rows *rows, const struct sb_stored_item *item,
+                       uint32_t *label_set);
+
 int sb_heap_rows_add(struct sb_heap_rows *rows, uint32_t stack, uint32_t label_set,
                      uint64_t time_ns, const int64_t values[SB_HEAP_TYPES]);
 

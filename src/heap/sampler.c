@@ -42,7 +42,8 @@ static struct interval choose_interval(const struct sb_heap_thread *thread)
 {
     const struct sb_event_pace pace = sb_heap_pace(!thread->is_ignored);
     struct interval interval = { pace.interval, pace.interval, pace.now_ns, false };
-    uint64_t doublings = pace.crowding;
+    /* An ignored thread did not wait, but its next block, which may be the program's, will. */
+    uint64_t doublings = thread->is_ignored && pace.interval == 1 ? 0 : pace.crowding;
 
     if (pace.interval == 0)
         return interval;

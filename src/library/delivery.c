@@ -155,7 +155,7 @@ void sb_delivery_start(struct sb_profiler_delivery *delivery, struct sb_process 
     const struct sb_family_hooks *family = delivery->profiler->family;
     const struct sb_sink sink = { delivery,
                                   add_sample,
-                                  add_item,
+                                  family && family->add_item ? family->add_item : add_item,
                                   before_walk,
                                   .wants_places = !family,
                                   .release = family ? family->add_release : NULL };

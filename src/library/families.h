@@ -5,6 +5,7 @@
 
 #include "capture/event_outlet.h"
 #include "engine/sample.h"
+#include "labels/item.h"
 
 #include <stackbeat/profiler.h>
 
@@ -21,10 +22,14 @@ struct sb_family_hooks {
     void (*begin)(struct sb_collection *own);
     /* A profile of all threads begins or ends. Context: the sampling thread. */
     void (*catch_up)(struct sb_collection *own, bool is_last);
-    /* Context: delivery. The second may be NULL. */
+    /* Takes an item for a period, or returns false for lack of room. It may be NULL. Context: any
+     * thread. */
+    bool (*send_item)(const struct sb_item_request *request);
+    /* Context: delivery. The last two may be NULL. */
     int (*add_sample)(const struct sb_walked_sample *sample);
     int (*add_release)(void *unused, const struct sb_process *process, uint64_t time_ns,
                        const struct sb_release *release);
+    int (*add_item)(void *unused, uint32_t pid, const struct sb_item_request *request);
 };
 
 /* ---- families.c ---- */

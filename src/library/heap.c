@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <stackbeat/heap.h>
 
+static const struct sb_event_outlet *_Atomic own_outlet;
+
 static void catch_up(struct sb_collection *own, bool is_last)
 {
     (void)is_last;
@@ -18,9 +20,17 @@ static bool connect_wrappers(struct sb_event_settings *settings, uint64_t interv
                              const struct sb_event_outlet *outlet, uint32_t image)
 {
     (void)image;
+    own_outlet = outlet;
     settings->is_default = interval_bytes == 0;
     settings->interval = interval_bytes ?: SB_HEAP_DEFAULT_INTERVAL_BYTES;
     return sb_heap_link()->connect(SB_OUTLET_LIBRARY, outlet);
+}
+
+/* In the ring an item keeps its place among the samples, however far the reader is behind. */
+static bool send_item(const struct sb_item_request *request)
+{
+    return !own_outlet ||
+           own_outlet->send(SB_FAMILY_HEAP, SB_MESSAGE_ITEM, request, sizeof *request);
 }
 
 static int add_sample(const struct sb_walked_sample *sample)
@@ -28,10 +38,10 @@ static int add_sample(const struct sb_walked_sample *sample)
     return sample->snapshot->subject.kind ? sb_heap_add_sample(sample) : 0;
 }
 
-static const struct sb_family_hooks family = {
-    SB_FAMILY_HEAP, "heap",   sb_heap_builder, connect_wrappers,
-    NULL,           catch_up, add_sample,      sb_heap_add_release
-};
+static const struct sb_family_hooks family = { SB_FAMILY_HEAP,   "heap",     sb_heap_builder,
+                                               connect_wrappers, NULL,       catch_up,
+                                               send_item,        add_sample, sb_heap_add_release,
+                                               sb_heap_add_item };
 
 int stackbeat_heap_start(uint64_t interval_bytes)
 {

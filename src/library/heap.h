@@ -13,6 +13,7 @@ struct stackbeat_builder sb_heap_builder(void);
 int sb_heap_add_sample(const struct sb_walked_sample *sample);
 int sb_heap_add_release(void *context, const struct sb_process *process, uint64_t time_ns,
                         const struct sb_release *release);
+int sb_heap_add_item(void *context, uint32_t pid, const struct sb_item_request *request);
 
 /* A profile that gets the heap's samples, if there are any while it runs. */
 struct sb_heap_subscriber {

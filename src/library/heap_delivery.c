@@ -85,6 +85,12 @@ int sb_heap_add_release(void *context, const struct sb_process *process, uint64_
                : 0;
 }
 
+int sb_heap_add_item(void *context, uint32_t pid, const struct sb_item_request *request)
+{
+    (void)context;
+    return books.ledger ? sb_heap_ledger_label(books.ledger, pid, request) : 0;
+}
+
 static void unlink_subscriber(struct sb_heap_subscriber **link)
 {
     (*link)->builder = NULL;

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "capture/agent_link.h"
+#include "capture/heap_link.h"
 #include "labels/labels.h"
+#include "library/families.h"
 #include "library/profilers.h"
 
 #include <errno.h>
@@ -29,7 +31,18 @@ static int make_room(struct stackbeat_profiler *profiler)
         sb_sampling_thread_wake();
     if (profiler->item_requests.count >= MAX_REQUESTS)
         return sb_fail(ENOBUFS, "%d items are waiting for a profile to take them", MAX_REQUESTS);
-    return SB_ARRAY_RESERVE(&profiler->item_requests, 1) < 0 ? sb_fail_no_memory() : 0;
+    sb_heap_ignore_thread(true);
+    int result = SB_ARRAY_RESERVE(&profiler->item_requests, 1);
+    sb_heap_ignore_thread(sb_is_in_callback());
+    return result < 0 ? sb_fail_no_memory() : 0;
+}
+
+static int send_to_family(const struct sb_family_hooks *family,
+                          const struct sb_item_request *request)
+{
+    if (request->whole_profile || !family->send_item || family->send_item(request))
+        return 0;
+    return sb_check_reach(-ENOBUFS, true);
 }
 
 /* The sampling thread finds the request at its next turn, so this does not wake it. */
@@ -40,10 +53,13 @@ static int give_to_profilers(const struct sb_item_request *request)
     sb_lock();
     struct stackbeat_profiler *first = sb_profilers_running(), *profiler;
     for (profiler = first; profiler && result == 0; profiler = profiler->next)
-        if (concerns(request, profiler))
+        if (concerns(request, profiler) && !profiler->family)
             result = make_room(profiler);
     for (profiler = first; profiler && result == 0; profiler = profiler->next)
-        if (concerns(request, profiler))
+        if (concerns(request, profiler) && profiler->family)
+            result = send_to_family(profiler->family, request);
+    for (profiler = first; profiler && result == 0; profiler = profiler->next)
+        if (concerns(request, profiler) && !profiler->family)
             profiler->item_requests.items[profiler->item_requests.count++] = *request;
     sb_unlock();
     return result;

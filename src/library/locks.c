@@ -76,9 +76,9 @@ static struct stackbeat_builder make_builder(void)
                                        .profile_completed = complete };
 }
 
-static const struct sb_family_hooks family = { SB_FAMILY_LOCKS,  "locks", make_builder,
-                                               connect_wrappers, begin,   catch_up,
-                                               add_sample,       NULL };
+static const struct sb_family_hooks family = { SB_FAMILY_LOCKS,         "locks", make_builder,
+                                               connect_wrappers,        begin,   catch_up,
+                                               .add_sample = add_sample };
 
 int stackbeat_locks_start(void)
 {

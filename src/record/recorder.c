@@ -30,9 +30,12 @@ static int add_release(void *context, const struct sb_process *process, uint64_t
                 : 0;
 }
 
-static int add_item(void *recorder, uint32_t pid, const struct sb_item_request *request)
+static int add_item(void *context, uint32_t pid, const struct sb_item_request *request)
 {
-    return sb_builder_label(((struct sb_recorder *)recorder)->builder, pid, request);
+    const struct sb_recorder *recorder = context;
+
+    return sb_builder_label(recorder->builder, pid, request)
+               ?: (recorder->heap ? sb_heap_ledger_label(recorder->heap->ledger, pid, request) : 0);
 }
 
 static uint64_t read_total_cpu(void *context)

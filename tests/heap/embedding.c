@@ -5,7 +5,9 @@
 #include <pthread.h>
 #include <stackbeat/always_on.h>
 #include <stackbeat/heap.h>
+#include <stackbeat/metadata.h>
 #include <stackbeat/profiler.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -57,6 +59,37 @@ static void *run_thread(void *unused)
 {
     in_a_thread();
     return unused;
+}
+
+SITE in_a_request(bool is_slow)
+{
+    const struct stackbeat_item slow = { .name = "slow", .text = "yes" };
+    uint64_t start_ns = stackbeat_now_ns();
+
+    used(malloc(is_slow ? 11 : 13));
+    free(used(malloc(is_slow ? 100 : 200)));
+    if (is_slow)
+        CHECK(stackbeat_item_apply_to_period(&slow, STACKBEAT_SCOPE_THREAD, start_ns,
+                                             stackbeat_now_ns()) == 0);
+}
+
+static void *serve_requests(void *is_ever_slow)
+{
+    for (int i = 0; i < 15000; i++)
+        in_a_request(is_ever_slow && i % 3 == 0);
+    return NULL;
+}
+
+/* There are more blocks and items than the profiler holds back. */
+static void label_after_the_fact(void)
+{
+    const struct stackbeat_item release = { .name = "release", .text = "7" };
+    pthread_t thread;
+
+    CHECK(pthread_create(&thread, NULL, serve_requests, NULL) == 0);
+    serve_requests(&thread);
+    CHECK(pthread_join(thread, NULL) == 0);
+    CHECK(stackbeat_item_apply_to_profiles(&release, STACKBEAT_SCOPE_PROCESS) == 0);
 }
 
 static void work(void)
@@ -142,6 +175,11 @@ int main(int count, char **words)
         profile();
     else if (strcmp(words[1], "always-on") == 0)
         always_on();
+    else if (strcmp(words[1], "requests") == 0)
+        label_after_the_fact();
+    else if (strcmp(words[1], "profile-requests") == 0)
+        CHECK(stackbeat_heap_start(1) == 0 && stackbeat_start("own.pb.gz") == 0 &&
+              (label_after_the_fact(), stackbeat_stop()) == 0);
     else if (strcmp(words[1], "work") == 0)
         work();
     else

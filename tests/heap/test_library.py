@@ -47,6 +47,18 @@ def test_reported_blocks_reach_record():
     check_work(heap, outcome.stdout)
 
 
+@pytest.mark.parametrize("way", ["record", "library"])
+def test_labels_after_the_fact(way, work):
+    if way == "record":
+        heap = record_heap([embedding(*LIBRARY_FLAGS), "requests"], *EVERY)[1]
+    else:
+        run([embedding(*LIBRARY_FLAGS, *HEAP_FLAGS), "profile-requests"], cwd=work)
+        heap = Heap(work / "own.pb.gz")
+    assert heap.go_values(None, slow="yes") == [10_000, 5000 * 111, 5000, 5000 * 11]
+    assert heap.total("freed_space", "in_a_request", slow="yes") == 5000 * 100
+    assert heap.total("alloc_objects", "in_a_request", release="7") == 60_000
+
+
 def test_without_the_wrappers():
     run([embedding(*LIBRARY_FLAGS), "work"])
     assert run([embedding(*LIBRARY_FLAGS), "start"]).stdout.startswith("1 allocations are not wrapped")
