@@ -12,7 +12,7 @@ enum {
     SB_PART_BUILDER,
     SB_PART_FIRST_UNWINDER,
     SB_PART_COUNT = SB_PART_FIRST_UNWINDER + 8,
-    SB_EXTRA_MAX_BYTES = 56 << 10,
+    SB_EXTRA_MAX_BYTES = 62 << 10,
 };
 
 struct sb_hook {

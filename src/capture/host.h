@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether process_vm_readv() may copy a stack. A seccomp filter could kill for it. */
+/* Whether process_vm_readv() and process_vm_writev() may be used. A filter could kill for them. */
 enum sb_kernel_copy {
     SB_KERNEL_COPY_IF_UNFILTERED,
     SB_KERNEL_COPY_ALLOWED, /* it passes the filters so far, and the wrappers see new ones */

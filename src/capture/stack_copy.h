@@ -30,7 +30,7 @@ bool sb_is_readable(uintptr_t address);
 /* Whether no other thread can take a page away between its test and a read. */
 bool sb_is_alone(void);
 
-/* Whether process_vm_readv() is known to be harmless. */
+/* Whether process_vm_readv() and process_vm_writev() are known to be harmless. */
 bool sb_may_copy_by_kernel(void);
 
 /* The end of the readable memory that starts at `start`, or `end` if that comes first. */

@@ -137,7 +137,7 @@ size_t sb_python_outside_capture(struct sb_python_outside *outside,
         .tid = tid,
         .thread_block = find_thread_block(tid),
         .access = SB_PYTHON_FILE,
-        .handle = descriptor,
+        .descriptor = descriptor,
         .is_thorough = is_thorough,
     };
     used_bytes = sb_python_capture(&request, extra, used_bytes);

@@ -168,7 +168,7 @@ static bool allows(const void *filter, long number)
 
 void sb_check_sandbox(const void *filter)
 {
-    if (!allows(filter, SYS_process_vm_readv))
+    if (!allows(filter, SYS_process_vm_readv) || !allows(filter, SYS_process_vm_writev))
         sb_host.kernel_copy = SB_KERNEL_COPY_FORBIDDEN;
     else if (sb_host.kernel_copy == SB_KERNEL_COPY_IF_UNFILTERED &&
              SB_SYSCALL(SYS_prctl, PR_GET_SECCOMP) == 0)

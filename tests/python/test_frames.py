@@ -112,15 +112,21 @@ def test_frames_that_come_and_go(release, company):
     [([], Setting.PLAIN), (["beside_a_thread"], Setting.PLAIN), (["beside_a_thread"], Setting.KILLED)],
     ids=["tested", "copied", "guarded"],
 )
-def test_broken_chains_harm_nothing(release, company, setting):
+@pytest.mark.parametrize("wreck", ["wreck", "wreck_code"])
+def test_broken_chains_harm_nothing(release, company, setting, wreck):
     recording = record(
-        cases(release, 100, *company, "wreck", "chunks", "methods"), "-F", 10000, setting=setting
+        cases(release, 100, *company, wreck, "chunks", "methods"), "-F", 10000, setting=setting
     )
     samples = read_samples(recording.pprof_path)
     verdict = judge(recording.stdout, samples)
     assert not verdict.wrong and len(verdict.right) > 20
     native = [s for s in samples if not s.python and holds(s, "Py_RunMain", "_PyEval_EvalFrame")]
     assert sum(sample.weight for sample in native) > 30e6
+
+
+@pytest.mark.parametrize("company", [[], ["beside_a_thread"]], ids=str)
+def test_a_filter_against_the_kernels_copy(company):
+    check(record_and_judge(cases("Debian", 100, *company, "forbid_vm_writes", "recursion")), ["recursion"])
 
 
 @every_release

@@ -16,11 +16,21 @@ const struct sb_python_interpreter *_Atomic sb_python_own;
 SB_SELDOM_TOUCHED struct sb_python_cache sb_python_own_cache;
 
 /* Frames are gathered, so that their code objects can be fetched together. */
-struct batch {
-    size_t count;
+struct gathered {
     struct sb_python_frame frames[SB_PYTHON_BATCH];
     uint64_t identities[SB_PYTHON_BATCH]; /* their addresses, and then the keys */
     uint64_t entries[SB_PYTHON_BATCH];    /* the word that follows each frame, or 0 */
+};
+
+/* A handler has little stack, so this lies at the end of the output. */
+struct workspace {
+    struct sb_python_scratch scratch;
+    struct gathered gathered;
+};
+
+struct batch {
+    size_t count;
+    struct gathered *gathered;
 };
 
 static bool doubt(struct sb_python_reading *reading)
@@ -31,20 +41,26 @@ static bool doubt(struct sb_python_reading *reading)
 
 static bool write_batch(struct sb_python_reading *reading, struct batch *batch)
 {
-    const unsigned char *views[SB_PYTHON_BATCH];
-    const size_t count = batch->count;
+    struct sb_python_memory *memory = &reading->memory;
+    struct gathered *gathered = batch->gathered;
+    const size_t count = batch->count, size_bytes = sb_python_identity_bytes(reading->layout);
+    bool is_fetched = sb_python_fetch(memory, gathered->identities, count, size_bytes);
 
     batch->count = 0;
-    if (!sb_python_view_all(&reading->memory, batch->identities, count,
-                            sb_python_identity_bytes(reading->layout), views))
-        return doubt(reading);
-    for (size_t i = 0; i < count; i++)
-        batch->identities[i] = sb_python_site_key(reading, &batch->frames[i], views[i]);
     for (size_t i = 0; i < count; i++) {
-        if (!sb_python_write_site(reading, &batch->frames[i], batch->identities[i]))
+        const unsigned char *identity =
+            is_fetched ? memory->scratch->fetched + i * size_bytes
+                       : sb_python_view(memory, gathered->identities[i], size_bytes);
+
+        if (!identity)
+            return doubt(reading);
+        gathered->identities[i] = sb_python_site_key(reading, &gathered->frames[i], identity);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!sb_python_write_site(reading, &gathered->frames[i], gathered->identities[i]))
             return false;
-        if (batch->entries[i])
-            *reading->next++ = batch->entries[i];
+        if (gathered->entries[i])
+            *reading->next++ = gathered->entries[i];
     }
     return true;
 }
@@ -70,9 +86,9 @@ static void gather(const struct sb_python_reading *reading, const struct sb_pyth
 
     __builtin_prefetch((const void *)identity);
     __builtin_prefetch((const char *)identity + sb_python_identity_bytes(reading->layout) - 1);
-    batch->frames[batch->count] = *frame;
-    batch->identities[batch->count] = identity;
-    batch->entries[batch->count++] = 0;
+    batch->gathered->frames[batch->count] = *frame;
+    batch->gathered->identities[batch->count] = identity;
+    batch->gathered->entries[batch->count++] = 0;
 }
 
 /* In 3.11 and 3.12 each call of the evaluator has a record on the C stack, which names its
@@ -102,8 +118,10 @@ static size_t frame_bytes(const struct sb_python_layout *layout)
 /* Notes that the frames gathered last are the outermost of one call of the evaluator. */
 static void end_run(struct batch *batch, uint64_t stack_address)
 {
-    if (batch->count > 0 && !batch->entries[batch->count - 1])
-        batch->entries[batch->count - 1] = sb_python_word(SB_PYTHON_ENTRY, stack_address);
+    uint64_t *entries = batch->gathered->entries;
+
+    if (batch->count > 0 && !entries[batch->count - 1])
+        entries[batch->count - 1] = sb_python_word(SB_PYTHON_ENTRY, stack_address);
 }
 
 static bool write_chain(struct sb_python_reading *reading, struct sb_python_top top)
@@ -111,10 +129,9 @@ static bool write_chain(struct sb_python_reading *reading, struct sb_python_top 
     const struct sb_python_layout *layout = reading->layout;
     const size_t size_bytes = frame_bytes(layout);
     struct calls calls = { 0, top.call, 0 };
-    struct batch batch;
+    struct batch batch = { 0, &((struct workspace *)reading->end)->gathered };
     uint64_t address = top.frame, landmark = 0;
 
-    batch.count = 0;
     if (top.call)
         step_outwards(reading, &calls);
     for (unsigned count = 1; address; count++) {
@@ -191,7 +208,7 @@ size_t sb_python_capture(const struct sb_python_request *request, void *extra, s
 {
     const struct sb_python_interpreter *interpreter = request->interpreter;
     const size_t offset = SB_MAX(used_bytes, sizeof(struct sb_parts));
-    const size_t end = SB_EXTRA_MAX_BYTES - sizeof(struct sb_python_scratch);
+    const size_t end = SB_EXTRA_MAX_BYTES - sizeof(struct workspace);
     struct sb_python_head *head = (struct sb_python_head *)((char *)extra + offset);
     struct sb_parts *parts = extra;
     struct sb_python_reading reading;
@@ -205,8 +222,8 @@ size_t sb_python_capture(const struct sb_python_request *request, void *extra, s
     reading.flags = interpreter->head.flags;
     reading.next = (uint64_t *)(head + 1);
     reading.end = (uint64_t *)((char *)extra + end);
-    sb_python_memory_init(&reading.memory, request->access, request->handle,
-                          (struct sb_python_scratch *)reading.end);
+    sb_python_memory_init(&reading.memory, request->access, request->descriptor,
+                          &((struct workspace *)reading.end)->scratch);
     reading.memory.guard = request->guard;
     if (reading.flags & SB_PYTHON_UNKNOWN_VERSION)
         doubt(&reading);
@@ -251,7 +268,6 @@ size_t sb_python_capture_self(_Atomic uint64_t *reader, uint32_t tid, uintptr_t 
         .access = by_kernel ? SB_PYTHON_KERNEL
                   : guard   ? SB_PYTHON_GUARDED
                             : SB_PYTHON_TESTED,
-        .handle = (int)tid,
         .guard = guard,
         .is_thorough = false,
     };

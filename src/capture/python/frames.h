@@ -32,7 +32,7 @@ struct sb_python_request {
     uint32_t tid;
     uint64_t thread_block; /* an address in libc's record of the thread, or 0 to go by `tid` */
     enum sb_python_access access;
-    int handle;
+    int descriptor;                /* for SB_PYTHON_FILE */
     struct sb_signal_stack *guard; /* for SB_PYTHON_GUARDED */
     bool is_thorough; /* time does not matter, so nothing in the cache goes unchecked */
 };

@@ -1,6 +1,6 @@
 /* The offsets come from each version's headers, and are the same on x86-64 and aarch64. */
 #include "base/array.h"
-#include "capture/python/interpreter.h"
+#include "capture/python/reading.h"
 
 #define OBJECTS .object_type = 8, .object_size = 16, .type_name = 24, .bytes_data = 32
 #define TEXTS(ascii_data, other_data)                                                   \
@@ -98,6 +98,7 @@ static bool fits_views(const struct sb_python_layout *layout)
            layout->object_size < layout->code_first_line &&
            layout->code_first_line < layout->code_file && layout->code_file < layout->code_name &&
            layout->code_name < layout->code_lines &&
+           sb_python_identity_bytes(layout) <= SB_PYTHON_PIECE_MAX_BYTES &&
            layout->code_lines < layout->code_first_traceable &&
            layout->code_first_traceable < layout->code_instructions &&
            layout->code_copies < layout->code_instructions &&

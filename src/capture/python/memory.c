@@ -4,15 +4,18 @@
 #include "capture/cpu.h"
 #include "capture/stack_copy.h"
 
-#include <sys/uio.h>
-
-enum { CACHE_LINE_BYTES = 64, PREFETCH_DISTANCE_BYTES = 768 };
+enum {
+    CACHE_LINE_BYTES = 64,
+    PREFETCH_DISTANCE_BYTES = 768,
+    TESTS_PER_KERNEL_COPY = 8, /* that cost as much */
+};
 
 void sb_python_memory_init(struct sb_python_memory *memory, enum sb_python_access access,
-                           int handle, struct sb_python_scratch *scratch)
+                           int descriptor, struct sb_python_scratch *scratch)
 {
     memory->access = access;
-    memory->handle = handle;
+    memory->descriptor = descriptor;
+    memory->own_tid = 0;
     memory->guard = NULL;
     memory->scratch = scratch;
     memory->object = memory->pages[0] = memory->pages[1] = (struct sb_python_span){ 0, 0 };
@@ -59,31 +62,42 @@ static const unsigned char *view_in_place(struct sb_python_memory *memory, uint6
     return is_readable ? (const unsigned char *)address : NULL;
 }
 
-static bool copy(const struct sb_python_memory *memory, const struct iovec *from, size_t count,
-                 unsigned char *out)
+/* The kernel looks up and pins the pages of the remote side, but reads the local side as a program
+ * would. So scattered pieces are cheaper to write than to read. The id is asked for in each sample,
+ * as one from before a fork would aim the write at another process. */
+static bool copy_by_kernel(struct sb_python_memory *memory, const struct iovec *from, size_t count,
+                           const struct iovec *to)
 {
-    const size_t size_bytes = from->iov_len;
-    const struct iovec to = { out, count * size_bytes };
+    memory->own_tid = memory->own_tid ?: (int)SB_SYSCALL(SYS_gettid);
+    return SB_SYSCALL(SYS_process_vm_writev, memory->own_tid, from, count, to, 1, 0) ==
+           (long)to->iov_len;
+}
 
-    if (memory->access == SB_PYTHON_KERNEL)
-        return SB_SYSCALL(SYS_process_vm_readv, memory->handle, &to, 1, from, count, 0) ==
-               (long)to.iov_len;
+static bool copy(struct sb_python_memory *memory, const struct iovec *from, size_t count,
+                 size_t size_bytes, unsigned char *out)
+{
+    if (memory->access == SB_PYTHON_KERNEL || memory->access == SB_PYTHON_TESTED)
+        return copy_by_kernel(memory, from, count, &(struct iovec){ out, count * size_bytes });
     if (memory->access == SB_PYTHON_GUARDED) {
         for (size_t i = 0; i < count && memory->guard->is_copying; i++)
             sb_cpu_copy(out + i * size_bytes, from[i].iov_base, size_bytes);
         return memory->guard->is_copying;
     }
-    for (size_t i = 0; i < count; i++)
-        if (SB_SYSCALL(SYS_pread64, memory->handle, out + i * size_bytes, size_bytes,
-                       from[i].iov_base) != (long)size_bytes)
+    for (size_t i = 0; i < count; i++, out += size_bytes) {
+        if (i > 0 && from[i].iov_base == from[i - 1].iov_base)
+            sb_cpu_copy(out, out - size_bytes, size_bytes);
+        else if (SB_SYSCALL(SYS_pread64, memory->descriptor, out, size_bytes, from[i].iov_base) !=
+                 (long)size_bytes)
             return false;
+    }
     return true;
 }
 
-static bool fill(const struct sb_python_memory *memory, struct sb_python_span *span, uint64_t start,
+static bool fill(struct sb_python_memory *memory, struct sb_python_span *span, uint64_t start,
                  uint64_t end, unsigned char *out)
 {
-    bool is_copied = copy(memory, &(struct iovec){ (void *)start, end - start }, 1, out);
+    bool is_copied =
+        copy(memory, &(struct iovec){ (void *)start, end - start }, 1, end - start, out);
 
     *span = (struct sb_python_span){ start, is_copied ? end : start };
     return is_copied;
@@ -132,25 +146,19 @@ const unsigned char *sb_python_view_downwards(struct sb_python_memory *memory, u
     return memory->scratch->pages[index] + (address - memory->pages[index].start);
 }
 
-bool sb_python_view_all(struct sb_python_memory *memory, const uint64_t *addresses, size_t count,
-                        size_t size_bytes, const unsigned char **out)
+bool sb_python_fetch(struct sb_python_memory *memory, const uint64_t *addresses, size_t count,
+                     size_t size_bytes)
 {
-    struct iovec from[SB_PYTHON_BATCH];
-    size_t copy_count = 0;
+    struct sb_python_scratch *scratch = memory->scratch;
 
+    if (is_in_place(memory) && (count <= TESTS_PER_KERNEL_COPY || !sb_may_copy_by_kernel()))
+        return false;
     for (size_t i = 0; i < count; i++) {
         if (!is_sensible(addresses[i], size_bytes))
             return false;
-        if (is_in_place(memory)) {
-            if (!(out[i] = view_in_place(memory, addresses[i], size_bytes)))
-                return false;
-            continue;
-        }
-        if (i == 0 || addresses[i] != addresses[i - 1])
-            from[copy_count++] = (struct iovec){ (void *)addresses[i], size_bytes };
-        out[i] = memory->scratch->batch + (copy_count - 1) * size_bytes;
+        scratch->pieces[i] = (struct iovec){ (void *)addresses[i], size_bytes };
     }
-    return copy_count == 0 || copy(memory, from, copy_count, memory->scratch->batch);
+    return count > 0 && copy(memory, scratch->pieces, count, size_bytes, scratch->fetched);
 }
 
 bool sb_python_has_text(struct sb_python_memory *memory, uint64_t address, const char *text)

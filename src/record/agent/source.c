@@ -174,8 +174,10 @@ static int try_kernel_copy(void)
 {
     char byte = 0, copy;
     const struct iovec to = { &copy, 1 }, from = { &byte, 1 };
+    bool works = process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 &&
+                 process_vm_writev(getpid(), &from, 1, &to, 1, 0) == 1;
 
-    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 ? 0 : -errno;
+    return works ? 0 : -errno;
 }
 
 /* Returns the sb_perf_signal bits to use, or a failure. */

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import struct
 import sys
 import threading
 import time
@@ -304,6 +305,38 @@ def wreck():
     gc.disable()
     junk = os.urandom(4096)
     victim()
+
+
+def wreck_code(depth=20):
+    """Points the caller of a deep frame at a code object that is nonsense."""
+    if depth:
+        return wreck_code(depth - 1)
+    import gc
+
+    gc.disable()
+    frame, junk = sys._getframe(1), os.urandom(4096)
+    link = ctypes.c_void_p.from_address(id(frame) + 32)
+    if sys.version_info >= (3, 11):
+        data = ctypes.c_void_p.from_address(id(frame) + object.__basicsize__ + 8).value
+        link = ctypes.c_void_p.from_address(data + (32 if sys.version_info < (3, 12) else 0))
+    real = link.value
+    for nonsense in 8, 0xDEAD0000, 1 << 63, id(junk):
+        link.value = nonsense
+        end = time.thread_time() + MS / 4000
+        while time.thread_time() < end:
+            sum(range(99))
+        link.value = real
+
+
+def forbid_vm_writes():
+    """From now on process_vm_writev() kills."""
+    number = {"x86_64": 311, "aarch64": 271}[os.uname().machine]
+    load, equals, answer, kill, allow = 0x20, 0x15, 0x06, 0x80000000, 0x7FFF0000
+    steps = [(load, 0, 0, 0), (equals, 0, 1, number), (answer, 0, 0, kill), (answer, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    prctl, no_new_privileges, set_seccomp = ctypes.CDLL(None).prctl, 38, 22
+    assert prctl(no_new_privileges, *map(ctypes.c_long, (1, 0, 0, 0))) == 0
+    assert prctl(set_seccomp, ctypes.c_long(2), struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
 
 
 if __name__ == "__main__":
