@@ -203,6 +203,7 @@ static bool parse_mapping(char *line, struct sb_procfs_mapping *out)
     if (strnlen(cursor, 5) < 5)
         return false;
     out->writable = cursor[2] == 'w';
+    out->is_shared = cursor[4] == 's';
     out->executable = cursor[3] == 'x';
     out->file_offset = strtoull(cursor + 5, &cursor, 16);
     unsigned device_major = (unsigned)strtoul(cursor, &cursor, 16);

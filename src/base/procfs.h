@@ -55,7 +55,7 @@ void sb_procfs_append_children(int pid, sb_id_list *out);
 struct sb_procfs_mapping {
     uint64_t start, end, file_offset;
     uint64_t device, inode;
-    bool writable, executable;
+    bool writable, executable, is_shared;
     const char *path; /* empty for anonymous memory */
 };
 

@@ -14,12 +14,14 @@ enum {
 
 struct sb_address_range {
     uint64_t start, end;
+    bool is_shared;
 };
 
 struct sb_stack_reader {
     int pid;               /* 0: this process, in which no descriptor outlives a call */
     int memory_descriptor; /* or -1 */
     SB_ARRAY(struct sb_address_range) writable; /* the mappings as last read, ascending */
+    bool has_peeked_at_mappings;
     SB_ARRAY(unsigned char) copy;
 };
 
@@ -40,6 +42,13 @@ void sb_stack_reader_deinit(struct sb_stack_reader *reader);
  * Failure: -ESRCH, -EACCES, -ENOMEM or -EMFILE. */
 int sb_stack_reader_copy(struct sb_stack_reader *reader, uint32_t tid, uint64_t sp,
                          struct sb_stack_window *window, struct sb_stack_copy *out);
+
+/* Copies private, writable memory from an address that may be wrong. Returns how much. */
+size_t sb_stack_reader_peek(struct sb_stack_reader *reader, uint32_t tid, uint64_t address,
+                            size_t size_bytes, void *out);
+
+/* Call after the last peek of a look. */
+void sb_stack_reader_end_peeks(struct sb_stack_reader *reader);
 
 /* Call after a walk ran off the end of the copy. Returns whether another copy may hold more. */
 bool sb_stack_reader_widen(struct sb_stack_reader *reader, struct sb_stack_window *window);

@@ -12,7 +12,6 @@ enum { GOROUTINE_REGISTER = 28, SLOTS_OFFSET = 16 };
 enum {
     SLOT_COUNT = 32,
     MAX_FAILED_SEARCHES = 16,
-    LOWEST_ADDRESS = 1 << 16,
     MAX_THREAD_ID = 1 << 22,
     /* A goroutine that calls the vDSO leaves no mark of where it was. */
     UNMARKED_STACK_BYTES = 32 << 10,
@@ -32,17 +31,12 @@ struct machine {
     uint64_t current, earlier_current;
 };
 
-static bool is_address(uint64_t word)
-{
-    return word >= LOWEST_ADDRESS && word % sizeof word == 0 && word >> 48 == 0;
-}
-
 static bool read_goroutine(const struct sb_go_query *query, uint64_t address, struct goroutine *out)
 {
-    if (!is_address(address))
+    if (!sb_go_is_address(address))
         return false;
     query->read(query->context, address, sizeof *out, out);
-    return is_address(out->machine) && is_address(out->high) && out->low < out->high;
+    return sb_go_is_address(out->machine) && sb_go_is_address(out->high) && out->low < out->high;
 }
 
 static bool holds(const struct goroutine *goroutine, uint64_t address)
@@ -53,6 +47,7 @@ static bool holds(const struct goroutine *goroutine, uint64_t address)
 static void describe(const struct goroutine *system, const struct goroutine *current,
                      bool has_left_mark, uint64_t sp, struct sb_go_thread *out)
 {
+    out->system_stack = (struct sb_stack_bounds){ system->low, system->high };
     out->goroutine = (struct sb_stack_bounds){ current->low, current->high };
     out->other = (struct sb_stack_bounds){ 0, 0 };
     out->state = (struct sb_go_switch){ .system_sp = system->sp };
@@ -97,6 +92,7 @@ static bool follow(const struct sb_go_query *query, uint64_t address, struct sb_
         its_system->machine != running.machine ||
         (current_address && its_current->self != current_address))
         return false;
+    out->system = machine.system;
     describe(its_system, its_current, address != current_address, query->sp, out);
     return true;
 }
@@ -129,4 +125,14 @@ bool sb_go_thread_find(const struct sb_go_query *query, struct sb_go_thread *out
              search_slots(query, out))
         return true;
     return follow(query, address, out);
+}
+
+bool sb_go_thread_guess(const struct sb_go_query *query, uint64_t address, struct sb_go_thread *out)
+{
+    if (!follow(query, address, out))
+        return false;
+    if (out->state.place == SB_GO_ON_GOROUTINE)
+        return true;
+    return sb_stack_bounds_hold(out->system_stack, query->sp) &&
+           (address == out->system || follow(query, out->system, out));
 }

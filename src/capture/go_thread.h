@@ -24,12 +24,23 @@ struct sb_go_query {
 };
 
 struct sb_go_thread {
+    uint64_t system; /* the address of the goroutine that stands for its system stack */
+    struct sb_stack_bounds system_stack;
     struct sb_go_switch state;
     struct sb_stack_bounds goroutine; /* empty if it has none */
     struct sb_stack_bounds other;     /* the used part of the stack that SP is not on */
 };
 
+static inline bool sb_go_is_address(uint64_t word)
+{
+    return word >= 1 << 16 && word % sizeof word == 0 && word >> 48 == 0;
+}
+
 /* Returns false unless the thread is Go's. */
 bool sb_go_thread_find(const struct sb_go_query *query, struct sb_go_thread *out);
+
+/* The same from the query's SP alone, if `address` is that of either goroutine of the thread. */
+bool sb_go_thread_guess(const struct sb_go_query *query, uint64_t address,
+                        struct sb_go_thread *out);
 
 #endif

@@ -181,6 +181,7 @@ static void release(struct wall_process *process)
 {
     sb_roster_clear(&process->roster, &roster_callbacks, process);
     sb_python_outside_deinit(&process->context.python);
+    sb_go_stacks_reset(&process->context.go);
     sb_stack_reader_deinit(&process->context.stacks);
     free(process);
 }
@@ -324,6 +325,7 @@ static void forget(struct sb_source *source, struct sb_recording *recording,
         thread_at(process, i)->running.is_set = thread_at(process, i)->blocked.is_set = false;
     process->context.process = NULL;
     sb_python_outside_deinit(&process->context.python);
+    sb_go_stacks_reset(&process->context.go);
     sb_stack_reader_deinit(&process->context.stacks);
     sb_stack_reader_init(&process->context.stacks, known->pid);
 }

@@ -4,6 +4,7 @@
  * rest of its life it was blocked. Samples only decide which stacks get each of the three sums. */
 #ifndef SB_ENGINE_WALL_LEDGER_H
 #define SB_ENGINE_WALL_LEDGER_H
+#include "engine/go_stacks.h"
 #include "engine/wall.h"
 #include "python/outside.h"
 
@@ -22,6 +23,7 @@ struct sb_wall_context {
     struct sb_process *process; /* NULL between an exec and the news of the next program */
     struct sb_stack_reader stacks;
     struct sb_python_outside python;
+    struct sb_go_stacks go;
 };
 
 struct sb_wall_stack {
@@ -49,6 +51,7 @@ struct sb_wall_thread {
     uint64_t blocked_since_ns;             /* 0 unless the latest look found it blocked */
     uint64_t waking_gap_ns; /* between the two looks that the latest sleep ended between */
     uint64_t birth_gap_ns;  /* until the first look; see sb_wall_thread_count_from_gap() */
+    struct sb_go_sleeper go;
     bool is_unreadable, has_ended;
 };
 

@@ -49,7 +49,7 @@ bool sb_wall_capture_extra(struct sb_wall_thread *thread, struct sb_wall_context
 
     if (snapshot->stacks[0].size_bytes > 0)
         size_bytes = add_python_frames(context, snapshot, size_bytes);
-    if (size_bytes > sizeof(struct sb_parts) &&
+    if ((size_bytes > sizeof(struct sb_parts) || snapshot->go.place != SB_GO_UNKNOWN) &&
         (sb_blocked_thread_read_times(&thread->watched, context->stacks.pid, &after) < 0 ||
          sb_thread_has_run(&thread->watched.times, &after)))
         return false;
@@ -64,6 +64,8 @@ int sb_wall_read_stack(struct sb_wall_thread *thread, struct sb_wall_context *co
     int state = sb_blocked_thread_look(&thread->watched, &context->stacks, sb_now_ns(), out);
 
     out->value = 0;
+    if (state == SB_THREAD_READ)
+        sb_go_stacks_add_blocked(&context->go, &context->stacks, &thread->go, out);
     if (state != SB_THREAD_READ || sb_wall_capture_extra(thread, context, out))
         return state;
     sb_blocked_thread_forget_stack(&thread->watched);

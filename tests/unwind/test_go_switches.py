@@ -38,3 +38,13 @@ def test_calls_between_go_and_c(setting, release):
     spinning = profile.under(*to_go, "main.spin"), profile.under("c_thread", "main.spin")
     assert min(spinning) > 0 and sum(spinning) == profile.under("main.spin"), profile
     assert profile.under("[truncated]") <= 0.03 * profile.total, profile
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("setting", [Setting.USER, Setting.CONTAINER], ids=str)
+def test_sleeps_between_go_and_c(setting, release):
+    profile = record([build_go("calls_back", release)], "--mode", "wall", "-F", 1000, setting=setting).folded
+    to_go = "runtime.goexit", "main.main", "outer_c", "main.middleGo"
+    assert profile.under(*to_go, "inner_c", "sleep_in_c") == profile.under("sleep_in_c") > 50, profile
+    assert profile.under(*to_go, "main.sleep") == profile.under("main.sleep") > 50, profile
+    assert profile.under("[truncated]") <= 0.01 * profile.total, profile

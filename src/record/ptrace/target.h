@@ -2,10 +2,10 @@
 #ifndef SB_RECORD_PTRACE_TARGET_H
 #define SB_RECORD_PTRACE_TARGET_H
 
+#include "engine/go_stacks.h"
 #include "engine/roster.h"
 #include "python/outside.h"
 #include "record/ptrace/escort.h"
-#include "record/ptrace/go_stacks.h"
 #include "record/ptrace/hold.h"
 #include "record/ptrace/program.h"
 

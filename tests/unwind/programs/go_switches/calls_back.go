@@ -5,7 +5,10 @@ package main
 // void inner_c(void);
 // void start_c_thread(void);
 import "C"
-import "time"
+import (
+	"syscall"
+	"time"
+)
 
 //go:noinline
 func spin() {
@@ -13,10 +16,17 @@ func spin() {
 	}
 }
 
+//go:noinline
+func sleep() {
+	for left := (syscall.Timespec{Nsec: 1e8}); syscall.Nanosleep(&left, &left) != nil; {
+	}
+}
+
 //export middleGo
 func middleGo() {
 	spin()
 	C.inner_c()
+	sleep()
 }
 
 //export threadGo
