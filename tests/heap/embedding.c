@@ -75,12 +75,13 @@ SITE in_a_request(bool is_slow)
 
 static void *serve_requests(void *is_ever_slow)
 {
-    for (int i = 0; i < 15000; i++)
+    for (int i = 0; i < (is_ever_slow ? 24000 : 6000); i++)
         in_a_request(is_ever_slow && i % 3 == 0);
     return NULL;
 }
 
-/* There are more blocks and items than the profiler holds back. */
+/* There are more blocks and items than the profiler holds back, but the second thread alone cannot
+ * push a request out of reach. */
 static void label_after_the_fact(void)
 {
     const struct stackbeat_item release = { .name = "release", .text = "7" };

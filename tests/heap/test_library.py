@@ -54,8 +54,8 @@ def test_labels_after_the_fact(way, work):
     else:
         run([embedding(*LIBRARY_FLAGS, *HEAP_FLAGS), "profile-requests"], cwd=work)
         heap = Heap(work / "own.pb.gz")
-    assert heap.go_values(None, slow="yes") == [10_000, 5000 * 111, 5000, 5000 * 11]
-    assert heap.total("freed_space", "in_a_request", slow="yes") == 5000 * 100
+    assert heap.go_values(None, slow="yes") == [16_000, 8000 * 111, 8000, 8000 * 11]
+    assert heap.total("freed_space", "in_a_request", slow="yes") == 8000 * 100
     assert heap.total("alloc_objects", "in_a_request", release="7") == 60_000
 
 
