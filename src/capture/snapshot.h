@@ -36,7 +36,7 @@ struct sb_stack_copy {
     const unsigned char *bytes;
 };
 
-enum { SB_THREAD_NAME_BYTES = 16, SB_SNAPSHOT_STACKS = 2 };
+enum { SB_THREAD_NAME_BYTES = 16, SB_SNAPSHOT_STACKS = 3 };
 
 /* What a snapshot's value counts. */
 struct sb_event_type {
@@ -98,8 +98,8 @@ struct sb_snapshot {
     bool blocked;
     char thread_name[SB_THREAD_NAME_BYTES]; /* NUL-terminated */
     struct sb_registers registers;
-    /* The stack that SP is on; then, inside a handler on an alternate stack, the stack that the
-     * handler interrupted, or else Go's other stack. An unused one has size 0. */
+    /* The stack that SP is on; Go's other stack; and, inside a handler on an alternate stack, the
+     * stack that the handler interrupted. An unused one has size 0. */
     struct sb_stack_copy stacks[SB_SNAPSHOT_STACKS];
     struct sb_go_switch go;
     /* From the perf ring: the PC, and the return addresses along the frame pointers. */
@@ -114,5 +114,11 @@ struct sb_snapshot {
     enum sb_cpu_mode mode;
     uint64_t queued_ns; /* the part of its nanoseconds in which the thread waited for a CPU */
 };
+
+static inline size_t sb_snapshot_stack_bytes(const struct sb_snapshot *snapshot)
+{
+    return snapshot->stacks[0].size_bytes + snapshot->stacks[1].size_bytes +
+           snapshot->stacks[2].size_bytes;
+}
 
 #endif

@@ -120,9 +120,10 @@ static void find_stacks(struct sb_target *target, const struct request *request,
                                                  : learn_own_stack(target, own_sp);
 
     out[0] = sb_stack_span_find(is_in_handler ? alternate : own, sp, foreign_bytes);
-    out[1] = sb_stack_span_find(own, is_in_handler ? own_sp : 0, foreign_bytes);
+    out[1] = (struct sb_stack_span){ 0 };
+    out[2] = sb_stack_span_find(own, is_in_handler ? own_sp : 0, foreign_bytes);
     out_go->place = SB_GO_UNKNOWN;
-    if (is_go && !is_in_handler) {
+    if (is_go) {
         /* Go knows little of the stack of a thread that C has started. */
         if (is_on_goroutine)
             go.other = is_known ? ours->thread : learn_own_stack(target, go.state.system_sp);
@@ -216,7 +217,8 @@ static bool write_snapshot(struct sb_target *target, const struct request *reque
     uint64_t time_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC), value = request->value;
 
     find_stacks(target, request, spans, &go);
-    size_t stack_bytes = sb_ring_align(spans[0].size_bytes) + sb_ring_align(spans[1].size_bytes);
+    size_t stack_bytes = sb_ring_align(spans[0].size_bytes) + sb_ring_align(spans[1].size_bytes) +
+                         sb_ring_align(spans[2].size_bytes);
     bool is_deep =
         stack_bytes > DEEP_STACK_BYTES && !(request->flags & (SB_SAMPLE_EVENT | SB_SAMPLE_RELAYED));
     if (is_deep && (value = weigh_deep_stack(target, stack_bytes, value)) == 0)

@@ -200,7 +200,7 @@ static int walk_snapshot(const struct sb_job *job, struct sb_walked_sample *samp
         return result;
 
     sample->places = pipeline->places.items;
-    sample->copied_bytes = snapshot->stacks[0].size_bytes + snapshot->stacks[1].size_bytes;
+    sample->copied_bytes = sb_snapshot_stack_bytes(snapshot);
     size_t own_count = count_own_frames(snapshot, walk);
     if (own_count > 0) {
         *walk =

@@ -76,7 +76,8 @@ enum sb_step sb_quick_walk(struct sb_cursor *cursor, size_t *declined_at)
         rule = sb_rule_cache_get(stepper->rules, mapping->module, file_address, false);
     }
     if (rule->kind == SB_RULE_ROOT ||
-        (outcome == CUT && stepper->snapshot->stacks[1].size_bytes == 0)) {
+        (outcome == CUT &&
+         sb_snapshot_stack_bytes(stepper->snapshot) == stepper->snapshot->stacks[0].size_bytes)) {
         cursor->count = count;
         return outcome == CUT ? SB_STEP_STACK_CUT : SB_STEP_ROOT;
     }
