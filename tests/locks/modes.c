@@ -35,9 +35,10 @@ NAMED static void touches(volatile char *pages, size_t size_bytes)
         pages[at] = 1;
 }
 
+/* Some CPUs clear memory so fast that fewer reads would get only a handful of ticks. */
 NAMED static void reads(int zeros)
 {
-    for (int i = 0; i < 8; i++)
+    for (int i = 0; i < 32; i++)
         read(zeros, to, sizeof to);
 }
 
