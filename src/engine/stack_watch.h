@@ -10,8 +10,10 @@
 
 struct sb_stack_watch;
 
-/* Watches the outermost words of this copy. Returns NULL if memory runs out; free() releases it. */
-struct sb_stack_watch *sb_stack_watch_create(const struct sb_stack_copy *stack);
+/* Watches the outermost words of this copy, or those that `pool` does unless it is NULL. Returns
+ * NULL if memory runs out; free() releases it. */
+struct sb_stack_watch *sb_stack_watch_create(const struct sb_stack_copy *stack,
+                                             const struct sb_stack_watch *pool);
 
 /* `pid` is as base/procfs.h has it. Returns false if peeks at this thread can tell nothing. */
 bool sb_stack_watch_peek(struct sb_stack_watch *watch, int pid, uint32_t tid);
@@ -19,5 +21,14 @@ bool sb_stack_watch_peek(struct sb_stack_watch *watch, int pid, uint32_t tid);
 /* Adds a timer's sample, whose weight is usually 1. */
 enum sb_verdict sb_stack_watch_add(struct sb_stack_watch *watch, const struct sb_stack_copy *stack,
                                    double weight);
+
+/* Threads that end before a verdict are judged together, in a pool. Give it samples until this
+ * returns true, and then make watches for it. */
+bool sb_stack_watch_prime_pool(struct sb_stack_watch *pool, const struct sb_stack_copy *stack);
+
+/* Adds a watch to its pool, unless it was too short to be of use. Returns whether it did. */
+bool sb_stack_watch_pool(struct sb_stack_watch *pool, const struct sb_stack_watch *watch);
+
+enum sb_verdict sb_stack_watch_judge_pool(const struct sb_stack_watch *pool);
 
 #endif

@@ -18,6 +18,7 @@ enum {
     /* Of each thread, so few that no one thread sets the rhythm of the young. */
     POOLED_SAMPLES = 4,
     SAMPLES_BEFORE_WATCH = 6,
+    MAX_FUTILE_WATCHES = 32,
     /* Peeks are paid for over time, with so many in advance. */
     PEEKS_ON_CREDIT = 3000,
     PEEK_PRICE_NS = 50000000,
@@ -42,7 +43,11 @@ struct sb_timed_thread {
     uint32_t overcounted_samples; /* of late */
     struct sb_stack_watch *watch;
     uint64_t next_watch_ns;
-    uint32_t young_tids[]; /* of the rhythm's samples, for YOUNG_THREADS */
+
+    /* For YOUNG_THREADS, whose watch follows one thread after another. */
+    struct sb_stack_watch *pool;
+    uint32_t followed_tid, futile_watches;
+    uint32_t young_tids[]; /* of the rhythm's samples */
 };
 
 static bool comes_before(const struct sb_timed_thread *thread, uint32_t image, uint32_t tid)
@@ -152,40 +157,39 @@ static enum sb_verdict add_to_rhythm(const struct sb_tick_locks *locks,
                          sample->info.lapse);
 }
 
-/* They are gone before another clock could reach them. */
-static void judge_young_threads(struct sb_tick_locks *locks, struct sb_image *image,
-                                struct sb_timed_thread *young, const struct sb_ring_sample *sample)
-{
-    enum sb_verdict verdict = add_to_rhythm(locks, young, sample);
-
-    if (young->rhythm)
-        young->young_tids[young->rhythm->count - 1] = sample->snapshot.tid;
-    if (locks->brief_are_miscounted && young->rhythm)
-        verdict = SB_IN_STEP;
-    if (verdict == SB_IN_STEP && !young->is_locked)
-        for (size_t i = 0; i < young->rhythm->count; i++)
-            if (i == 0 || young->young_tids[i] != young->young_tids[i - 1])
-                revoke_samples(locks, image, young->young_tids[i], young->rhythm->start_ns);
-    if (verdict != SB_NO_VERDICT)
-        young->is_locked = verdict == SB_IN_STEP;
-    locks->has_locked_young |= young->is_locked;
-}
-
-static void end_watch(struct sb_tick_locks *locks, struct sb_timed_thread *thread)
+static void drop_watch(struct sb_tick_locks *locks, struct sb_timed_thread *thread)
 {
     for (size_t i = 0; i < SB_MAX_STACK_WATCHES; i++)
         if (locks->watched[i] == thread)
             locks->watched[i] = NULL;
     free(thread->watch);
     thread->watch = NULL;
-    thread->next_watch_ns = sb_now_ns() + WATCH_INTERVAL_NS;
+}
+
+static void end_watch(struct sb_tick_locks *locks, struct sb_timed_thread *thread)
+{
+    if (thread->pool) {
+        thread->futile_watches =
+            sb_stack_watch_pool(thread->pool, thread->watch) ? 0 : thread->futile_watches + 1;
+        locks->alert_until_ns = sb_now_ns() + IDLE_NS / 10;
+    } else {
+        thread->next_watch_ns = sb_now_ns() + WATCH_INTERVAL_NS;
+    }
+    drop_watch(locks, thread);
+}
+
+static bool may_begin_watch(const struct sb_tick_locks *locks, const struct sb_timed_thread *thread,
+                            uint64_t time_ns)
+{
+    return time_ns >= thread->next_watch_ns &&
+           locks->peeks_paid_ns < time_ns + PEEKS_ON_CREDIT * (uint64_t)PEEK_PRICE_NS;
 }
 
 static void begin_watch(struct sb_tick_locks *locks, struct sb_timed_thread *thread,
                         const struct sb_stack_copy *stack)
 {
     for (size_t i = 0; i < SB_MAX_STACK_WATCHES && !thread->watch; i++)
-        if (!locks->watched[i] && (thread->watch = sb_stack_watch_create(stack)))
+        if (!locks->watched[i] && (thread->watch = sb_stack_watch_create(stack, thread->pool)))
             locks->watched[i] = thread;
 }
 
@@ -199,12 +203,74 @@ static enum sb_verdict add_to_watch(struct sb_tick_locks *locks, struct sb_timed
         verdict = sb_stack_watch_add(thread->watch, &snapshot->stacks[0],
                                      (double)snapshot->value / (double)locks->stride_ns);
     else if (thread->sample_count >= SAMPLES_BEFORE_WATCH &&
-             snapshot->time_ns >= thread->next_watch_ns &&
-             locks->peeks_paid_ns < snapshot->time_ns + PEEKS_ON_CREDIT * (uint64_t)PEEK_PRICE_NS)
+             may_begin_watch(locks, thread, snapshot->time_ns))
         begin_watch(locks, thread, &snapshot->stacks[0]);
     if (verdict != SB_NO_VERDICT)
         end_watch(locks, thread);
     return verdict;
+}
+
+/* Returns the verdict on the threads so far. Where perf is permitted, threads that live long enough
+ * to be watched have its clock. */
+static enum sb_verdict watch_next_young_thread(struct sb_tick_locks *locks,
+                                               const struct sb_image *image,
+                                               struct sb_timed_thread *young,
+                                               const struct sb_snapshot *snapshot)
+{
+    if (young->watch || locks->perf_clocks->signals || !has_proc_folder(image) ||
+        !may_begin_watch(locks, young, snapshot->time_ns))
+        return SB_NO_VERDICT;
+    enum sb_verdict verdict = young->pool ? sb_stack_watch_judge_pool(young->pool) : SB_NO_VERDICT;
+
+    if (verdict != SB_NO_VERDICT || young->futile_watches == MAX_FUTILE_WATCHES) {
+        free(young->pool);
+        young->pool = NULL;
+        young->futile_watches = 0;
+        young->next_watch_ns = snapshot->time_ns + WATCH_INTERVAL_NS;
+    } else if (!young->pool) {
+        young->pool = sb_stack_watch_create(&snapshot->stacks[0], NULL);
+    } else if (sb_stack_watch_prime_pool(young->pool, &snapshot->stacks[0])) {
+        young->followed_tid = snapshot->tid;
+        young->seen_ns = snapshot->time_ns;
+        begin_watch(locks, young, &snapshot->stacks[0]);
+    }
+    return verdict;
+}
+
+/* A thread that grows up is judged alone. */
+static void follow_young_thread(struct sb_tick_locks *locks, struct sb_timed_thread *young,
+                                const struct sb_snapshot *snapshot, bool grows_up)
+{
+    young->seen_ns = snapshot->time_ns;
+    if (grows_up)
+        drop_watch(locks, young);
+    else
+        sb_stack_watch_add(young->watch, &snapshot->stacks[0],
+                           (double)snapshot->value / (double)locks->stride_ns);
+}
+
+/* They are gone before another clock could reach them. */
+static void judge_young_threads(struct sb_tick_locks *locks, struct sb_image *image,
+                                struct sb_timed_thread *young, const struct sb_ring_sample *sample)
+{
+    enum sb_verdict by_stack = watch_next_young_thread(locks, image, young, &sample->snapshot);
+    enum sb_verdict verdict = add_to_rhythm(locks, young, sample);
+
+    if (by_stack == SB_IN_STEP || young->is_locked_by_stack) {
+        verdict = by_stack;
+        young->is_locked_by_stack = by_stack != SB_OUT_OF_STEP;
+    }
+    if (young->rhythm)
+        young->young_tids[young->rhythm->count - 1] = sample->snapshot.tid;
+    if (locks->brief_are_miscounted && young->rhythm)
+        verdict = SB_IN_STEP;
+    if (verdict == SB_IN_STEP && !young->is_locked)
+        for (size_t i = 0; i < young->rhythm->count; i++)
+            if (i == 0 || young->young_tids[i] != young->young_tids[i - 1])
+                revoke_samples(locks, image, young->young_tids[i], young->rhythm->start_ns);
+    if (verdict != SB_NO_VERDICT)
+        young->is_locked = verdict == SB_IN_STEP;
+    locks->has_locked_young |= young->is_locked;
 }
 
 static void judge_thread(struct sb_tick_locks *locks, struct sb_image *image,
@@ -258,6 +324,8 @@ bool sb_tick_locks_judge(struct sb_tick_locks *locks, struct sb_image *image,
 
     is_young &= thread->sample_count++ < SB_BRIEF_SAMPLES;
     struct sb_timed_thread *young = is_young ? find_or_add(locks, image->id, YOUNG_THREADS) : NULL;
+    if (young && young->watch && young->followed_tid == snapshot->tid)
+        follow_young_thread(locks, young, snapshot, thread->sample_count == SB_BRIEF_SAMPLES);
     if (young && thread->sample_count <= POOLED_SAMPLES)
         judge_young_threads(locks, image, young, sample);
     if (is_by_tick && ((thread->is_locked && snapshot->time_ns > thread->perf_given_ns) ||
@@ -335,12 +403,13 @@ uint64_t sb_tick_locks_peek(struct sb_tick_locks *locks, uint64_t now_ns)
         if (thread &&
             (!image || now_ns > thread->seen_ns + IDLE_NS / 4 + 2 * locks->stride_ns ||
              (peeks && !sb_stack_watch_peek(thread->watch, sb_process_proc_id(image->process),
-                                            thread->tid))))
+                                            thread->tid ?: thread->followed_tid))))
             end_watch(locks, thread);
         if (thread && peeks)
             locks->peeks_paid_ns = SB_MAX(locks->peeks_paid_ns, now_ns) + PEEK_PRICE_NS;
         has_any |= locks->watched[i] != NULL;
     }
+    has_any |= now_ns < locks->alert_until_ns;
     /* A step that varies by a whole tick makes every phase as likely as any other. */
     if (is_due && has_any)
         locks->next_peek_ns = now_ns +
@@ -351,7 +420,8 @@ uint64_t sb_tick_locks_peek(struct sb_tick_locks *locks, uint64_t now_ns)
 
 static void destroy_thread(struct sb_tick_locks *locks, struct sb_timed_thread *thread)
 {
-    end_watch(locks, thread);
+    drop_watch(locks, thread);
+    free(thread->pool);
     free(thread->rhythm);
     free(thread);
 }

@@ -24,7 +24,8 @@ struct sb_tick_locks {
     SB_ARRAY(struct sb_timed_thread *) threads; /* by image, then id */
     struct sb_timed_thread *watched[SB_MAX_STACK_WATCHES];
     uint64_t next_peek_ns, peeks_paid_ns;
-    bool has_locked_young;     /* for its owner to clear */
+    uint64_t alert_until_ns; /* the reader keeps that pace, to meet the next young thread in time */
+    bool has_locked_young;   /* for its owner to clear */
     bool brief_are_miscounted; /* for its owner to set */
 };
 

@@ -89,6 +89,12 @@ def test_with_only_the_timer_work_in_step_has_no_shares(program):
     assert found.under("[unsampled]", "[in step with the tick]") >= 0.6 * found.total, found
 
 
+@pytest.mark.parametrize("interface", ["record", "library"])
+def test_brief_threads_that_every_tick_finds_have_no_shares(interface):
+    found = check_shares(replace(POLLER, rounds_per_thread=10), interface, "denied", 1000)
+    assert found.under("[unsampled]", "[in step with the tick]") >= 0.6 * found.total, found
+
+
 @needs_mending
 @pytest.mark.parametrize("program", [SLEEPER, POLLER], ids=["sleeper", "poller"])
 def test_ptrace_takes_over_work_in_step(program):
