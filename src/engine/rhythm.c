@@ -28,7 +28,7 @@ static bool has_cycle(const struct sb_rhythm *rhythm, uint32_t length)
         points += found[i] > most / 4;
         strays += found[i] > most / 4 ? 0 : found[i];
     }
-    return points < length && 24 + 8 * points * points <= rhythm->count &&
+    return points < length && 16 + 7 * points * points <= rhythm->count &&
            strays * 4 * (length + points) <= rhythm->count * (length - points) / points;
 }
 
