@@ -1,4 +1,5 @@
-/* One thread loads and unloads a library while others fight over a single malloc arena. */
+/* One thread loads and unloads a library while others fight over a single malloc arena.
+ * Each needs many ticks in the kernel, as its system time after the last of them has no sample. */
 #include "plugin.h"
 
 #include <malloc.h>
@@ -20,13 +21,13 @@ static void reload(void)
 
 FRAME static void *allocator(void *unused)
 {
-    spent("allocator", repeat_for(sized(100, 3000), allocate));
+    spent("allocator", repeat_for(sized(300, 3000), allocate));
     return unused;
 }
 
 FRAME static void *loader(void *unused)
 {
-    spent("loader", repeat_for(sized(150, 3000), reload));
+    spent("loader", repeat_for(sized(300, 3000), reload));
     return unused;
 }
 

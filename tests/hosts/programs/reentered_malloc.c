@@ -18,7 +18,7 @@ static void leave_malloc(void)
 
 FRAME static void *allocator(void *unused)
 {
-    spent("allocator", repeat_for(sized(150, 2000), allocate));
+    spent("allocator", repeat_for(sized(300, 2000), allocate));
     return unused;
 }
 

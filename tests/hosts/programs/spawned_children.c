@@ -10,7 +10,7 @@ FRAME static void child_work(void)
 
 FRAME static void parent_work(void)
 {
-    spent("main;parent_work", burn_ms(50));
+    spent("main;parent_work", burn_ms(150));
 }
 
 int main(int argc, char **argv)
