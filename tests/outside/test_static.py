@@ -111,3 +111,25 @@ def test_with_both_ways_refused_the_time_is_unsampled_and_the_reason_given():
     assert profile.folded.under("[unsampled]") == approx(480, rel=0.05)
     assert "statically linked" in profile.stderr
     assert "seccomp filter forbids perf_event_open" in profile.stderr
+
+
+IDLE_POOL = """
+#include "burn.h"
+#include <pthread.h>
+#include <unistd.h>
+FRAME static void *idle(void *unused) { pause(); return unused; }
+FRAME static void *busy(void *unused) { burn_ms(10); return unused; }
+int main(void) {
+    pthread_t thread;
+    for (int i = 0; i < 100; i++)
+        pthread_create(&thread, NULL, idle, NULL);
+    for (int i = 0; i < 20; i++)
+        pthread_create(&thread, NULL, busy, NULL), pthread_join(thread, NULL);
+}
+"""
+
+
+def test_threads_that_live_on_do_not_count_as_brief():
+    need("perf", Setting.USER)
+    profile = record([compile_text(IDLE_POOL, "-static", "-pthread")], "--via", "perf", setting=Setting.USER).folded
+    assert profile.under("[brief threads]") == 0 and profile.under("busy") > 120, profile

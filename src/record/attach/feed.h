@@ -13,6 +13,7 @@ enum sb_feed_event_kind {
     SB_FEED_RENAME,  /* the thread has a new `name` */
     SB_FEED_EXEC,    /* the process is a new program, called `name`, with no mappings yet */
     SB_FEED_BIRTH,   /* of a thread, and of a process too if `parent.pid` is another */
+    SB_FEED_EXIT,    /* of a thread; only a feed that starts at birth tells */
     SB_FEED_LOSS,    /* `lost_count` events found no room */
     SB_FEED_REFUSAL, /* the process cannot be sampled, for the errno `refusal` */
 };

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EARLY_SAMPLES = 8, LEAST_BIRTHS = 16, MOST_BIRTHS = 256 };
+enum { EARLY_SAMPLES = 8, LEAST_JUDGED_THREADS = 16, MOST_JUDGED_THREADS = 256 };
 
 struct sb_followed *sb_followed_find(const struct sb_followed_set *set, int pid)
 {
@@ -150,13 +150,8 @@ static int apply_birth(struct sb_followed_set *set, const struct sb_feed_event *
         set_thread_name(set, event->tid, thread_name(set, parent->process, event->parent.tid));
     if (parent && event->pid != event->parent.pid)
         return apply_fork(set, event, *parent);
-    if (parent && parent->process && set->feed->starts_at_birth) {
+    if (parent && parent->process && set->feed->starts_at_birth)
         name_slot(set, event->tid)->early_samples_left = EARLY_SAMPLES;
-        if (++parent->births == MOST_BIRTHS) {
-            parent->births /= 2;
-            parent->early_samples /= 2;
-        }
-    }
     return set->births ? SB_ARRAY_PUSH(set->births, event->tid) : 0;
 }
 
@@ -211,6 +206,27 @@ static int apply_mapping(struct sb_followed_set *set, struct sb_followed *follow
                                 mapping->file_offset);
 }
 
+/* A thread counts once it has ended or has had its early samples. Until then it may live long. */
+static void judge_thread(struct sb_followed *followed, struct sb_named_thread *thread)
+{
+    followed->early_samples += EARLY_SAMPLES - thread->early_samples_left;
+    thread->early_samples_left = 0;
+    if (++followed->judged_threads == MOST_JUDGED_THREADS) {
+        followed->judged_threads /= 2;
+        followed->early_samples /= 2;
+    }
+}
+
+static int apply_exit(struct sb_followed_set *set, const struct sb_feed_event *event)
+{
+    struct sb_followed *followed = sb_followed_find(set, event->pid);
+    struct sb_named_thread *thread = name_slot(set, event->tid);
+
+    if (followed && thread->tid == event->tid && thread->early_samples_left > 0)
+        judge_thread(followed, thread);
+    return 0;
+}
+
 /* Threads that are alike and end after a few samples are all seen at the same few points. */
 static bool is_too_brief(struct sb_followed_set *set, struct sb_followed *followed, uint32_t tid)
 {
@@ -218,10 +234,10 @@ static bool is_too_brief(struct sb_followed_set *set, struct sb_followed *follow
 
     if (thread->tid != tid || thread->early_samples_left == 0)
         return false;
-    thread->early_samples_left--;
-    followed->early_samples++;
-    return followed->births >= LEAST_BIRTHS &&
-           followed->early_samples < followed->births * EARLY_SAMPLES / 2;
+    if (--thread->early_samples_left == 0)
+        judge_thread(followed, thread);
+    return followed->judged_threads >= LEAST_JUDGED_THREADS &&
+           followed->early_samples < followed->judged_threads * EARLY_SAMPLES / 2;
 }
 
 static int apply_sample(struct sb_followed_set *set, struct sb_process *process,
@@ -289,6 +305,8 @@ static int apply(struct sb_followed_set *set, struct sb_feed_event *event)
         return 0;
     if (event->kind == SB_FEED_BIRTH)
         return apply_birth(set, event);
+    if (event->kind == SB_FEED_EXIT)
+        return apply_exit(set, event);
     int result = sb_followed_find(set, event->pid) ? 0 : meet(set, event->pid);
     return result ? result : apply_to_process(set, sb_followed_find(set, event->pid), event);
 }

@@ -13,7 +13,7 @@ struct sb_followed {
     bool has_ended;
     bool stays; /* no other feed can take it over */
     uint64_t sampled_ns;
-    uint32_t births, early_samples; /* of its recent threads; see is_too_brief() */
+    uint32_t judged_threads, early_samples; /* of late; see is_too_brief() */
 };
 
 enum { SB_NAMED_THREADS = 4096 };

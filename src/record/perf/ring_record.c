@@ -193,6 +193,10 @@ bool sb_perf_record_decode(const struct perf_event_header *header, struct sb_fee
     case PERF_RECORD_FORK:
         decode_birth(record, out);
         return true;
+    case PERF_RECORD_EXIT:
+        decode_birth(record, out);
+        out->kind = SB_FEED_EXIT;
+        return true;
     case PERF_RECORD_LOST:
         *out = (struct sb_feed_event){
             .kind = SB_FEED_LOSS,
