@@ -362,6 +362,21 @@ static int run_repeat(const struct sb_job *job)
     return label_and_add(job, &sample) ?: result;
 }
 
+void sb_pipeline_find_hidden_modules(const struct sb_pipeline *pipeline, struct sb_process *process)
+{
+    const struct sb_mapping *mapping;
+
+    process->hidden_module = process->heap_module = process->locks_module = NULL;
+    for (size_t i = 0; pipeline->hidden_file && (mapping = sb_address_space_at(process->space, i));
+         i++)
+        if (has_file_name(mapping->module, pipeline->hidden_file))
+            process->hidden_module = mapping->module;
+        else if (has_file_name(mapping->module, SB_HEAP_FILE))
+            process->heap_module = mapping->module;
+        else if (has_file_name(mapping->module, SB_LOCKS_FILE))
+            process->locks_module = mapping->module;
+}
+
 static int load_modules(const struct sb_job *job)
 {
     struct sb_process *process = job->process;
@@ -373,21 +388,13 @@ static int load_modules(const struct sb_job *job)
 
     process->has_unloaded = job->modules.has_unloaded;
     process->next_maps_read_ns = 0;
-    process->hidden_module = process->heap_module = process->locks_module = NULL;
     /* The loader lists the executable first. */
     mapping = result > 0
                   ? sb_address_space_find(process->space,
                                           ((const struct sb_module_entry *)job->data)->module.start)
                   : NULL;
     process->executable = mapping ? mapping->module : NULL;
-    for (size_t i = 0;
-         job->pipeline->hidden_file && (mapping = sb_address_space_at(process->space, i)); i++)
-        if (has_file_name(mapping->module, job->pipeline->hidden_file))
-            process->hidden_module = mapping->module;
-        else if (has_file_name(mapping->module, SB_HEAP_FILE))
-            process->heap_module = mapping->module;
-        else if (has_file_name(mapping->module, SB_LOCKS_FILE))
-            process->locks_module = mapping->module;
+    sb_pipeline_find_hidden_modules(job->pipeline, process);
     sb_lock_ledger_follow_modules(process->locks, process->space);
     return SB_MIN(result, 0);
 }

@@ -89,6 +89,10 @@ void sb_pipeline_destroy(struct sb_pipeline *pipeline);
 /* Not during a walk. Names that it gives frames must last until the job is done. */
 int sb_pipeline_add_unwinder(struct sb_pipeline *pipeline, const struct sb_unwinder *unwinder);
 
+/* For a source that changes the process's address space itself. Not during a job. */
+void sb_pipeline_find_hidden_modules(const struct sb_pipeline *pipeline,
+                                     struct sb_process *process);
+
 /* What the walks have seen of generated code. */
 struct sb_jit *sb_pipeline_jit(const struct sb_pipeline *pipeline);
 

@@ -1,6 +1,7 @@
 #include "record/attach/processes.h"
 
 #include "agent/protocol/environment.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "record/attach/refusal.h"
 
@@ -58,6 +59,14 @@ static int id_in_proc(int pid)
     return id;
 }
 
+/* An agent that has stepped aside, or is about to hand over, still has its wrappers on the stacks.
+ */
+static void hide_agent(const struct sb_followed_set *set, struct sb_process *process)
+{
+    if (set->yields_to_agent)
+        sb_pipeline_find_hidden_modules(set->recording->options.pipeline, process);
+}
+
 int sb_followed_take(struct sb_followed_set *set, int pid)
 {
     struct sb_followed *followed = find_or_add(set, pid);
@@ -68,8 +77,20 @@ int sb_followed_take(struct sb_followed_set *set, int pid)
     sb_procfs_read_stat(pid, 0, &stat);
     int result = add_process(set, followed, stat.name);
     /* One that has ended already has no mappings to read. */
-    if (result == 0)
+    if (result == 0) {
         sb_address_space_add_from_proc(followed->process->space, id_in_proc(pid));
+        hide_agent(set, followed->process);
+    }
+    return result;
+}
+
+int sb_followed_adopt(struct sb_followed_set *set, int pid)
+{
+    uint64_t now_ns = sb_now_ns();
+    int result = sb_followed_take(set, pid);
+
+    if (result == 0)
+        sb_followed_find(set, pid)->adopted_ns = now_ns;
     return result;
 }
 
@@ -138,6 +159,7 @@ static int apply_fork(struct sb_followed_set *set, const struct sb_feed_event *e
     if (result == 0) {
         sb_address_space_destroy(child->process->space);
         child->process->space = space;
+        hide_agent(set, child->process);
     }
     return result;
 }
@@ -192,18 +214,21 @@ static int apply_mapping(struct sb_followed_set *set, struct sb_followed *follow
                                                  .inode = mapping->inode };
     bool is_module = mapping->inode != 0 || strcmp(mapping->path, "[vdso]") == 0;
     const char *base_name = strrchr(mapping->path, '/');
+    bool is_agent = base_name && strcmp(base_name + 1, SB_AGENT_FILE) == 0;
 
-    if (set->yields_to_agent && base_name && strcmp(base_name + 1, SB_AGENT_FILE) == 0 &&
-        !has_idle_agent(set, followed->pid)) {
+    if (set->yields_to_agent && is_agent && !has_idle_agent(set, followed->pid)) {
         followed->has_agent = true;
         if (set->feed->drop)
             set->feed->drop(set->feed, followed->pid);
     }
     if (!followed->process)
         return 0;
-    return sb_address_space_map(followed->process->space, is_module ? &identity : NULL,
-                                id_in_proc(followed->pid), mapping->start, mapping->end,
-                                mapping->file_offset);
+    int result = sb_address_space_map(followed->process->space, is_module ? &identity : NULL,
+                                      id_in_proc(followed->pid), mapping->start, mapping->end,
+                                      mapping->file_offset);
+    if (is_agent)
+        hide_agent(set, followed->process);
+    return result;
 }
 
 /* A thread counts once it has ended or has had its early samples. Until then it may live long. */
@@ -269,8 +294,14 @@ static int apply_sample(struct sb_followed_set *set, struct sb_process *process,
 static int apply_to_process(struct sb_followed_set *set, struct sb_followed *followed,
                             struct sb_feed_event *event)
 {
+    /* /proc has told of these, and the agent among the mappings may be the one that handed over. */
+    if ((event->kind == SB_FEED_MAPPING || event->kind == SB_FEED_EXEC) &&
+        event->time_ns < followed->adopted_ns)
+        return 0;
     if (event->kind == SB_FEED_MAPPING)
         return apply_mapping(set, followed, &event->mapping);
+    if (!followed->process && event->kind == SB_FEED_SAMPLE && set->feed->drop)
+        set->feed->drop(set->feed, followed->pid);
     if (!followed->process || followed->has_agent)
         return 0;
     switch (event->kind) {

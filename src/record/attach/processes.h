@@ -12,7 +12,7 @@ struct sb_followed {
     bool has_agent;             /* which samples it, and the processes that it starts */
     bool has_ended;
     bool stays; /* no other feed can take it over */
-    uint64_t sampled_ns;
+    uint64_t adopted_ns, sampled_ns;
     uint32_t judged_threads, early_samples; /* of late; see is_too_brief() */
 };
 
@@ -47,6 +47,10 @@ struct sb_followed *sb_followed_find(const struct sb_followed_set *set, int pid)
 
 /* Puts the process in the recording as /proc shows it now, in place of any with that pid. */
 int sb_followed_take(struct sb_followed_set *set, int pid);
+
+/* The same for one that the feed has just been asked to follow. What the feed has yet to tell of
+ * its program until now is out of date. */
+int sb_followed_adopt(struct sb_followed_set *set, int pid);
 
 /* The agent in this program, and in its forks, does not sample. */
 void sb_followed_note_idle_agent(struct sb_followed_set *set, int pid);

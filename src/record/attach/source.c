@@ -228,7 +228,7 @@ static int follow_threads(struct sb_followed_set *set, int pid)
     if (result == 0)
         result = follow_others(set->feed, pid, &listed, &followed);
     if (result == 0)
-        result = sb_followed_take(set, pid);
+        result = sb_followed_adopt(set, pid);
     set->births = &followed;
     for (int round = 1; result == 0 && round < MAX_LISTINGS; round++) {
         sb_procfs_list_threads(pid, &listed);

@@ -163,6 +163,7 @@ static int follow(int pid, uint32_t tid)
         return -ENOMEM;
     target->is_dropped = false;
     target->counts_from_now = true;
+    sb_ptrace_target_forget_old_program(target, &stat);
     sb_told_program_update(&target->program, NULL, pid, tid, &stat);
     /* As with the perf ring, its earlier children are sampled only if they are followed too. */
     sb_procfs_list_threads(pid, &tids);

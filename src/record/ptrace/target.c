@@ -68,15 +68,21 @@ void sb_ptrace_target_destroy(struct sb_ptrace_target *target)
     free(target);
 }
 
+void sb_ptrace_target_forget_old_program(struct sb_ptrace_target *target,
+                                         const struct sb_procfs_stat *stat)
+{
+    if (sb_told_program_matches(&target->program, stat))
+        return;
+    sb_python_outside_deinit(&target->python);
+    sb_stack_reader_deinit(&target->stacks);
+    sb_stack_reader_init(&target->stacks, target->roster.pid);
+    sb_go_stacks_reset(&target->go);
+}
+
 static bool update_program(struct sb_ptrace_target *target, uint32_t tid,
                            const struct sb_procfs_stat *stat)
 {
-    if (!sb_told_program_matches(&target->program, stat)) {
-        sb_python_outside_deinit(&target->python);
-        sb_stack_reader_deinit(&target->stacks);
-        sb_stack_reader_init(&target->stacks, target->roster.pid);
-        sb_go_stacks_reset(&target->go);
-    }
+    sb_ptrace_target_forget_old_program(target, stat);
     return sb_told_program_update(&target->program, &target->setup->ring, target->roster.pid, tid,
                                   stat);
 }

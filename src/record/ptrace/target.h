@@ -53,6 +53,10 @@ static inline struct sb_target_thread *sb_ptrace_target_thread(struct sb_ptrace_
     return (struct sb_target_thread *)target->roster.threads.items[index];
 }
 
+/* Drops what was learnt of the process's memory, if `stat` shows that it has called exec since. */
+void sb_ptrace_target_forget_old_program(struct sb_ptrace_target *target,
+                                         const struct sb_procfs_stat *stat);
+
 /* Asks the threads that are running to stop. SIGCHLD is unblocked during each request. */
 void sb_ptrace_target_tick(struct sb_ptrace_target *target, uint64_t now_ns, uint64_t late_ns);
 
