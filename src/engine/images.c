@@ -73,13 +73,11 @@ static int add_image(struct sb_images *images, struct sb_recording *recording,
         .reserved_signal = info->reserved_signal == SB_LIBRARY_SIGNAL ? SB_LIBRARY_SIGNAL : 0,
     };
     int pid = image.in_other_pid_namespace ? find_pid(&image) : SB_MAX(info->pid, 0);
+
+    sb_recording_catch_up_outside(recording);
     const struct sb_process *earlier = sb_process_find(recording, pid);
     /* An earlier program that had no agent did not say when its time ended and this began. */
     bool is_covered = earlier && earlier->owner != images->owner;
-
-    /* Its last samples may still wait in another source. */
-    if (is_covered)
-        sb_recording_catch_up(recording);
     int result = SB_ARRAY_RESERVE(&images->list, 1)
                      ?: sb_process_add(recording, pid, info->name, images->owner, &image.process);
 

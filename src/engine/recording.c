@@ -136,6 +136,13 @@ void sb_recording_catch_up(struct sb_recording *recording)
             recording->sources.items[i]->catch_up(recording->sources.items[i], recording);
 }
 
+void sb_recording_catch_up_outside(struct sb_recording *recording)
+{
+    for (size_t i = 0; i < recording->sources.count; i++)
+        if (recording->sources.items[i]->is_outside)
+            recording->sources.items[i]->catch_up(recording->sources.items[i], recording);
+}
+
 /* What a failure leaves out is still in the kernel's total, and shows as unsampled. */
 void sb_recording_flush(struct sb_recording *recording)
 {

@@ -95,6 +95,10 @@ void sb_recording_end(struct sb_recording *recording);
 /* Has every source add what is waiting in its buffers. */
 void sb_recording_catch_up(struct sb_recording *recording);
 
+/* The same for the outside sources alone. Call it before an agent claims a process, as they may
+ * still hold the last samples of its former program. */
+void sb_recording_catch_up_outside(struct sb_recording *recording);
+
 /* Has every source add all that it holds. */
 void sb_recording_flush(struct sb_recording *recording);
 

@@ -368,7 +368,7 @@ void sb_ring_source_init(struct sb_ring_source *source, struct sb_recording *rec
                     catch_up,
                     flush,
                     pause_sampling,
-                    forget },
+                    .forget = forget },
         .recording = recording,
         .ring = ring,
         .images = { .owner = &source->source,

@@ -38,6 +38,9 @@ struct sb_source {
     /* The process has ended or become another program, and is about to be freed. */
     void (*forget)(struct sb_source *source, struct sb_recording *recording,
                    struct sb_process *process);
+
+    /* It samples programs that have no agent, and has `catch_up`. */
+    bool is_outside;
 };
 
 #endif

@@ -77,18 +77,22 @@ def test_static_and_dynamic_programs_in_turn_are_each_counted_once(way):
 
 
 @WAYS
-def test_nothing_is_lost_where_a_static_program_and_the_agent_change_places(way):
+@pytest.mark.parametrize("forks", [0, 1])
+def test_nothing_is_lost_where_a_static_program_and_the_agent_change_places(way, forks):
     source = """#include "burn.h"
         #include <stdio.h>
         #include <stdlib.h>
+        #include <sys/wait.h>
         #include <unistd.h>
         FRAME static double stage(double ms) { return burn_ms(ms); }
         int main(int count, char **words) {
+            if (FORKS && fork() > 0) return wait(NULL) < 0;
             dprintf(1, "%f\\n", atoi(words[1]) ? stage(atoi(words[1])) : 0);
             return count > 2 && execv(words[2], words + 2); }
     """
-    static, dynamic = compile_text(source, "-static"), compile_text(source)
-    profile = record_by(way, [static, "30", *[dynamic, "0", static, "30"] * 30])
+    static = compile_text(source, "-static", f"-DFORKS={forks}")
+    dynamic = compile_text(source, "-DFORKS=0")
+    profile = record_by(way, [static, "50", *[dynamic, "0", static, "50"] * 20])
     folded, spent_ms = profile.folded, sum(map(float, profile.stdout.split()))
     assert folded.under("_start", "main", "stage") == approx(spent_ms, rel=0.15), folded
     assert folded.under("launch_program") == 0, folded

@@ -139,7 +139,7 @@ int sb_off_tick_add(struct sb_recorder *recorder, struct sb_off_tick **out)
                     catch_up,
                     catch_up,
                     set_paused,
-                    forget },
+                    .forget = forget },
         .recorder = recorder,
     };
     *out = self;

@@ -178,6 +178,7 @@ static int start_way(struct way *way, struct sb_attach_source *owner)
         .flush = flush,
         .pause = set_paused,
         .forget = forget,
+        .is_outside = true,
     };
     self->owner = owner;
     self->drain_interval_ns = feed->gap == SB_GAP_SYSTEM_TIME ? LEAST_LOSS_NS : DRAIN_INTERVAL_NS;
