@@ -32,6 +32,7 @@ FRAME static void *allocator(void *unused)
 
 int main(void)
 {
-    run_threads(2, allocator);
+    /* One is enough for the deadlock. Two also fight in the kernel, which takes long to sample. */
+    run_threads(sized(1, 2), allocator);
     return finish();
 }
