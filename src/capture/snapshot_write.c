@@ -173,7 +173,7 @@ static size_t copy_stack(const struct sb_target *target, const struct request *r
 /* Returns the record's size. */
 static size_t fill_record(const struct sb_target *target, const struct request *request,
                           const struct sb_stack_span spans[SB_SNAPSHOT_STACKS], bool has_python,
-                          struct sb_sample_record *record)
+                          uint64_t stamp_ns, struct sb_sample_record *record)
 {
     unsigned char *end = (unsigned char *)(record + 1);
 
@@ -193,8 +193,8 @@ static size_t fill_record(const struct sb_target *target, const struct request *
     size_t extra_bytes =
         sb_hooks_run(&target->capture->hooks, target->tid, target->thread_pointer, end);
     if (has_python)
-        extra_bytes = sb_python_capture_self(&target->capture->hooks.python_reader, target->tid,
-                                             target->thread_pointer, end, extra_bytes);
+        extra_bytes = sb_python_capture_self(&target->capture->hooks.python_reader, stamp_ns,
+                                             target->tid, target->thread_pointer, end, extra_bytes);
     record->extra_bytes = (uint32_t)extra_bytes;
     end += extra_bytes;
     if (request->event) {
@@ -239,7 +239,7 @@ static bool write_snapshot(struct sb_target *target, const struct request *reque
     record->go.place = SB_GO_UNKNOWN;
     if (go.place != SB_GO_UNKNOWN)
         record->go = go;
-    size_t size_bytes = fill_record(target, request, spans, has_python, record);
+    size_t size_bytes = fill_record(target, request, spans, has_python, time_ns, record);
 
     if (is_deep || capture->measures_pauses) {
         uint64_t pause_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC) - time_ns;
@@ -250,6 +250,8 @@ static bool write_snapshot(struct sb_target *target, const struct request *reque
     }
     slot.wake |= (request->flags & SB_SAMPLE_WANTS_PERF) != 0;
     sb_ring_commit(&capture->ring, &slot, SB_RECORD_SAMPLE, size_bytes);
+    if (has_python)
+        sb_python_note_committed(time_ns);
     return true;
 }
 

@@ -240,6 +240,13 @@ def test_allocations_have_python_frames():
     assert read_folded(output).under("<module> (cases.py)", "allocate (cases.py)") > 40 << 20
 
 
+def test_an_allocation_keeps_its_frames_when_a_signal_interrupts_its_sample():
+    options = "--heap", "--heap-interval", "1", "-F", "10000"
+    path = record(cases("Debian", 0, "allocate_on_new_lines"), *options).pprof_path
+    output = run([stackbeat(), "report", "--type", "alloc_space", "-o", "folded:-", path]).stdout
+    assert read_folded(output).under("<module> (cases.py)", "lines (new.py)") >= 3000 * 10_000
+
+
 def test_waits_for_locks_have_python_frames():
     path = record(cases("Debian", 200, "wait_for_lock"), "--locks").pprof_path
     output = run([stackbeat(), "report", "--type", "delay", "-o", "folded:-", path]).stdout

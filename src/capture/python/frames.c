@@ -246,8 +246,8 @@ uint64_t sb_python_new_reader(void)
     return ++count;
 }
 
-size_t sb_python_capture_self(_Atomic uint64_t *reader, uint32_t tid, uintptr_t thread_pointer,
-                              void *extra, size_t used_bytes)
+size_t sb_python_capture_self(_Atomic uint64_t *reader, uint64_t stamp_ns, uint32_t tid,
+                              uintptr_t thread_pointer, void *extra, size_t used_bytes)
 {
     const struct sb_python_interpreter *interpreter = sb_python_own;
 
@@ -263,6 +263,7 @@ size_t sb_python_capture_self(_Atomic uint64_t *reader, uint32_t tid, uintptr_t 
         .interpreter = interpreter,
         .cache = &sb_python_own_cache,
         .reader = *reader,
+        .stamp_ns = stamp_ns,
         .tid = tid,
         .thread_block = thread_pointer,
         .access = by_kernel ? SB_PYTHON_KERNEL
@@ -272,4 +273,12 @@ size_t sb_python_capture_self(_Atomic uint64_t *reader, uint32_t tid, uintptr_t 
         .is_thorough = false,
     };
     return sb_python_capture(&request, extra, used_bytes);
+}
+
+void sb_python_note_committed(uint64_t stamp_ns)
+{
+    _Atomic uint64_t *open = sb_python_open_record(&sb_python_own_cache, stamp_ns);
+
+    if (*open == stamp_ns)
+        atomic_compare_exchange_strong(open, &stamp_ns, 0);
 }

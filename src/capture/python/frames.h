@@ -6,7 +6,13 @@
 
 #include <stdatomic.h>
 
-enum { SB_PYTHON_CACHED_SITES = 4096, SB_PYTHON_CACHED_THREADS = 512 };
+enum { SB_PYTHON_CACHED_SITES = 4096, SB_PYTHON_CACHED_THREADS = 512, SB_PYTHON_OPEN_RECORDS = 64 };
+
+struct sb_python_cached_site {
+    _Atomic uint64_t check; /* the key xor the other two, so a torn entry misses */
+    _Atomic uint64_t value;
+    _Atomic uint64_t stamp_ns; /* of the record that holds its definition */
+};
 
 /* What earlier samples of one process found out. It starts zeroed, and threads share it. */
 struct sb_python_cache {
@@ -16,10 +22,9 @@ struct sb_python_cache {
         _Atomic uint64_t state; /* its PyThreadState; a hint */
         _Atomic uint32_t searches_to_skip;
     } threads[SB_PYTHON_CACHED_THREADS];
-    struct {
-        _Atomic uint64_t check,
-            value; /* the first is the key xor the second, so a torn one misses */
-    } sites[SB_PYTHON_CACHED_SITES];
+    /* The stamps of records that hold definitions and are still being written, by their hash. */
+    _Atomic uint64_t open_records[SB_PYTHON_OPEN_RECORDS];
+    struct sb_python_cached_site sites[SB_PYTHON_CACHED_SITES];
 };
 
 /* That of sb_python_own. */
@@ -28,7 +33,8 @@ extern struct sb_python_cache sb_python_own_cache;
 struct sb_python_request {
     const struct sb_python_interpreter *interpreter;
     struct sb_python_cache *cache;
-    uint64_t reader; /* stands for whoever gets the part; each is sent definitions of its own */
+    uint64_t reader;   /* stands for whoever gets the part; each is sent definitions of its own */
+    uint64_t stamp_ns; /* by which the reader orders records; 0 if each is read before the next */
     uint32_t tid;
     uint64_t thread_block; /* an address in libc's record of the thread, or 0 to go by `tid` */
     enum sb_python_access access;
@@ -42,8 +48,11 @@ struct sb_python_request {
 size_t sb_python_capture(const struct sb_python_request *request, void *extra, size_t used_bytes);
 
 /* The same for the calling thread. `*reader` starts as 0. */
-size_t sb_python_capture_self(_Atomic uint64_t *reader, uint32_t tid, uintptr_t thread_pointer,
-                              void *extra, size_t used_bytes);
+size_t sb_python_capture_self(_Atomic uint64_t *reader, uint64_t stamp_ns, uint32_t tid,
+                              uintptr_t thread_pointer, void *extra, size_t used_bytes);
+
+/* Call it once that record is in the ring. Only then do later ones rely on its definitions. */
+void sb_python_note_committed(uint64_t stamp_ns);
 
 /* Returns a new value for sb_python_request.reader. */
 uint64_t sb_python_new_reader(void);

@@ -36,6 +36,12 @@ static inline uint64_t sb_python_mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 29;
 }
 
+static inline _Atomic uint64_t *sb_python_open_record(struct sb_python_cache *cache,
+                                                      uint64_t stamp_ns)
+{
+    return &cache->open_records[sb_python_mix(0, stamp_ns) % SB_PYTHON_OPEN_RECORDS];
+}
+
 /* threads.c: finds the thread's innermost frame in each interpreter, the newest first. */
 size_t sb_python_find_tops(struct sb_python_reading *reading,
                            struct sb_python_top out[SB_PYTHON_MAX_STATES]);

@@ -223,15 +223,49 @@ static bool is_trusted(const struct sb_python_reading *reading, uint64_t value)
              reading->depth == reading->depth_to_check);
 }
 
+/* Returns the cached value, or 0. */
+static uint64_t look_up(const struct sb_python_cache *cache, uint64_t key, uint64_t *out_stamp_ns)
+{
+    const struct sb_python_cached_site *entry = &cache->sites[key % SB_PYTHON_CACHED_SITES];
+    uint64_t check = atomic_load_explicit(&entry->check, memory_order_acquire);
+    uint64_t value = atomic_load_explicit(&entry->value, memory_order_relaxed);
+
+    *out_stamp_ns = atomic_load_explicit(&entry->stamp_ns, memory_order_relaxed);
+    return (check ^ value ^ *out_stamp_ns) == key ? value : 0;
+}
+
+static void remember(const struct sb_python_request *request, uint64_t key, uint64_t value)
+{
+    struct sb_python_cached_site *entry = &request->cache->sites[key % SB_PYTHON_CACHED_SITES];
+
+    if (request->stamp_ns)
+        atomic_store_explicit(sb_python_open_record(request->cache, request->stamp_ns),
+                              request->stamp_ns, memory_order_relaxed);
+    atomic_store_explicit(&entry->value, value, memory_order_relaxed);
+    atomic_store_explicit(&entry->stamp_ns, request->stamp_ns, memory_order_relaxed);
+    atomic_store_explicit(&entry->check, key ^ value ^ request->stamp_ns, memory_order_release);
+}
+
+/* Records overlap: those of two threads, or an allocation's and that of a signal in its midst. */
+static bool may_be_read_later(const struct sb_python_request *request, uint64_t stamp_ns)
+{
+    return stamp_ns > request->stamp_ns ||
+           (stamp_ns < request->stamp_ns &&
+            *sb_python_open_record(request->cache, stamp_ns) == stamp_ns);
+}
+
 bool sb_python_write_site(struct sb_python_reading *reading, const struct sb_python_frame *frame,
                           uint64_t key)
 {
-    __auto_type entry = &reading->request->cache->sites[key % SB_PYTHON_CACHED_SITES];
-    uint64_t value = atomic_load_explicit(&entry->value, memory_order_relaxed);
+    const struct sb_python_request *request = reading->request;
+    uint64_t stamp_ns, value = look_up(request->cache, key, &stamp_ns);
     uint64_t *start = reading->next;
 
-    if ((atomic_load_explicit(&entry->check, memory_order_relaxed) ^ value) != key)
-        value = 0;
+    /* This record then needs the definition too, once, and leaves the other's entry alone. */
+    if (value && may_be_read_later(request, stamp_ns)) {
+        key = sb_python_mix(key, request->stamp_ns);
+        value = look_up(request->cache, key, &stamp_ns);
+    }
     if (reading->end - reading->next < DEFINITION_MAX_WORDS + WORDS_AFTER_DEFINITION) {
         reading->flags |= SB_PYTHON_CUT;
         return false;
@@ -247,8 +281,7 @@ bool sb_python_write_site(struct sb_python_reading *reading, const struct sb_pyt
             reading->next = start;
         } else {
             value = fresh | (value ? IS_FLEETING : 0);
-            atomic_store_explicit(&entry->value, value, memory_order_relaxed);
-            atomic_store_explicit(&entry->check, key ^ value, memory_order_relaxed);
+            remember(request, key, value);
             reading->flags |= SB_PYTHON_DEFINES;
         }
     }

@@ -98,6 +98,12 @@ def reload():
         names.pop(f"made_{number}")(MS / 3)
 
 
+def allocate_on_new_lines():
+    """No earlier sample has described the line that allocates."""
+    exec(compile("def lines():\n" + "    bytes(10_000)\n" * 3000, "/new.py", "exec"), globals())
+    globals()["lines"]()
+
+
 def wait_for_lock():
     libc, mutex = ctypes.CDLL(None), ctypes.create_string_buffer(64)
 
