@@ -18,6 +18,7 @@ enum {
     SMALL_SIGNAL_STACK_BYTES = 32 << 10,
     HANDLER_STACK_BYTES = 4 << 10,
     TICKS_BETWEEN_HANDLER_CHECKS = 64,
+    REST_PER_SAMPLE_TIME = 4,
 };
 
 static atomic_bool avoids_trap;
@@ -217,6 +218,24 @@ static void handle_timer(struct sb_target *target, const siginfo_t *info, uconte
                        : sb_target_mode(target, find_entry(context)));
 }
 
+/* The perf clock runs on in the handler, so costly samples at a high rate could leave the program
+ * no time at all. Of two costs the lesser counts, as the handler may have been preempted. */
+static void handle_perf(struct sb_target *target, const ucontext_t *context)
+{
+    uint64_t weight_ns = sb_target_weigh_perf(target), start_ns = target->perf_signal_ns;
+
+    target->rested_ns += weight_ns;
+    if (weight_ns == 0 || start_ns < target->rest_until_ns)
+        return;
+    sample_and_ask(target, context, target->rested_ns, SB_MODE_USER);
+    uint64_t end_ns = sb_vdso_clock_ns(CLOCK_MONOTONIC);
+
+    target->rest_until_ns =
+        end_ns + REST_PER_SAMPLE_TIME * SB_MIN(end_ns - start_ns, target->sample_cost_ns);
+    target->sample_cost_ns = end_ns - start_ns;
+    target->rested_ns = 0;
+}
+
 static bool is_timer_signal(const siginfo_t *info)
 {
     return info->si_signo == sb_host.signal && info->si_code == SI_TIMER;
@@ -254,7 +273,7 @@ __attribute__((noinline)) static bool handle_own(int number, const siginfo_t *in
         if (is_timer)
             handle_timer(target, info, context);
         else if (target->capture->perf_signals)
-            sample_and_ask(target, context, sb_target_weigh_perf(target), SB_MODE_USER);
+            handle_perf(target, context);
         sb_target_leave(target);
     }
     return is_known;

@@ -72,9 +72,10 @@ struct sb_target {
     int64_t held_ns, held_until_ns;
     uint64_t next_hold_ns;
 
-    /* Weight that waits for a later sample: of deep stacks, and while the ring is filling up. */
-    uint64_t deep_weight_ns, thinned_ns;
-    uint64_t copy_ns_per_mib;
+    /* Weight that waits for a later sample: of deep stacks, while the ring is filling up, and after
+     * a costly sample. */
+    uint64_t deep_weight_ns, thinned_ns, rested_ns;
+    uint64_t copy_ns_per_mib, sample_cost_ns, rest_until_ns;
 
     struct sb_signal_stack *_Atomic offered_stack; /* its next signal installs it, if it has none */
     char name[SB_THREAD_NAME_BYTES];

@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -258,6 +259,25 @@ def test_a_stack_that_is_too_deep_says_so(release):
     profile = record(cases(release, 100, "abyss")).folded
     inner = ["recursion (cases.py)"] * 2000
     assert profile.under("[more Python frames]", *inner, "spend (truth.py)") > 50, profile
+
+
+def test_samples_that_outlast_their_period_leave_the_program_its_time(work):
+    script = """if True:
+        import sys, threading, time
+        sys.setrecursionlimit(9000)
+        threading.Thread(target=time.sleep, args=(999,), daemon=True).start()
+        def down(depth):
+            return down(depth - 1) if depth else sum(n * n for n in range(200_000))
+        for depth in [0, 2000] * 10:
+            start = time.thread_time()
+            down(depth)
+            print(1000 * (time.thread_time() - start))
+    """
+    (work / "deep.py").write_text(script)
+    recording = record([python("Debian"), work / "deep.py"], "-F", "10000")
+    spent_ms = list(map(float, recording.stdout.split()))
+    assert median(spent_ms[1::2]) < 3 * median(spent_ms[::2])
+    assert recording.folded.under("down (deep.py)") / 10 == pytest.approx(sum(spent_ms), rel=0.15)
 
 
 @few_releases
