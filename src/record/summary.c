@@ -133,7 +133,7 @@ void sb_explain_unentered_children(uint64_t count)
 {
     if (count > 0)
         sb_complain("%" PRIu64 " of the programs that it ran could not be sampled (static, setuid, "
-                    "or run as another user); their time is under " SB_NAME_UNSAMPLED,
+                    "32-bit, or run as another user); their time is under " SB_NAME_UNSAMPLED,
                     count);
 }
 
