@@ -192,7 +192,7 @@ TRACERS = [
     ),
     guest("strace", "strace -f -o trace", **TRACED),
     guest("strace-filtered", "strace -f --seccomp-bpf -e trace=%signal -o trace", **TRACED),
-    guest("ltrace", "ltrace -f -o trace -e fork+wait+puts", **TRACED),
+    guest("ltrace", "ltrace -f -o trace -e fork+wait+puts", takes_capabilities=False, **TRACED),
     guest("uftrace", "uftrace record --no-event", "gcc -pg", overflows=False),
     guest("heaptrack", "heaptrack -o heap", gist=only(GUEST_OUTPUT), overflows=False),
 ]
@@ -202,6 +202,7 @@ SANDBOXES = [
     guest(
         "bwrap",
         "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --new-session",
+        takes_capabilities=False,
         has_agent=False,
     ),
     guest("unshare", "unshare --map-root-user --pid --fork --mount-proc"),

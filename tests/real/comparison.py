@@ -38,6 +38,8 @@ class Verdict:
 def applies(program: Program, configuration: str) -> bool:
     if configuration.startswith("library") and not program.embed_in:
         return False
+    if configuration.endswith("/perfmon") and not program.takes_capabilities:
+        return False
     return not (program.traces and configuration.endswith("/container"))
 
 

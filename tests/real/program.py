@@ -31,6 +31,7 @@ class Program:
     gist: Callable[[str], list[str]] = str.splitlines  # the part of the output that is repeatable
     embed_in: str = "programs"  # see preload.c; empty where the library cannot be loaded
     traces: bool = False  # needs ptrace or process_vm_readv itself
+    takes_capabilities: bool = True  # otherwise it fails even alone for a user who holds one
     has_agent: bool = True  # otherwise only perf or ptrace can sample its work
     wall_refusal: str = ""  # why `record --mode wall` must refuse to run it
     least_sampled: float = 0.25  # of a CPU profile by `record`
