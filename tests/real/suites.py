@@ -34,8 +34,8 @@ def python_suite(python: str, suite: str, hot: str = "") -> Program:
 
 
 def go_suite(package: str) -> Program:
-    """Linked by the C compiler, with cgo, or the agent would have no way in. TestPidFD can hang
-    even without a profiler."""
+    """Linked by the C compiler, with cgo, or the agent would have no way in. The PidFD tests can
+    hang even without a profiler."""
     build = f"""
         export PATH=$conda/bin:$PATH CC=gcc CGO_ENABLED=1
         go test -c -vet=off -ldflags=-linkmode=external -o suite {package}
@@ -46,7 +46,7 @@ def go_suite(package: str) -> Program:
         f"suite-go-{package.replace('/', '-')}",
         f"""env -C {{here}}/goroot/src/{package} CC=gcc CGO_ENABLED=1 GOCACHE={{here}}/cache
             GOPROXY=off GOTOOLCHAIN=local {{here}}/suite -test.short -test.v
-            -test.skip=^TestPidFD$""",
+            -test.skip=^TestPidFD""",
         build,
         GO_CONDA,
         works=r"^(PASS|FAIL)$",
