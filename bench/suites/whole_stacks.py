@@ -1,8 +1,9 @@
 """How much of a real program's time gets a whole stack, and how much of it is sampled."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from harness import Row
+from harness import Row, require
 from profilers import gperftools, ours, peers
 from support import Folded, open_directory
 from support.workloads import WORKLOADS, with_cpu_time
@@ -33,6 +34,16 @@ def bench_record() -> Iterator[Row]:
         yield Row(f"{name}: whole stacks", whole, "sampled", sampled, "ms", at_least=0.995)
         # The total is padded with [unsampled] to agree with the kernel, so it proves nothing.
         yield Row(f"{name}: sampled", sampled, "getrusage", kernel_ms, "ms", 1.03, 0.97)
+
+
+def bench_cmake_build() -> Iterator[Row]:
+    """Short processes spend much of their time where the agent is not yet, or no longer, loaded."""
+    require("cmake")
+    source = Path(__file__).resolve().parents[2]
+    script = 'cmake -S "$1" -B "$2" && cmake --build "$2" --parallel "$(nproc)" --target stackbeat'
+    profile = ours(["sh", "-c", script, "sh", source, open_directory()], HZ).stacks()
+    unsampled = profile.under("[unsampled]")
+    yield Row("A CMake build: unsampled", unsampled, "all", profile.total, "ms", at_most=0.05)
 
 
 def bench_peers() -> Iterator[Row]:
